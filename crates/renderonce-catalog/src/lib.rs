@@ -1,0 +1,1 @@
+//! renderonce-catalog
