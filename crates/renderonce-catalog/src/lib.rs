@@ -1,1 +1,42 @@
-//! renderonce-catalog
+//! Files to rows, rows to items: the catalog side of renderonce.
+//!
+//! A [`Reader`] reads a delimited file, a workbook or JSON, and builds the item of each row from
+//! a template. It knows nothing of the service or the ledger.
+//!
+//! ```
+//! use renderonce_catalog::{Reader, Source};
+//!
+//! let source = Source::new("catalog.csv", ["sku"]);
+//! let item = serde_json::json!({"title": "{{ name }}", "price": "{{ price | number }}"});
+//! let reader = Reader::new(".".as_ref(), &source, &item, None)?;
+//!
+//! let catalog = reader.read_bytes("SKU;Name;Price\nA-1;Kettle;19,90 €\n".as_bytes())?;
+//! assert_eq!(catalog.row(0).item(), r#"{"price":19.9,"title":"Kettle"}"#);
+//! # Ok::<(), renderonce_catalog::Error>(())
+//! ```
+//!
+//! The way from a cell to an item is frozen, because a changed byte bills every user again.
+
+mod binding;
+mod catalog;
+mod cell;
+mod error;
+mod filters;
+mod header;
+mod item;
+mod limits;
+mod reader;
+mod results;
+mod rows;
+mod source;
+mod table;
+mod template;
+mod upload;
+mod workers;
+
+pub use catalog::{Catalog, Invalid, Row};
+pub use error::Error;
+pub use reader::Reader;
+pub use results::{SheetLine, defuse};
+pub use source::Source;
+pub use upload::Upload;

@@ -1,0 +1,112 @@
+//! Why a whole catalog was refused, and the wording that every message shares.
+
+use std::fmt;
+
+/// Why a catalog or its templates cannot be used at all.
+///
+/// A fault in one row is not an error but an [`Invalid`](crate::Invalid) row.
+#[derive(Clone, Debug)]
+pub struct Error {
+    message: String,
+    hint: Option<String>,
+    setting: Option<String>,
+}
+
+impl Error {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self {
+            message: message.into(),
+            hint: None,
+            setting: None,
+        }
+    }
+
+    pub(crate) fn at(file: &str, line: u64, message: impl fmt::Display) -> Self {
+        Self::new(format!("{file}, line {line}: {message}"))
+    }
+
+    pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    pub(crate) fn with_setting(mut self, setting: impl Into<String>) -> Self {
+        self.setting = Some(setting.into());
+        self
+    }
+
+    /// The cure.
+    pub fn hint(&self) -> Option<&str> {
+        self.hint.as_deref()
+    }
+
+    /// The dotted campaign setting at fault, such as `item.input.title` or `catalog.id`.
+    /// An element of an array is written `item.input.images[0]`.
+    pub fn setting(&self) -> Option<&str> {
+        self.setting.as_deref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A user's text inside a message: in backticks, short, and unable to steer a terminal.
+pub(crate) fn quoted(text: &str) -> String {
+    const LONGEST: usize = 60;
+    let mut shown = String::from("`");
+    for (count, c) in text.chars().enumerate() {
+        if count == LONGEST {
+            shown.push('…');
+            break;
+        }
+        if c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown + "`"
+}
+
+/// The first few of many names.
+pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST: usize = 12;
+    let mut names = names.into_iter();
+    let shown: Vec<String> = names.by_ref().take(MOST).map(quoted).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// The name that `wanted` is most likely a slip for.
+pub(crate) fn nearest<'a>(
+    wanted: &str,
+    names: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let wanted = wanted.to_lowercase();
+    let likeness = |name: &str| {
+        let name = name.to_lowercase();
+        let is_a_word_of_it = name
+            .split(|c: char| !c.is_alphanumeric())
+            .any(|word| word == wanted);
+        let spelling = strsim::normalized_damerau_levenshtein(&wanted, &name);
+        if is_a_word_of_it {
+            0.7 + 0.3 * spelling
+        } else {
+            spelling
+        }
+    };
+    names
+        .into_iter()
+        .filter(|name| name.len() <= 200)
+        .map(|name| (likeness(name), name))
+        .filter(|(score, _)| *score >= 0.55)
+        .min_by(|a, b| b.0.total_cmp(&a.0))
+        .map(|(_, name)| name)
+}

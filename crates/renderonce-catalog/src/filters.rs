@@ -1,0 +1,214 @@
+//! The filters that templates may use, and the rule that a blank passes through them.
+
+mod date;
+pub(crate) mod number;
+mod text;
+
+use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
+use minijinja::{Environment, Error, State, Value};
+
+use crate::cell::trim;
+use crate::error::quoted;
+use crate::limits;
+use crate::template::value::{self, blank, is_blank, refusal};
+
+/// Ours, so that no dependency can change what they give.
+const OWN: &str = "number money bool date split striptags truncate default optional upload join string int float d";
+/// MiniJinja's, whose input is first made text by our rule.
+const FOR_TEXT: &str = "upper lower title capitalize trim replace lines";
+/// MiniJinja's, whose input must be a list.
+const FOR_LISTS: &str =
+    "map select reject selectattr rejectattr unique sort min max sum batch items dictsort";
+const FOR_NUMBERS: &str = "round abs";
+/// MiniJinja's, as they are.
+const FOR_ANY: &str = "length count first last reverse list format";
+
+pub(crate) fn names() -> impl Iterator<Item = &'static str> + Clone {
+    [OWN, FOR_TEXT, FOR_LISTS, FOR_NUMBERS, FOR_ANY]
+        .into_iter()
+        .flat_map(|names| names.split(' '))
+}
+
+pub(crate) fn register(environment: &mut Environment<'static>) {
+    environment.add_function("_filter", apply);
+    environment.add_filter("_filter", apply);
+    environment.add_filter("number", |value: &Value, options: Kwargs| {
+        to_number(value, decimal_mark(&options)?)
+    });
+    environment.add_filter("money", |value: &Value, options: Kwargs| {
+        Ok(to_decimal(value, decimal_mark(&options)?)?.to_money())
+    });
+    environment.add_filter("float", |value: &Value| {
+        f64::try_from(to_number(value, None)?)
+    });
+    environment.add_filter("int", |value: &Value| {
+        from_decimal(&to_decimal(value, None)?.whole_part())
+    });
+    environment.add_filter("bool", to_bool);
+    environment.add_filter("string", |value: &Value| {
+        value::text(value).map(Value::from)
+    });
+    environment.add_filter("date", date::filter);
+    environment.add_filter("split", text::split);
+    environment.add_filter("join", text::join);
+    environment.add_filter("striptags", text::striptags);
+    environment.add_filter("truncate", text::truncate);
+}
+
+/// Every filter is called through here.
+fn apply(
+    state: &mut State,
+    input: &Value,
+    name: &str,
+    arguments: Rest<ValueOrKwargs>,
+) -> Result<Value, Error> {
+    let mut arguments = arguments.into_values();
+    let is_empty = is_blank(input) || input.as_str() == Some("");
+    match (name, &arguments[..]) {
+        ("optional", []) => {
+            return Ok(if is_empty {
+                value::nothing()
+            } else {
+                input.clone()
+            });
+        }
+        ("default" | "d", []) => {
+            return Ok(if is_empty {
+                Value::from("")
+            } else {
+                input.clone()
+            });
+        }
+        ("default" | "d", [fallback, also_if_false @ ..])
+            if !fallback.is_kwargs() && also_if_false.len() <= 1 =>
+        {
+            let is_false = also_if_false.first().is_some_and(Value::is_true) && !input.is_true();
+            return Ok(if is_empty || is_false {
+                fallback
+            } else {
+                input
+            }
+            .clone());
+        }
+        ("optional" | "default" | "d", _) => {
+            return Err(refusal("write `| default('text')` or `| optional`"));
+        }
+        _ if is_blank(input) => return Ok(input.clone()),
+        _ => {}
+    }
+    if arguments.iter().any(Value::is_undefined) {
+        return Err(blank());
+    }
+    value::charge(state, input.as_str().map_or(0, str::len))?;
+    let is_in = |names: &str| names.split(' ').any(|known| known == name);
+    let input = if is_in(OWN) || is_in(FOR_ANY) {
+        input.clone()
+    } else if is_in(FOR_TEXT) {
+        for argument in arguments
+            .iter_mut()
+            .take(2)
+            .filter(|argument| argument.is_number())
+        {
+            *argument = Value::from(value::text(argument)?);
+        }
+        Value::from(value::text(input)?)
+    } else if is_in(FOR_NUMBERS) {
+        to_number(input, None)?
+    } else if is_in(FOR_LISTS) {
+        value::list(input)?.clone()
+    } else {
+        return Err(refusal(format!("{} is not a filter", quoted(name))));
+    };
+    match name {
+        "map"
+            if arguments
+                .first()
+                .is_some_and(|first| first.as_str().is_some()) =>
+        {
+            arguments.insert(0, "_filter".into())
+        }
+        "min" | "max" | "sum" => input
+            .try_iter()?
+            .try_for_each(|element| check_element(state, name, &element))?,
+        _ => {}
+    }
+    arguments.insert(0, input);
+    state.apply_filter(name, &arguments)
+}
+
+/// As text, the least of 9 and 10 is 10.
+fn check_element(state: &State, filter: &str, element: &Value) -> Result<(), Error> {
+    state.consume_fuel(1)?;
+    match element.as_str() {
+        Some(text) if looks_like_number(text) => Err(refusal(format!(
+            "{} is text: write `| map('number')` before `| {filter}`",
+            quoted(text)
+        ))),
+        _ if is_blank(element) => Err(blank()),
+        _ => Ok(()),
+    }
+}
+
+fn decimal_mark(options: &Kwargs) -> Result<Option<char>, Error> {
+    let mark = options.get::<Option<&str>>("decimal")?;
+    options.assert_all_used()?;
+    match mark {
+        None => Ok(None),
+        Some(".") => Ok(Some('.')),
+        Some(",") => Ok(Some(',')),
+        Some(_) => Err(refusal("`decimal` is \".\" or \",\"")),
+    }
+}
+
+fn to_decimal(value: &Value, mark: Option<char>) -> Result<number::Decimal, Error> {
+    // A stored number has a point, whatever the campaign says of the numbers that are text.
+    let mark = if value.is_number() || value.is_safe() {
+        Some('.')
+    } else {
+        mark
+    };
+    number::parse(&value::text(value)?, mark).map_err(refusal)
+}
+
+fn from_decimal(decimal: &number::Decimal) -> Result<Value, Error> {
+    Ok(value::from_number(&decimal.to_json().map_err(refusal)?))
+}
+
+pub(crate) fn to_number(value: &Value, mark: Option<char>) -> Result<Value, Error> {
+    from_decimal(&to_decimal(value, mark)?)
+}
+
+pub(crate) fn looks_like_number(text: &str) -> bool {
+    ['.', ',']
+        .into_iter()
+        .any(|mark| number::parse(text, Some(mark)).is_ok())
+}
+
+pub(crate) fn to_bool(value: &Value) -> Result<bool, Error> {
+    if matches!(
+        value.kind(),
+        ValueKind::Seq | ValueKind::Iterable | ValueKind::Map
+    ) {
+        return Ok(value.is_true());
+    }
+    let text = value::text(value)?;
+    match trim(&text).to_lowercase().as_str() {
+        "true" | "t" | "yes" | "y" | "on" | "1" | "1.0" | "wahr" | "vrai" | "verdadero"
+        | "vero" | "waar" | "ja" | "oui" | "sí" | "si" => Ok(true),
+        "false" | "f" | "no" | "n" | "off" | "0" | "0.0" | "falsch" | "faux" | "falso"
+        | "onwaar" | "nein" | "nee" | "non" => Ok(false),
+        _ => Err(refusal(format!(
+            "{} is neither true nor false: write true, false, yes, no, 1 or 0, or compare with `==`",
+            quoted(&text)
+        ))),
+    }
+}
+
+/// Text that a filter has built. None at all is a blank, so that `default` and `optional` catch it.
+fn built(text: String) -> Result<Value, Error> {
+    match text.len() {
+        0 => Ok(Value::UNDEFINED),
+        length if length > limits::ITEM_BYTES => Err(value::past_limit()),
+        _ => Ok(Value::from(text)),
+    }
+}

@@ -1,0 +1,145 @@
+//! Filters that cut, join and clean text.
+
+use minijinja::value::{Kwargs, ValueKind};
+use minijinja::{Error, State, Value};
+
+use super::built;
+use crate::cell::{tidy, trim};
+use crate::limits;
+use crate::template::value::{self, refusal};
+
+/// Tags that stand inside a word or a sentence. Any other parts the words on its two sides.
+const INLINE_TAGS: &str = "a abbr b bdi bdo big cite code del em font i ins kbd mark q s small span strike strong sub sup time tt u var wbr";
+
+/// At commas unless told otherwise. Parts are trimmed, and blank ones dropped.
+pub(super) fn split(state: &State, input: &Value, separator: Option<&str>) -> Result<Value, Error> {
+    if input.kind() == ValueKind::Seq {
+        return Ok(input.clone());
+    }
+    if separator == Some("") {
+        return Err(refusal("`split` needs a separator, as in `split(\"|\")`"));
+    }
+    let text = value::text(input)?;
+    let parts: Vec<Value> = text
+        .split(separator.unwrap_or(","))
+        .map(trim)
+        .filter(|part| !part.is_empty())
+        .map(Value::from)
+        .collect();
+    state.consume_fuel(parts.len() as u64)?;
+    Ok(if parts.is_empty() {
+        Value::UNDEFINED
+    } else {
+        Value::from(parts)
+    })
+}
+
+pub(super) fn join(state: &State, input: &Value, separator: Option<&str>) -> Result<Value, Error> {
+    let mut joined = String::new();
+    for element in value::list(input)?.try_iter()?.checked() {
+        let element = element?;
+        let text = value::text(&element)?;
+        value::charge(state, text.len() + separator.map_or(0, str::len))?;
+        if !joined.is_empty() && !text.is_empty() {
+            joined.push_str(separator.unwrap_or_default());
+        }
+        joined.push_str(&text);
+        if joined.len() > limits::ITEM_BYTES {
+            break;
+        }
+    }
+    built(joined)
+}
+
+/// To at most `length` characters, the ending included, and between words where there are any.
+pub(super) fn truncate(
+    input: &Value,
+    length: Option<usize>,
+    options: Kwargs,
+) -> Result<Value, Error> {
+    let length = length.or(options.get("length")?).unwrap_or(255);
+    let end = options.get::<Option<&str>>("end")?.unwrap_or("…");
+    let cuts_words = options.get::<Option<bool>>("killwords")?.unwrap_or(false);
+    options.assert_all_used()?;
+    let room = length
+        .checked_sub(end.chars().count())
+        .filter(|&room| room > 0);
+    let room =
+        room.ok_or_else(|| refusal("`truncate` needs a length that is more than its ending's"))?;
+    let text = value::text(input)?;
+    let offset = |count| text.char_indices().nth(count).map(|(offset, _)| offset);
+    let (Some(cut), Some(_)) = (offset(room), offset(length)) else {
+        return Ok(Value::from(text));
+    };
+    let (mut kept, dropped) = text.split_at(cut);
+    if !cuts_words && !dropped.starts_with(char::is_whitespace) {
+        kept = kept
+            .rsplit_once(char::is_whitespace)
+            .map_or(kept, |(words, _)| words);
+    }
+    built([kept.trim_end(), end].concat())
+}
+
+/// The words of some HTML on one line, without comments, scripts and styles, and with entities read.
+pub(super) fn striptags(input: &Value) -> Result<Value, Error> {
+    let html = value::text(input)?;
+    // The same offsets as the HTML, for finding tags whatever their case.
+    let lower = html.to_ascii_lowercase();
+    let (mut words, mut at) = (String::new(), 0);
+    while let Some(start) = lower[at..].find('<').map(|offset| at + offset) {
+        words.push_str(&html[at..start]);
+        let (length, replacement) = markup(&lower[start..]);
+        words.push_str(replacement);
+        at = start + length;
+    }
+    words.push_str(&html[at..]);
+    let words = htmlize::unescape(words);
+    built(
+        tidy(&words)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" "),
+    )
+}
+
+/// The length of the markup that starts at a `<`, and what stands in its place.
+fn markup(html: &str) -> (usize, &'static str) {
+    let through = |from: usize, end: &str| {
+        html[from..]
+            .find(end)
+            .map_or(html.len(), |offset| from + offset + end.len())
+    };
+    if html.starts_with("<!--") {
+        return (through(2, "-->"), "");
+    }
+    let name = html[1..].strip_prefix('/').unwrap_or(&html[1..]);
+    if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '!' || c == '?') {
+        return (1, "<");
+    }
+    let name = name
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .next()
+        .unwrap_or_default();
+    if matches!(name, "script" | "style") && !html.starts_with("</") {
+        return (through(through(0, &format!("</{name}")), ">"), " ");
+    }
+    let mut at = 0;
+    // A `>` inside an attribute's quotes does not end the tag.
+    while let Some(offset) = html[at..].find(['>', '=']) {
+        at += offset + 1;
+        if html[..at].ends_with('>') {
+            return (
+                at,
+                if INLINE_TAGS.split(' ').any(|tag| tag == name) {
+                    ""
+                } else {
+                    " "
+                },
+            );
+        }
+        if let Some(quote @ ("\"" | "'")) = html.get(at..=at) {
+            at = through(at + 1, quote);
+        }
+    }
+    (html.len(), "")
+}

@@ -1,0 +1,143 @@
+//! The names of a catalog's columns, and which column a campaign means by a name.
+
+use crate::Error;
+use crate::cell::tidy;
+use crate::error::{listed, nearest, quoted};
+
+/// A column as a campaign names it, prepared for comparing.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Name {
+    pub(crate) written: String,
+    /// From the strictest likeness to the loosest. The first that fits any column decides, so
+    /// that `row["Price ($)"]` and `row["Price (€)"]` differ though both are `price`.
+    forms: [String; 3],
+}
+
+impl Name {
+    /// A name in quotes: a header, a setting, or the subscript of `row`.
+    pub(crate) fn new(written: &str) -> Self {
+        let lower = tidy(written).to_lowercase();
+        let spaced = lower.split_whitespace().collect::<Vec<_>>().join(" ");
+        let words = lower
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty());
+        let words: Vec<&str> = words.collect();
+        Self {
+            written: written.to_owned(),
+            forms: [spaced, words.join("_"), words.concat()],
+        }
+    }
+
+    /// A bare name in an expression, which cannot tell `Name` from `Name *`.
+    pub(crate) fn variable(written: &str) -> Self {
+        let mut name = Self::new(written);
+        name.forms[0].clear();
+        name
+    }
+
+    /// Lower case, each run of other characters one `_`, none at the ends.
+    pub(crate) fn in_expressions(&self) -> &str {
+        &self.forms[1]
+    }
+
+    pub(crate) fn is_blank(&self) -> bool {
+        self.forms.iter().all(String::is_empty)
+    }
+
+    /// The places of all `names` that this name may mean.
+    pub(crate) fn among(&self, names: &[Name]) -> Vec<usize> {
+        let alike = |(level, form): (usize, &String)| {
+            let found: Vec<usize> = (0..names.len())
+                .filter(|&i| names[i].forms[level] == *form)
+                .collect();
+            (!found.is_empty()).then_some(found)
+        };
+        self.forms
+            .iter()
+            .enumerate()
+            .filter(|(_, form)| !form.is_empty())
+            .find_map(alike)
+            .unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Header {
+    /// The catalog, and its sheet if it has one, as messages name it.
+    pub(crate) file: String,
+    pub(crate) line: u64,
+    pub(crate) names: Vec<Name>,
+}
+
+impl Header {
+    pub(crate) fn has(&self, name: &Name) -> bool {
+        !name.among(&self.names).is_empty()
+    }
+
+    /// The one column of this name.
+    pub(crate) fn one(&self, name: &Name) -> Result<usize, Error> {
+        let found = self.all(name)?;
+        let [first, second, ..] = found[..] else {
+            return Ok(found[0]);
+        };
+        let message = format!(
+            "{} columns are named {}: {}",
+            found.len(),
+            quoted(&name.written),
+            found
+                .iter()
+                .map(|&i| format!("{} (column {})", quoted(&self.names[i].written), i + 1))
+                .take(5)
+                .collect::<Vec<_>>()
+                .join(", "),
+        );
+        let hint = if self.names[first].forms[0] == self.names[second].forms[0] {
+            format!(
+                "rename one of them, or choose in a template with `columns[{:?}][0]`",
+                name.written
+            )
+        } else {
+            format!(
+                "give its full name, as in `row[{:?}]`",
+                self.names[first].written
+            )
+        };
+        Err(Error::at(&self.file, self.line, message).with_hint(hint))
+    }
+
+    /// Every column of this name, of which there is at least one.
+    pub(crate) fn all(&self, name: &Name) -> Result<Vec<usize>, Error> {
+        let found = name.among(&self.names);
+        if found.is_empty() {
+            Err(self.lacks(name))
+        } else {
+            Ok(found)
+        }
+    }
+
+    pub(crate) fn lacks(&self, name: &Name) -> Error {
+        let is_variable = name.forms[0].is_empty();
+        let names = self.names.iter().filter(|column| !column.is_blank());
+        let names = names.map(|column| {
+            if is_variable {
+                column.in_expressions()
+            } else {
+                column.written.trim()
+            }
+        });
+        let hint = match nearest(&name.written, names.clone()) {
+            _ if is_variable && matches!(name.in_expressions(), "parent" | "children") => {
+                "for families, name the column that their rows share in `parent` under [catalog]"
+                    .into()
+            }
+            Some(near) => format!("did you mean {}?", quoted(near)),
+            None => format!("its columns are {}", listed(names)),
+        };
+        Error::new(format!(
+            "{} has no column {}",
+            self.file,
+            quoted(&name.written)
+        ))
+        .with_hint(hint)
+    }
+}

@@ -1,0 +1,149 @@
+//! The `[item]` table, compiled so that a row's canonical JSON is written straight out.
+
+use serde_json::Value;
+
+use crate::template::{Compiler, Fault, Place, Template, Templates, Written};
+use crate::{Error, Upload, limits};
+
+pub(crate) struct Item(Node);
+
+enum Node {
+    /// Canonical JSON that is the same for every row.
+    Literal(String),
+    Template(Template),
+    /// An object or an array. An object's members are sorted, and each has its `"name":` ready.
+    Container {
+        brackets: [char; 2],
+        members: Vec<(String, Node)>,
+    },
+}
+
+impl Item {
+    pub(crate) fn compile(compiler: &mut Compiler, item: &Value) -> Result<Self, Error> {
+        Node::compile(compiler, item, "item", 0).map(Self)
+    }
+
+    /// Appends the row's item to `out`, and returns the files that it names.
+    pub(crate) fn write(
+        &self,
+        templates: &Templates,
+        place: Place<'_>,
+        out: &mut String,
+    ) -> Result<Vec<Upload>, Fault> {
+        let mut writer = Writer {
+            templates,
+            place,
+            start: out.len(),
+            out,
+            uploads: Vec::new(),
+        };
+        if writer.node(&self.0, 0)? == Written::Nothing {
+            return Err(Fault::Row(
+                "the whole item is left out: give it a member that is not optional".into(),
+            ));
+        }
+        Ok(writer.uploads)
+    }
+}
+
+impl Node {
+    fn compile(
+        compiler: &mut Compiler,
+        value: &Value,
+        setting: &str,
+        depth: usize,
+    ) -> Result<Self, Error> {
+        if depth >= limits::NESTING && (value.is_array() || value.is_object()) {
+            return Err(
+                Error::new("the item is nested deeper than the limit of 64").with_setting(setting)
+            );
+        }
+        let mut member = |label, value, setting: String| {
+            Ok((label, Self::compile(compiler, value, &setting, depth + 1)?))
+        };
+        Ok(match value {
+            Value::String(text) => Self::Template(compiler.template(setting, text)?),
+            Value::Array(elements) => {
+                let members = elements
+                    .iter()
+                    .enumerate()
+                    .map(|(i, value)| member(String::new(), value, format!("{setting}[{i}]")));
+                Self::Container {
+                    brackets: ['[', ']'],
+                    members: members.collect::<Result<_, Error>>()?,
+                }
+            }
+            Value::Object(object) => {
+                // Sorted here, because serde_json's `preserve_order` may be on.
+                let mut sorted: Vec<_> = object.iter().collect();
+                sorted.sort_by_key(|(name, _)| *name);
+                let members = sorted.into_iter().map(|(name, value)| {
+                    let mut label = String::new();
+                    renderonce_keys::write_string(&mut label, name);
+                    member(label + ":", value, format!("{setting}.{name}"))
+                });
+                Self::Container {
+                    brackets: ['{', '}'],
+                    members: members.collect::<Result<_, Error>>()?,
+                }
+            }
+            other => Self::Literal(renderonce_keys::canonical(other).map_err(|error| {
+                Error::new(format!("`{setting}`: {error}")).with_setting(setting)
+            })?),
+        })
+    }
+}
+
+struct Writer<'a> {
+    templates: &'a Templates,
+    place: Place<'a>,
+    out: &'a mut String,
+    start: usize,
+    uploads: Vec<Upload>,
+}
+
+impl Writer<'_> {
+    fn node(&mut self, node: &Node, depth: usize) -> Result<Written, Fault> {
+        match node {
+            Node::Literal(json) => self.out.push_str(json),
+            Node::Template(template) => {
+                let written = self.templates.write_json(
+                    template,
+                    self.place,
+                    depth,
+                    self.out,
+                    &mut self.uploads,
+                )?;
+                self.check_size(&template.setting)?;
+                return Ok(written);
+            }
+            Node::Container {
+                brackets: [open, close],
+                members,
+            } => {
+                self.out.push(*open);
+                let empty = self.out.len();
+                for (label, member) in members {
+                    let before = self.out.len();
+                    if before > empty {
+                        self.out.push(',');
+                    }
+                    self.out.push_str(label);
+                    if self.node(member, depth + 1)? == Written::Nothing {
+                        self.out.truncate(before);
+                    }
+                }
+                self.out.push(*close);
+                self.check_size("item")?;
+            }
+        }
+        Ok(Written::Value)
+    }
+
+    fn check_size(&self, setting: &str) -> Result<(), Fault> {
+        if self.out.len() - self.start > limits::ITEM_BYTES {
+            return Err(self.place.item_too_large(setting));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,42 @@
+//! The limits of a catalog, each with the refusal that names it.
+
+use crate::Error;
+
+pub(crate) const FILE_BYTES: u64 = 2 << 30;
+pub(crate) const ROWS: u64 = 10_000_000;
+pub(crate) const COLUMNS: usize = 16_384;
+pub(crate) const CELL_BYTES: usize = 1 << 20;
+pub(crate) const ITEM_BYTES: usize = 1 << 20;
+pub(crate) const NESTING: usize = 64;
+pub(crate) const TEMPLATE_BYTES: usize = 64 << 10;
+/// MiniJinja's fuel for one template on one row. It pays for bytes as well as for steps.
+pub(crate) const TEMPLATE_STEPS: u64 = 1_000_000;
+/// How many filled rows are searched for the header.
+pub(crate) const HEADER_ROWS: usize = 100;
+
+const SPLIT: &str = "split the catalog into several campaigns";
+
+pub(crate) fn file_too_large(file: &str) -> Error {
+    Error::new(format!(
+        "{file} is larger than the limit of 2 GiB for a catalog"
+    ))
+    .with_hint(SPLIT)
+}
+
+pub(crate) fn too_many_rows(file: &str) -> Error {
+    Error::new(format!("{file} has more than the limit of 10 million rows")).with_hint(SPLIT)
+}
+
+pub(crate) fn too_many_columns(file: &str, line: u64) -> Error {
+    Error::at(
+        file,
+        line,
+        "the row has more than the limit of 16,384 columns",
+    )
+    .with_hint("remove the columns that the campaign does not use")
+}
+
+pub(crate) fn cell_too_large(file: &str, line: u64) -> Error {
+    Error::at(file, line, "a cell is larger than the limit of 1 MiB")
+        .with_hint("shorten the cell, or remove its column")
+}

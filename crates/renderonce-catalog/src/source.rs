@@ -1,0 +1,92 @@
+//! The `[catalog]` table of a campaign.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+/// Where the catalog is, and how its rows are told apart.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Source {
+    /// The catalog, relative to the campaign file: CSV, TSV, xlsx, xls, ods, JSON or JSON Lines.
+    pub path: PathBuf,
+    /// The column that identifies a row, or several: joined with "/", blank ones at the end dropped.
+    #[serde(deserialize_with = "one_or_several")]
+    #[schemars(schema_with = "one_or_several_schema")]
+    pub id: Vec<String>,
+    /// An expression. Rows for which it is false are left out before any check.
+    #[serde(rename = "where")]
+    pub filter: Option<String>,
+    /// A column. Rows with one value here are a family, which templates see as `parent` and `children`.
+    pub parent: Option<String>,
+    /// Columns in which a blank takes the value above it.
+    #[serde(default, deserialize_with = "one_or_several")]
+    #[schemars(schema_with = "one_or_several_schema")]
+    pub fill_down: Vec<String>,
+    /// The sheet of a workbook. Left out, it is the first visible sheet with the id column.
+    pub sheet: Option<String>,
+    /// The line of the header, from 1. Left out, it is the first that holds the id column.
+    pub header_row: Option<u64>,
+    /// The line of the first row, from 1. Left out, it is the one below the header.
+    pub first_row: Option<u64>,
+    /// The character between cells, or "tab". Left out, it is found among comma, semicolon, tab and bar.
+    pub delimiter: Option<String>,
+    /// The encoding of a text file that has no byte-order mark, such as "windows-1252". Left out, it is UTF-8.
+    pub encoding: Option<String>,
+    /// Whether text is tidied (trimmed, NFC, plain spaces, LF), so that saving the file elsewhere changes no key.
+    #[serde(default = "tidy_by_default")]
+    pub tidy: bool,
+}
+
+impl Source {
+    /// A source with every optional setting left out.
+    pub fn new(path: impl Into<PathBuf>, id: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            path: path.into(),
+            id: id.into_iter().map(Into::into).collect(),
+            filter: None,
+            parent: None,
+            fill_down: Vec::new(),
+            sheet: None,
+            header_row: None,
+            first_row: None,
+            delimiter: None,
+            encoding: None,
+            tidy: tidy_by_default(),
+        }
+    }
+}
+
+fn tidy_by_default() -> bool {
+    true
+}
+
+fn one_or_several<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    struct Names;
+
+    impl<'de> Visitor<'de> for Names {
+        type Value = Vec<String>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a column's name, or a list of names")
+        }
+
+        fn visit_str<E>(self, name: &str) -> Result<Self::Value, E> {
+            Ok(vec![name.to_owned()])
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut names: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| names.next_element().transpose()).collect()
+        }
+    }
+
+    deserializer.deserialize_any(Names)
+}
+
+fn one_or_several_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": ["string", "array"], "items": {"type": "string"}})
+}

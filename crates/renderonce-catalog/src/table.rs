@@ -1,0 +1,95 @@
+//! A file of any kind as a header and the records below it.
+
+mod delimited;
+mod input;
+mod record;
+mod search;
+
+use std::ops::ControlFlow;
+
+pub(crate) use input::Input;
+pub(crate) use record::{Record, RecordBuffer};
+pub(crate) use search::Wanted;
+
+use crate::header::Header;
+use crate::results::Marks;
+use crate::{Error, Source, limits};
+
+pub(crate) type Flow = Result<ControlFlow<()>, Error>;
+pub(crate) const GO_ON: Flow = Ok(ControlFlow::Continue(()));
+pub(crate) const STOP: Flow = Ok(ControlFlow::Break(()));
+
+/// Records in file order, titles and header included. A grid can be scanned any number of times.
+trait Grid {
+    fn scan(&mut self, visit: &mut dyn FnMut(Record<'_>) -> Flow) -> Result<(), Error>;
+}
+
+pub(crate) struct Table<'a> {
+    pub(crate) header: Header,
+    pub(crate) sheet: Option<String>,
+    pub(crate) notes: Vec<String>,
+    grid: Box<dyn Grid + 'a>,
+    first_line: u64,
+    /// Present when the file is a results sheet.
+    marks: Option<Marks>,
+}
+
+impl<'a> Table<'a> {
+    /// Tells the kind of file by its content, since names mislead, and finds the header.
+    pub(crate) fn open(input: Input<'a>, source: &Source, wanted: &Wanted) -> Result<Self, Error> {
+        let mut text = input.text(input::encoding(source)?)?;
+        text.slide(0, 1)?;
+        delimited::open(input, &text.window, source, wanted)
+    }
+
+    fn new(
+        grid: impl Grid + 'a,
+        header: Header,
+        source: &Source,
+        is_delimited: bool,
+    ) -> Result<Self, Error> {
+        let mut header = header;
+        let marks = Marks::find(&mut header, is_delimited);
+        // A results sheet has its own layout, whatever the original file's was.
+        let first_row = source.first_row.filter(|_| marks.is_none());
+        if let Some(line) = first_row.filter(|&line| line <= header.line) {
+            let message = format!(
+                "`first_row` is {line}, but the header of {} is on line {}",
+                header.file, header.line
+            );
+            return Err(Error::new(message)
+                .with_hint(
+                    "`first_row` counts the file's lines from 1, and must be below the header",
+                )
+                .with_setting("catalog.first_row"));
+        }
+        let first_line = first_row.unwrap_or(header.line + 1);
+        Ok(Self {
+            header,
+            sheet: None,
+            notes: Vec::new(),
+            grid: Box::new(grid),
+            first_line,
+            marks,
+        })
+    }
+
+    /// Visits each row that holds anything.
+    pub(crate) fn scan(&mut self, mut visit: impl FnMut(Record<'_>) -> Flow) -> Result<(), Error> {
+        let mut count = 0;
+        let mut restored = RecordBuffer::default();
+        self.grid.scan(&mut |record| {
+            if record.line < self.first_line || record.is_blank() {
+                return GO_ON;
+            }
+            count += 1;
+            if count > limits::ROWS {
+                return Err(limits::too_many_rows(&self.header.file));
+            }
+            match &self.marks {
+                Some(marks) => visit(marks.restore(record, &self.header, &mut restored)?),
+                None => visit(record),
+            }
+        })
+    }
+}

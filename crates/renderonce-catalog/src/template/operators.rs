@@ -1,0 +1,170 @@
+//! Comparisons, tests, and the guards that a rewritten template calls.
+
+use std::cmp::Ordering;
+
+use minijinja::value::{Rest, ValueKind};
+use minijinja::{Environment, Error, State, Value};
+
+use super::value::{self, blank, is_blank, refusal};
+use crate::error::quoted;
+use crate::filters;
+
+/// The tests that a template may use after `is`.
+pub(super) const TESTS: &str = "defined undefined none string number integer float boolean sequence mapping \
+    true false odd even divisibleby startingwith endingwith in eq equalto ne lt le gt ge lessthan greaterthan";
+
+const COMPARING_TESTS: [(&str, &[&str]); 7] = [
+    ("==", &["==", "eq", "equalto"]),
+    ("!=", &["!=", "ne"]),
+    ("<", &["<", "lt", "lessthan"]),
+    ("<=", &["<=", "le"]),
+    (">", &[">", "gt", "greaterthan"]),
+    (">=", &[">=", "ge"]),
+    ("in", &["in"]),
+];
+
+pub(super) fn register(environment: &mut Environment<'static>) {
+    environment.add_global("_nothing", value::nothing());
+    environment.add_function("_text", |value: &Value| value::text(value).map(Value::from));
+    environment.add_function("_filled", filled);
+    environment.add_function("_list", |value: &Value| value::list(value).cloned());
+    environment.add_function("_operand", operand);
+    environment.add_function("_compare", chain);
+    environment.add_function("_test", test);
+    // Replaced by name too, because `select` and `selectattr` look them up.
+    for (symbol, names) in COMPARING_TESTS {
+        for name in names {
+            environment.add_test(*name, move |state: &State, left: &Value, right: &Value| {
+                compare(state, left, symbol, right)
+            });
+        }
+    }
+}
+
+fn filled(value: &Value) -> Result<Value, Error> {
+    if is_blank(value) {
+        Err(blank())
+    } else {
+        Ok(value.clone())
+    }
+}
+
+/// To MiniJinja, `price * 2` is the text twice, and `price + tax` the two texts joined.
+fn operand(value: &Value, symbol: &str) -> Result<Value, Error> {
+    match value.as_str() {
+        Some(text) if symbol != "+" || filters::looks_like_number(text) => Err(refusal(format!(
+            "{} is text, which `{symbol}` cannot take: write `| number` after the column, or join text with `~`",
+            quoted(text)
+        ))),
+        _ => filled(value),
+    }
+}
+
+fn test(
+    state: &mut State,
+    value: &Value,
+    name: &str,
+    arguments: Rest<Value>,
+) -> Result<bool, Error> {
+    if matches!(name, "odd" | "even" | "divisibleby") {
+        let number = filters::to_number(&filled(value)?, None)?;
+        return state.perform_test(name, &[&[number], &arguments[..]].concat());
+    }
+    if matches!(name, "startingwith" | "endingwith") {
+        let texts = [value]
+            .into_iter()
+            .chain(arguments.iter())
+            .map(|value| value::text(value).map(Value::from));
+        return state.perform_test(name, &texts.collect::<Result<Vec<_>, _>>()?);
+    }
+    state.perform_test(name, &[std::slice::from_ref(value), &arguments].concat())
+}
+
+/// `a < b <= c` arrives as `a, "<", b, "<=", c`.
+fn chain(state: &State, links: &[Value]) -> Result<bool, Error> {
+    for link in links.windows(3).step_by(2) {
+        if !compare(
+            state,
+            &link[0],
+            link[1].as_str().unwrap_or_default(),
+            &link[2],
+        )? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn compare(state: &State, left: &Value, symbol: &str, right: &Value) -> Result<bool, Error> {
+    value::charge(
+        state,
+        left.as_str().map_or(0, str::len) + right.as_str().map_or(0, str::len),
+    )?;
+    Ok(match symbol {
+        "==" => equals(left, right)?,
+        "!=" => !equals(left, right)?,
+        "in" => contains(state, right, left)?,
+        "not in" => !contains(state, right, left)?,
+        "<" => order(left, right)?.is_lt(),
+        "<=" => order(left, right)?.is_le(),
+        ">" => order(left, right)?.is_gt(),
+        _ => order(left, right)?.is_ge(),
+    })
+}
+
+fn equals(left: &Value, right: &Value) -> Result<bool, Error> {
+    if is_blank(left) || is_blank(right) {
+        return Ok(false);
+    }
+    Ok(match (left.kind(), right.kind()) {
+        (ValueKind::String, ValueKind::Number) | (ValueKind::Number, ValueKind::String) => {
+            order(left, right)?.is_eq()
+        }
+        (ValueKind::String, ValueKind::Bool) | (ValueKind::Bool, ValueKind::String) => {
+            filters::to_bool(left)? == filters::to_bool(right)?
+        }
+        (ValueKind::Seq | ValueKind::Iterable | ValueKind::Map, _) => {
+            value::json(left)? == value::json(right)?
+        }
+        _ => left == right,
+    })
+}
+
+fn order(left: &Value, right: &Value) -> Result<Ordering, Error> {
+    if is_blank(left) || is_blank(right) {
+        return Err(blank());
+    }
+    // Two cells that both hold numbers are ordered as numbers: as text, 9 is more than 10.
+    if let (Some(left), Some(right)) = (left.as_str(), right.as_str())
+        && !(filters::looks_like_number(left) && filters::looks_like_number(right))
+    {
+        return Ok(left.cmp(right));
+    }
+    let number = |value| {
+        filters::to_number(value, None).map_err(|error| {
+            refusal(format!(
+                "a comparison with a number needs `| number`, and {}",
+                super::cause(&error)
+            ))
+        })
+    };
+    Ok(number(left)?.cmp(&number(right)?))
+}
+
+fn contains(state: &State, whole: &Value, part: &Value) -> Result<bool, Error> {
+    if is_blank(whole) {
+        return Err(blank());
+    }
+    if is_blank(part) {
+        return Ok(false);
+    }
+    if let Some(text) = whole.as_str() {
+        return Ok(text.contains(&*value::text(part)?));
+    }
+    for element in whole.try_iter()? {
+        if compare(state, part, "==", &element)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

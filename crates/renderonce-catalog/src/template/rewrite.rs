@@ -1,0 +1,465 @@
+//! Writes a parsed template out again with our rules built in.
+//!
+//! MiniJinja has no hook for its operators, and its own would pay for the wrong rows: to it, any
+//! text is greater than any number. So `qty > 0` becomes `_compare(_0, ">", 0)`, where `_0` is the
+//! first column referred to. The same walk learns which columns must be read.
+
+use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, Stmt, UnaryOpKind};
+
+use super::operators::TESTS;
+use super::scope::LOCAL;
+use super::{Reach, Reference, Uses};
+use crate::error::{listed, nearest, quoted};
+use crate::header::Name;
+use crate::{Error, filters, limits};
+
+pub(super) struct Rewriter<'a> {
+    uses: &'a mut Uses,
+    setting: &'a str,
+    has_families: bool,
+    /// The names that `set`, `for` and `with` have bound at this point.
+    locals: Vec<String>,
+    depth: usize,
+}
+
+impl<'a> Rewriter<'a> {
+    pub(super) fn new(uses: &'a mut Uses, setting: &'a str, has_families: bool) -> Self {
+        Self {
+            uses,
+            setting,
+            has_families,
+            locals: Vec::new(),
+            depth: 0,
+        }
+    }
+
+    fn refuse(&self, what: impl std::fmt::Display) -> Error {
+        Error::new(format!("`{}` {what}", self.setting)).with_setting(self.setting)
+    }
+
+    pub(super) fn statements(&mut self, statements: &[Stmt<'_>]) -> Result<String, Error> {
+        statements
+            .iter()
+            .map(|statement| self.statement(statement))
+            .collect()
+    }
+
+    fn statement(&mut self, statement: &Stmt<'_>) -> Result<String, Error> {
+        let outer = self.locals.len();
+        Ok(match statement {
+            Stmt::EmitRaw(raw) => format!("{{{{ {} }}}}", string(raw.raw)),
+            Stmt::EmitExpr(emit) => format!("{{{{ _text({}) }}}}", self.expression(&emit.expr)?),
+            Stmt::IfCond(it) => {
+                let test = self.expression(&it.expr)?;
+                let (then, otherwise) = (
+                    self.statements(&it.true_body)?,
+                    self.statements(&it.false_body)?,
+                );
+                format!("{{% if {test} %}}{then}{{% else %}}{otherwise}{{% endif %}}")
+            }
+            Stmt::ForLoop(it) if !it.recursive => {
+                let items = self.expression(&it.iter)?;
+                let target = self.target(&it.target)?;
+                self.locals.push("loop".into());
+                let test = it
+                    .filter_expr
+                    .as_ref()
+                    .map(|test| self.expression(test))
+                    .transpose()?;
+                let test = test.map(|test| format!(" if {test}")).unwrap_or_default();
+                let body = self.statements(&it.body)?;
+                self.locals.truncate(outer);
+                let otherwise = self.statements(&it.else_body)?;
+                format!(
+                    "{{% for {target} in _list({items}){test} %}}{body}{{% else %}}{otherwise}{{% endfor %}}"
+                )
+            }
+            Stmt::Set(it) => format!("{{% set {} %}}", self.assignment(&it.target, &it.expr)?),
+            Stmt::SetBlock(it) if it.filter.is_none() => {
+                let body = self.statements(&it.body)?;
+                format!(
+                    "{{% set {} %}}{body}{{% endset %}}",
+                    self.target(&it.target)?
+                )
+            }
+            Stmt::WithBlock(it) => {
+                let assignments = self.each(&it.assignments, |this, (target, value)| {
+                    this.assignment(target, value)
+                })?;
+                let body = self.statements(&it.body)?;
+                self.locals.truncate(outer);
+                format!("{{% with {assignments} %}}{body}{{% endwith %}}")
+            }
+            _ => {
+                return Err(self
+                    .refuse("has a statement that items do not support")
+                    .with_hint("use `if`, `for`, `set`, `with` or `raw`"));
+            }
+        })
+    }
+
+    fn assignment(&mut self, target: &Expr<'_>, value: &Expr<'_>) -> Result<String, Error> {
+        let value = self.expression(value)?;
+        Ok(format!("{} = {value}", self.target(target)?))
+    }
+
+    fn target(&mut self, target: &Expr<'_>) -> Result<String, Error> {
+        match target {
+            Expr::Var(var) => {
+                self.locals.push(var.id.to_owned());
+                // A name that is set in only one branch is a column in the other.
+                self.uses.looks_up_names = true;
+                self.uses.mentions.insert(var.id.to_owned());
+                Ok(format!("{LOCAL}{}", var.id))
+            }
+            Expr::List(list) => Ok(format!("({})", self.each(&list.items, Self::target)?)),
+            Expr::Tuple(tuple) => Ok(format!("({})", self.each(&tuple.items, Self::target)?)),
+            _ => Err(self.refuse("assigns to something that is not a name")),
+        }
+    }
+
+    fn each<T>(
+        &mut self,
+        items: &[T],
+        mut write: impl FnMut(&mut Self, &T) -> Result<String, Error>,
+    ) -> Result<String, Error> {
+        Ok(items
+            .iter()
+            .map(|item| write(self, item))
+            .collect::<Result<Vec<_>, _>>()?
+            .join(", "))
+    }
+
+    /// The word, unless the template has bound it to something else.
+    fn free<'e>(&self, expression: &Expr<'e>) -> Option<&'e str> {
+        let Expr::Var(var) = expression else {
+            return None;
+        };
+        self.locals
+            .iter()
+            .all(|local| local != var.id)
+            .then_some(var.id)
+    }
+
+    /// The number and reach of the reference, if the expression names a column outright.
+    pub(super) fn reference(&mut self, expression: &Expr<'_>) -> Option<(usize, Reach)> {
+        let (owner, name) = match expression {
+            Expr::GetAttr(it) => (self.free(&it.expr)?, Name::variable(it.name)),
+            Expr::GetItem(it) => (
+                self.free(&it.expr)?,
+                Name::new(constant(&it.subscript_expr)?.as_str()?),
+            ),
+            _ => (
+                "row",
+                Name::variable(self.free(expression).filter(|word| !self.is_family(word))?),
+            ),
+        };
+        let reach = match owner {
+            "row" => Reach::Own,
+            "columns" => Reach::Namesakes,
+            "parent" if self.has_families => Reach::Parent,
+            _ => return None,
+        };
+        self.uses.families |= reach == Reach::Parent;
+        let references = &mut self.uses.references;
+        let known = references
+            .iter()
+            .position(|known| known.name == name && known.reach == reach);
+        let number = known.unwrap_or_else(|| {
+            references.push(Reference {
+                name,
+                reach,
+                setting: self.setting.to_owned(),
+            });
+            references.len() - 1
+        });
+        Some((number, reach))
+    }
+
+    /// Without families these are ordinary columns: WooCommerce has a `Parent`.
+    fn is_family(&self, word: &str) -> bool {
+        self.has_families && matches!(word, "parent" | "children")
+    }
+
+    /// The result can stand anywhere without more brackets.
+    pub(super) fn expression(&mut self, expression: &Expr<'_>) -> Result<String, Error> {
+        if let Some((number, _)) = self.reference(expression) {
+            return Ok(format!("_{number}"));
+        }
+        if self.depth == limits::NESTING {
+            return Err(self
+                .refuse("is nested deeper than the limit of 64")
+                .with_hint("take it in steps, with `{% set %}`"));
+        }
+        self.depth += 1;
+        let rewritten = self.compound(expression);
+        self.depth -= 1;
+        rewritten
+    }
+
+    fn compound(&mut self, expression: &Expr<'_>) -> Result<String, Error> {
+        Ok(match expression {
+            Expr::Var(var) if self.free(expression).is_some() => {
+                (self.uses.families, self.uses.looks_up_names) = (true, true);
+                format!("_{}", var.id)
+            }
+            Expr::Var(var) if var.id == "loop" => "loop".into(),
+            Expr::Var(var) => format!("{LOCAL}{}", var.id),
+            Expr::Const(it) => match it.value.as_str() {
+                Some(text) => {
+                    self.uses.mentions.extend(
+                        text.split(['.', ','])
+                            .chain([text])
+                            .map(|word| word.trim().to_owned()),
+                    );
+                    string(text)
+                }
+                None if it.value.is_none() => "none".into(),
+                None => super::value::text(&it.value)
+                    .map_err(|error| self.refuse(super::cause(&error)))?
+                    .into_owned(),
+            },
+            Expr::GetAttr(it) => {
+                self.uses.mentions.insert(it.name.to_owned());
+                format!("{}[{}]", self.expression(&it.expr)?, string(it.name))
+            }
+            Expr::GetItem(it) => {
+                self.uses.computes_names |= it.subscript_expr.as_const().is_none();
+                let is_row = self.free(&it.expr) == Some("row");
+                self.uses.looks_up_names |= is_row;
+                let owner = if is_row {
+                    "_row".into()
+                } else {
+                    self.expression(&it.expr)?
+                };
+                format!("{owner}[{}]", self.expression(&it.subscript_expr)?)
+            }
+            Expr::Slice(it) => {
+                let mut bound = |bound: &Option<Expr<'_>>| {
+                    bound
+                        .as_ref()
+                        .map_or(Ok(String::new()), |bound| self.filled(bound))
+                };
+                let (start, stop, step) = (bound(&it.start)?, bound(&it.stop)?, bound(&it.step)?);
+                format!("{}[{start}:{stop}:{step}]", self.filled(&it.expr)?)
+            }
+            Expr::UnaryOp(it) => match it.op {
+                UnaryOpKind::Not => format!("(not {})", self.expression(&it.expr)?),
+                UnaryOpKind::Neg => format!("(-{})", self.operand(&it.expr, "-")?),
+            },
+            Expr::BinOp(it) => self.binary(it)?,
+            Expr::Compare(it) => {
+                let mut chain = self.expression(&it.expr)?;
+                for link in &it.ops {
+                    chain += &format!(
+                        ", \"{}\", {}",
+                        comparison(link.op),
+                        self.expression(&link.expr)?
+                    );
+                }
+                format!("_compare({chain})")
+            }
+            Expr::IfExpr(it) => {
+                let otherwise = it
+                    .false_expr
+                    .as_ref()
+                    .map_or(Ok("_nothing".into()), |value| self.expression(value))?;
+                format!(
+                    "({} if {} else {otherwise})",
+                    self.expression(&it.true_expr)?,
+                    self.expression(&it.test_expr)?
+                )
+            }
+            Expr::Filter(it) => {
+                self.check_known("filter", it.name, filters::names())?;
+                let input = it
+                    .expr
+                    .as_ref()
+                    .ok_or_else(|| self.refuse("has a filter with no value before it"))?;
+                format!(
+                    "_filter({}, \"{}\", {})",
+                    self.expression(input)?,
+                    it.name,
+                    self.arguments(&it.args)?
+                )
+            }
+            Expr::Test(it) => {
+                self.check_known("test", it.name, TESTS.split(' '))?;
+                format!(
+                    "_test({}, \"{}\", {})",
+                    self.expression(&it.expr)?,
+                    it.name,
+                    self.arguments(&it.args)?
+                )
+            }
+            Expr::Call(it) => match &it.expr {
+                Expr::Var(function) if matches!(function.id, "range" | "dict") => {
+                    format!("{}({})", function.id, self.arguments(&it.args)?)
+                }
+                Expr::Var(function) => {
+                    return Err(self
+                        .refuse(format!(
+                            "calls an unknown function, {}",
+                            quoted(function.id)
+                        ))
+                        .with_hint("a filter is written `name | upper`"));
+                }
+                _ => {
+                    return Err(self
+                        .refuse("calls a method, and values have none")
+                        .with_hint("use a filter: `name | upper` for `name.upper()`"));
+                }
+            },
+            Expr::List(it) => format!("[{}]", self.each(&it.items, Self::expression)?),
+            Expr::Tuple(it) => format!("[{}]", self.each(&it.items, Self::expression)?),
+            Expr::Map(it) => {
+                let pairs: Vec<_> = it.keys.iter().zip(&it.values).collect();
+                let pair = |this: &mut Self, (key, value): &(&Expr<'_>, &Expr<'_>)| {
+                    Ok(format!(
+                        "{}: {}",
+                        this.filled(key)?,
+                        this.expression(value)?
+                    ))
+                };
+                format!("({{ {} }})", self.each(&pairs, pair)?)
+            }
+        })
+    }
+
+    fn filled(&mut self, expression: &Expr<'_>) -> Result<String, Error> {
+        Ok(format!("_filled({})", self.expression(expression)?))
+    }
+
+    /// Text that is written out may be added or repeated. Text from a cell was meant as a number.
+    fn operand(&mut self, expression: &Expr<'_>, symbol: &str) -> Result<String, Error> {
+        let rewritten = self.expression(expression)?;
+        Ok(if constant(expression).is_some() {
+            rewritten
+        } else {
+            format!("_operand({rewritten}, \"{symbol}\")")
+        })
+    }
+
+    fn binary(&mut self, operation: &ast::BinOp<'_>) -> Result<String, Error> {
+        let (family, symbol) = operator(operation.op);
+        // A long chain of one operator is flat to its author, so it must not count as nesting.
+        let (mut operands, mut first) = (vec![&operation.right], &operation.left);
+        while let Expr::BinOp(left) = first
+            && matches!(family, Operator::Logic | Operator::Concat)
+            && operator(left.op).1 == symbol
+        {
+            operands.push(&left.right);
+            first = &left.left;
+        }
+        operands.push(first);
+        let is_empty_text =
+            |operand: &&Expr<'_>| constant(operand).and_then(|value| value.as_str()) == Some("");
+        if matches!(symbol, "==" | "!=") && operands.iter().any(is_empty_text) {
+            self.uses.notes.push(format!(
+                "`{}` compares with '', but a blank cell equals nothing: write `name` for a filled cell, or `not name` for a blank one",
+                self.setting
+            ));
+        }
+        let operands = operands.into_iter().rev().map(|operand| match family {
+            Operator::Arithmetic => self.operand(operand, symbol),
+            Operator::Concat => Ok(format!("_text({})", self.expression(operand)?)),
+            Operator::Comparison | Operator::Logic => self.expression(operand),
+        });
+        let operands = operands.collect::<Result<Vec<_>, _>>()?;
+        Ok(match family {
+            Operator::Comparison => {
+                format!("_compare({})", operands.join(&format!(", \"{symbol}\", ")))
+            }
+            _ => format!("({})", operands.join(&format!(" {symbol} "))),
+        })
+    }
+
+    fn arguments(&mut self, arguments: &[CallArg<'_>]) -> Result<String, Error> {
+        self.each(arguments, |this, argument| match argument {
+            CallArg::Pos(value) => this.expression(value),
+            CallArg::Kwarg(name, value) => {
+                this.uses.tells_decimal |= *name == "decimal";
+                Ok(format!("{name}={}", this.expression(value)?))
+            }
+            CallArg::PosSplat(_) | CallArg::KwargSplat(_) => Err(this
+                .refuse("unpacks arguments with `*`")
+                .with_hint("write them out")),
+        })
+    }
+
+    fn check_known(
+        &self,
+        what: &str,
+        name: &str,
+        known: impl Iterator<Item = &'static str> + Clone,
+    ) -> Result<(), Error> {
+        if known.clone().any(|known| known == name) {
+            return Ok(());
+        }
+        let hint = match nearest(name, known.clone()) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => format!("the {what}s are {}", listed(known)),
+        };
+        Err(self
+            .refuse(format!("uses an unknown {what}, {}", quoted(name)))
+            .with_hint(hint))
+    }
+}
+
+pub(super) fn constant<'e>(expression: &'e Expr<'_>) -> Option<&'e minijinja::Value> {
+    if let Expr::Const(constant) = expression {
+        Some(&constant.value)
+    } else {
+        None
+    }
+}
+
+/// MiniJinja reads the escapes of JSON.
+fn string(text: &str) -> String {
+    let mut literal = String::new();
+    renderonce_keys::write_string(&mut literal, text);
+    literal
+}
+
+#[derive(Clone, Copy)]
+enum Operator {
+    Arithmetic,
+    Comparison,
+    Concat,
+    Logic,
+}
+
+fn operator(kind: BinOpKind) -> (Operator, &'static str) {
+    match kind {
+        BinOpKind::Eq => (Operator::Comparison, "=="),
+        BinOpKind::Ne => (Operator::Comparison, "!="),
+        BinOpKind::Lt => (Operator::Comparison, "<"),
+        BinOpKind::Lte => (Operator::Comparison, "<="),
+        BinOpKind::Gt => (Operator::Comparison, ">"),
+        BinOpKind::Gte => (Operator::Comparison, ">="),
+        BinOpKind::In => (Operator::Comparison, "in"),
+        BinOpKind::ScAnd => (Operator::Logic, "and"),
+        BinOpKind::ScOr => (Operator::Logic, "or"),
+        BinOpKind::Add => (Operator::Arithmetic, "+"),
+        BinOpKind::Sub => (Operator::Arithmetic, "-"),
+        BinOpKind::Mul => (Operator::Arithmetic, "*"),
+        BinOpKind::Div => (Operator::Arithmetic, "/"),
+        BinOpKind::FloorDiv => (Operator::Arithmetic, "//"),
+        BinOpKind::Rem => (Operator::Arithmetic, "%"),
+        BinOpKind::Pow => (Operator::Arithmetic, "**"),
+        BinOpKind::Concat => (Operator::Concat, "~"),
+    }
+}
+
+fn comparison(kind: CompareOpKind) -> &'static str {
+    match kind {
+        CompareOpKind::Eq => "==",
+        CompareOpKind::Ne => "!=",
+        CompareOpKind::Lt => "<",
+        CompareOpKind::Lte => "<=",
+        CompareOpKind::Gt => ">",
+        CompareOpKind::Gte => ">=",
+        CompareOpKind::In => "in",
+        CompareOpKind::NotIn => "not in",
+    }
+}
