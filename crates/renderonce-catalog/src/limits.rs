@@ -6,6 +6,8 @@ pub(crate) const FILE_BYTES: u64 = 2 << 30;
 pub(crate) const ROWS: u64 = 10_000_000;
 pub(crate) const COLUMNS: usize = 16_384;
 pub(crate) const CELL_BYTES: usize = 1 << 20;
+/// A row is held whole while it is read, unused cells included.
+pub(crate) const ROW_BYTES: usize = 64 << 20;
 pub(crate) const ITEM_BYTES: usize = 1 << 20;
 pub(crate) const NESTING: usize = 64;
 pub(crate) const TEMPLATE_BYTES: usize = 64 << 10;
@@ -21,6 +23,22 @@ pub(crate) fn file_too_large(file: &str) -> Error {
         "{file} is larger than the limit of 2 GiB for a catalog"
     ))
     .with_hint(SPLIT)
+}
+
+pub(crate) fn unpacks_too_large(file: &str) -> Error {
+    Error::new(format!(
+        "{file} unpacks to more than the limit of 2 GiB for a catalog"
+    ))
+    .with_hint(SPLIT)
+}
+
+pub(crate) fn row_too_large(file: &str, line: u64) -> Error {
+    Error::at(
+        file,
+        line,
+        "the row is larger than the limit of 64 MiB, at most 1 MiB of it in one cell",
+    )
+    .with_hint("shorten its cells")
 }
 
 pub(crate) fn too_many_rows(file: &str) -> Error {

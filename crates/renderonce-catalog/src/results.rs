@@ -1,6 +1,7 @@
 //! Results sheets: a catalog's own columns, written so that they read back as the same items.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use crate::binding::Binding;
 use crate::cell::{Cell, Kind, is_digits};
@@ -12,8 +13,8 @@ use crate::{Error, filters};
 
 const PREFIX: &str = "renderonce_";
 const STATUS: &str = "renderonce_status";
-/// Says what plain text cannot, as in `json:2 decimal:5 extra`: column 2 holds JSON, column 5 a
-/// number with a decimal point, and the row had more cells than its header.
+/// Says what plain text cannot, as in `json:tags decimal:weight extra`: `tags` holds JSON, `weight`
+/// a number with a decimal point, and the row had more cells than its header.
 const MARKS: &str = "renderonce_cells";
 
 /// A line of a results sheet, without the columns that the results themselves add.
@@ -77,9 +78,37 @@ pub(crate) fn is_added(name: &Name) -> bool {
     name.in_expressions().starts_with(PREFIX)
 }
 
+/// The catalog's own columns, each with what a mark calls it: its name, so that columns may be
+/// moved, and a count where names repeat.
+fn labels(header: &Header) -> Vec<(usize, String)> {
+    let mut counts = HashMap::new();
+    let own = header
+        .names
+        .iter()
+        .enumerate()
+        .filter(|(_, name)| !is_added(name));
+    own.map(|(column, name)| {
+        let name = name.in_expressions();
+        let count = *counts
+            .entry(name)
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
+        (
+            column,
+            if count == 1 {
+                name.to_owned()
+            } else {
+                format!("{name}#{count}")
+            },
+        )
+    })
+    .collect()
+}
+
 /// How to read a results sheet back.
 pub(crate) struct Marks {
     column: Option<usize>,
+    labels: HashMap<String, usize>,
     is_defused: bool,
 }
 
@@ -96,8 +125,13 @@ impl Marks {
             .names
             .iter()
             .position(|name| name.in_expressions() == MARKS);
+        let labels = labels(header)
+            .into_iter()
+            .map(|(column, label)| (label, column))
+            .collect();
         Some(Self {
             column,
+            labels,
             is_defused: is_delimited,
         })
     }
@@ -132,14 +166,12 @@ impl Marks {
         let mut had_extra = false;
         for mark in marks.split_whitespace() {
             let (word, name) = mark.split_once(':').unwrap_or((mark, ""));
-            let column = name
-                .parse::<usize>()
-                .ok()
-                .filter(|column| (1..=header.names.len()).contains(column));
-            match (word, column) {
-                ("json", Some(column)) => set(column - 1, Some(Kind::Json)),
-                ("decimal", Some(column)) => set(column - 1, Some(Kind::Decimal)),
+            match (word, self.labels.get(name).copied()) {
+                ("json", Some(column)) => set(column, Some(Kind::Json)),
+                ("decimal", Some(column)) => set(column, Some(Kind::Decimal)),
                 ("extra", _) => had_extra = true,
+                // The column has been deleted since.
+                ("json" | "decimal", None) => {}
                 _ => {
                     return Err(Error::at(
                         &header.file,
@@ -203,12 +235,10 @@ impl Export<'_> {
         mut visit: impl FnMut(SheetLine<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let header = &self.binding.header;
-        let own: Vec<usize> = (0..header.names.len())
-            .filter(|&column| !is_added(&header.names[column]))
-            .collect();
+        let own = labels(header);
         let mut cells: Vec<String> = own
             .iter()
-            .map(|&column| header.names[column].written.clone())
+            .map(|&(column, _)| header.names[column].written.clone())
             .collect();
         cells.extend(has_marks.then(|| MARKS.to_owned()));
         visit(SheetLine::Header(&cells))?;
@@ -224,12 +254,12 @@ impl Export<'_> {
                 Some(Role::LeftOut) | None => return GO_ON,
             };
             let mut marks = Vec::new();
-            for (place, &column) in own.iter().enumerate() {
+            for (place, &(column, ref label)) in own.iter().enumerate() {
                 // Filled in, since the row above may be left out, or the sheet sorted.
                 let cell = fill_down.cell(record, column);
                 marks.extend(
                     self.mark(column, &cell)
-                        .map(|word| format!("{word}:{}", place + 1)),
+                        .map(|word| format!("{word}:{label}")),
                 );
                 (*cell.text).clone_into(&mut cells[place]);
             }

@@ -2,9 +2,12 @@
 
 mod delimited;
 mod input;
+mod json;
 mod record;
 mod search;
+mod workbook;
 
+use std::io::Read;
 use std::ops::ControlFlow;
 
 pub(crate) use input::Input;
@@ -37,9 +40,19 @@ pub(crate) struct Table<'a> {
 impl<'a> Table<'a> {
     /// Tells the kind of file by its content, since names mislead, and finds the header.
     pub(crate) fn open(input: Input<'a>, source: &Source, wanted: &Wanted) -> Result<Self, Error> {
+        let mut signature = Vec::new();
+        let read = input.bytes()?.take(4).read_to_end(&mut signature);
+        read.map_err(|error| input.unreadable(&error))?;
+        if let workbook::ZIP | workbook::COMPOUND_FILE = &signature[..] {
+            return workbook::open(input, &signature, source, wanted);
+        }
         let mut text = input.text(input::encoding(source)?)?;
         text.slide(0, 1)?;
-        delimited::open(input, &text.window, source, wanted)
+        if json::is_json(&text.window) {
+            json::open(input, source, wanted)
+        } else {
+            delimited::open(input, &text.window, source, wanted)
+        }
     }
 
     fn new(

@@ -70,6 +70,13 @@ pub(super) fn open<'a>(
         .with_hint("export it as CSV in UTF-8, or set `encoding = \"utf-16le\"` under [catalog]")
         .with_setting("catalog.encoding"));
     }
+    if !search.has_id() && start.trim_start().starts_with('<') {
+        return Err(Error::new(format!(
+            "{} is HTML or XML, whatever its name says",
+            input.name
+        ))
+        .with_hint("open it in a spreadsheet, and save it as xlsx or CSV"));
+    }
     let header = search.header(input.name, source.header_row)?;
     let mut table = Table::new(grid, header, source, true)?;
     // Counting is cheap beside building ten million items only to refuse them.
@@ -139,6 +146,9 @@ impl Grid for Delimited<'_> {
                         break;
                     }
                     (at, line) = (splitter.at, splitter.line);
+                }
+                Err(Halt::CutOff) if text.window.len() - at > limits::ROW_BYTES => {
+                    return Err(limits::row_too_large(self.input.name, line));
                 }
                 Err(Halt::CutOff) => {
                     text.slide(at, line)?;

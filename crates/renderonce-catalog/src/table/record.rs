@@ -90,6 +90,11 @@ impl RecordBuffer {
         };
     }
 
+    /// Blank cells count too, since each costs its share of time.
+    pub(super) fn size_bytes(&self) -> usize {
+        self.text.len() + 8 * self.spans.len()
+    }
+
     pub(crate) fn record(&self, line: u64) -> Record<'_> {
         Record {
             line,

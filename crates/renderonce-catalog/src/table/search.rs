@@ -54,6 +54,12 @@ impl Candidate {
             .iter()
             .filter(|name| name.in_expressions().starts_with(char::is_alphabetic))
             .count();
+        // Under the wrong delimiter, a description full of commas would look like a wide header.
+        let is_missplit = header
+            .names
+            .iter()
+            .any(|name| name.written.contains([';', '\t']));
+        let words = if is_missplit { 0 } else { words };
         let likeness = if fit == Fit::Guess {
             (ids + others) * limits::COLUMNS + words
         } else {
