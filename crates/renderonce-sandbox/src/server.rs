@@ -161,9 +161,7 @@ impl Host {
             .saturating_add(self.started.elapsed().as_millis() as u64);
         sandbox.advance(now_ms);
         let outcome = act(sandbox, store, now_ms);
-        if let Some(lines) = &mut sandbox.unsaved {
-            store.append(lines);
-        }
+        store.save(sandbox);
         outcome
     }
 }

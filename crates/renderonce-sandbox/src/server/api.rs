@@ -50,9 +50,7 @@ pub(super) async fn answer(
             _ => sandbox.handle(now_ms, &request),
         };
         // An answer that the journal lacks must not leave.
-        if let Some(lines) = &mut sandbox.unsaved {
-            store.append(lines);
-        }
+        store.save(sandbox);
         if let Some(fault) = store.fault() {
             response = own_error(&Failure::new(500, "internal_error", fault));
         }

@@ -56,8 +56,11 @@ impl Store {
         })
     }
 
-    /// Takes the lines. After a failed write nothing more is added, so the torn line stays last.
-    pub(super) fn append(&mut self, lines: &mut Vec<u8>) {
+    /// After a failed write nothing more is added, so the torn line stays last.
+    pub(super) fn save(&mut self, sandbox: &mut Sandbox) {
+        let Some(lines) = &mut sandbox.unsaved else {
+            return;
+        };
         if let Self::Folder { journal, .. } = self
             && let Ok(file) = journal
             && let Err(error) = file.write_all(lines)
