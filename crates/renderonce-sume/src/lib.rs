@@ -1,1 +1,35 @@
-//! renderonce-sume
+//! The Sume client of renderonce: routes, what each answer means, and pacing.
+//!
+//! Only [`Client`] and [`Media`] do I/O. A [`Request`] is a value, and reading
+//! an [`Outcome`] is a pure function, so a simulation can stand in for the network.
+//!
+//! This crate serves `renderonce-engine`. A program that runs campaigns needs
+//! only what the engine re-exports.
+
+pub mod account;
+mod answer;
+mod client;
+mod media;
+mod origin;
+mod pacing;
+mod reply;
+mod request;
+mod usd;
+mod wire;
+
+pub use answer::{Accepted, Answer, Obstacle, ReadFault, answer, read};
+pub use client::{ApiKey, Client};
+pub use media::Media;
+pub use origin::Origin;
+pub use pacing::{Budget, backoff};
+pub use reply::{Failure, Fault, Outcome, RateLimit, Reply};
+pub use request::Request;
+pub use usd::Usd;
+pub use wire::format::Routes;
+pub use wire::model::Router;
+pub use wire::{Artifact, Capacity, End, Item, Poll, Render, Wire};
+
+/// A value that cannot be used to reach the service. Its text says why.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
