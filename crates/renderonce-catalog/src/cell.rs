@@ -88,24 +88,26 @@ fn is_error_value(text: &str) -> bool {
         .is_some_and(|code| code.len() == 2 && is_digits(code))
 }
 
-/// `4.00638E+12`, `4,00638E+12` or `4E+12`.
+/// `4.00638E+12`, `4,00638E+12`, `4.00638E12` or `4E+12`. No spreadsheet shortens fewer than
+/// eight digits so, and `4E12` may well be a product's code.
 fn has_lost_digits(text: &str) -> bool {
     let [
         b'1'..=b'9',
-        fraction @ ..,
-        b'E' | b'e',
-        b'+',
-        b'0'..=b'9',
-        b'0'..=b'9',
+        rest @ ..,
+        tens @ b'0'..=b'9',
+        ones @ b'0'..=b'9',
     ] = text.as_bytes()
     else {
         return false;
     };
-    match fraction {
-        [] => true,
-        [b'.' | b',', digits @ ..] => digits.iter().all(u8::is_ascii_digit),
+    let is_shortened = match rest {
+        [b'E' | b'e', b'+'] => true,
+        [b'.' | b',', digits @ .., b'E' | b'e', b'+'] | [b'.' | b',', digits @ .., b'E' | b'e'] => {
+            digits.iter().all(u8::is_ascii_digit)
+        }
         _ => false,
-    }
+    };
+    is_shortened && [*tens, *ones] >= *b"07"
 }
 
 pub(crate) fn is_digits(text: &str) -> bool {

@@ -13,20 +13,60 @@ use crate::limits;
 use crate::template::value::{self, blank, is_blank, refusal};
 
 /// Ours, so that no dependency can change what they give.
-const OWN: &str = "number money bool date split striptags truncate default optional upload join string int float d";
+const OWN: &[&str] = &[
+    "number",
+    "money",
+    "bool",
+    "date",
+    "split",
+    "striptags",
+    "truncate",
+    "default",
+    "optional",
+    "upload",
+    "join",
+    "string",
+    "int",
+    "float",
+    "d",
+];
 /// MiniJinja's, whose input is first made text by our rule.
-const FOR_TEXT: &str = "upper lower title capitalize trim replace lines";
+const FOR_TEXT: &[&str] = &[
+    "upper",
+    "lower",
+    "title",
+    "capitalize",
+    "trim",
+    "replace",
+    "lines",
+];
 /// MiniJinja's, whose input must be a list.
-const FOR_LISTS: &str =
-    "map select reject selectattr rejectattr unique sort min max sum batch items dictsort";
-const FOR_NUMBERS: &str = "round abs";
+const FOR_LISTS: &[&str] = &[
+    "map",
+    "select",
+    "reject",
+    "selectattr",
+    "rejectattr",
+    "unique",
+    "sort",
+    "min",
+    "max",
+    "sum",
+    "batch",
+    "items",
+    "dictsort",
+];
+const FOR_NUMBERS: &[&str] = &["round", "abs"];
 /// MiniJinja's, as they are.
-const FOR_ANY: &str = "length count first last reverse list format";
+const FOR_ANY: &[&str] = &[
+    "length", "count", "first", "last", "reverse", "list", "format",
+];
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> + Clone {
     [OWN, FOR_TEXT, FOR_LISTS, FOR_NUMBERS, FOR_ANY]
         .into_iter()
-        .flat_map(|names| names.split(' '))
+        .flatten()
+        .copied()
 }
 
 pub(crate) fn register(environment: &mut Environment<'static>) {
@@ -100,21 +140,14 @@ fn apply(
         return Err(blank());
     }
     value::charge(state, input.as_str().map_or(0, str::len))?;
-    let is_in = |names: &str| names.split(' ').any(|known| known == name);
-    let input = if is_in(OWN) || is_in(FOR_ANY) {
+    if FOR_TEXT.contains(&name) {
+        return apply_to_text(state, input, name, arguments);
+    }
+    let input = if OWN.contains(&name) || FOR_ANY.contains(&name) {
         input.clone()
-    } else if is_in(FOR_TEXT) {
-        for argument in arguments
-            .iter_mut()
-            .take(2)
-            .filter(|argument| argument.is_number())
-        {
-            *argument = Value::from(value::text(argument)?);
-        }
-        Value::from(value::text(input)?)
-    } else if is_in(FOR_NUMBERS) {
+    } else if FOR_NUMBERS.contains(&name) {
         to_number(input, None)?
-    } else if is_in(FOR_LISTS) {
+    } else if FOR_LISTS.contains(&name) {
         value::list(input)?.clone()
     } else {
         return Err(refusal(format!("{} is not a filter", quoted(name))));
@@ -134,6 +167,31 @@ fn apply(
     }
     arguments.insert(0, input);
     state.apply_filter(name, &arguments)
+}
+
+fn apply_to_text(
+    state: &mut State,
+    input: &Value,
+    name: &str,
+    mut arguments: Vec<Value>,
+) -> Result<Value, Error> {
+    let text = value::text(input)?;
+    for argument in arguments
+        .iter_mut()
+        .take(2)
+        .filter(|argument| argument.is_number())
+    {
+        *argument = Value::from(value::text(argument)?);
+    }
+    arguments.insert(0, Value::from(&text));
+    let output = state.apply_filter(name, &arguments)?;
+    // `replace('kr', '') | number(decimal=',')` must not take a stored 1.234 for a thousand.
+    let is_still_stored = (input.is_safe() || input.is_number()) && output.as_str() == Some(&text);
+    Ok(if is_still_stored {
+        Value::from_safe_string(text.into_owned())
+    } else {
+        output
+    })
 }
 
 /// As text, the least of 9 and 10 is 10.

@@ -10,7 +10,7 @@ pub(crate) const CELL_BYTES: usize = 1 << 20;
 pub(crate) const ROW_BYTES: usize = 64 << 20;
 pub(crate) const ITEM_BYTES: usize = 1 << 20;
 pub(crate) const NESTING: usize = 64;
-pub(crate) const TEMPLATE_BYTES: usize = 64 << 10;
+pub(crate) const TEMPLATE_TOKENS: usize = 2000;
 /// MiniJinja's fuel for one template on one row. It pays for bytes as well as for steps.
 pub(crate) const TEMPLATE_STEPS: u64 = 1_000_000;
 /// How many filled rows are searched for the header.

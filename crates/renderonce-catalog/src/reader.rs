@@ -46,22 +46,13 @@ impl Reader {
         item: &serde_json::Value,
         group_by: Option<&str>,
     ) -> Result<Reader, Error> {
-        Self::compile(Compiler::new(source), folder, source, item, group_by)
-    }
-
-    pub(crate) fn compile(
-        mut compiler: Compiler,
-        folder: &Path,
-        source: &Source,
-        item: &serde_json::Value,
-        group_by: Option<&str>,
-    ) -> Result<Reader, Error> {
         let id: Vec<Name> = source.id.iter().map(|name| Name::new(name)).collect();
         if id.is_empty() || id.iter().any(Name::is_blank) {
             return Err(Error::new("`id` names no column")
                 .with_hint("name the column that tells rows apart, as in `id = \"sku\"`")
                 .with_setting("catalog.id"));
         }
+        let mut compiler = Compiler::new(source);
         let filter = source
             .filter
             .as_deref()
@@ -109,6 +100,8 @@ impl Reader {
     /// if as CSV, they make a catalog that gives the same items. The `renderonce_*` columns of an
     /// earlier export are dropped. Where text alone would lose something, such as the types of a
     /// JSON catalog, the last column is `renderonce_cells`.
+    ///
+    /// The rows' indexes are those of a [`Catalog`] only if the file has not changed since it was read.
     pub fn sheet<E: From<Error>>(
         &self,
         visit: impl FnMut(SheetLine<'_>) -> Result<(), E>,
@@ -302,16 +295,8 @@ impl fmt::Debug for Reader {
 }
 
 fn check_shape(Place { binding, rows, row }: Place<'_>) -> Result<(), Fault> {
-    match rows.shape(row) {
-        Shape::Sound => {}
-        Shape::RepeatsHeader => {
-            return Err(Fault::Row("the row repeats the header: delete it".into()));
-        }
-        Shape::TooWide => {
-            return Err(Fault::Row(
-                "the row has more filled cells than the header has columns: put quotes around a cell that holds the delimiter, or name the extra column".into(),
-            ));
-        }
+    if let Some(fault) = rows.shape(row).fault() {
+        return Err(Fault::Row(fault.into()));
     }
     match binding
         .family
@@ -339,6 +324,9 @@ fn write_id(place: Place<'_>, out: &mut String) -> Result<(), Fault> {
                         .into(),
                 );
             }
+        }
+        if text.contains('\0') {
+            damage = Some("holds a NUL character, which an id cannot: remove it".into());
         }
         fault = fault.or(damage.map(|damage| format!("{} {damage}", binding.name(slot))));
         if part > 0 {

@@ -17,6 +17,16 @@ pub(crate) enum Shape {
 }
 
 impl Shape {
+    pub(crate) fn fault(self) -> Option<&'static str> {
+        match self {
+            Self::Sound => None,
+            Self::TooWide => Some(
+                "the row has more filled cells than the header has columns: put quotes around a cell that holds the delimiter, or name the extra column",
+            ),
+            Self::RepeatsHeader => Some("the row repeats the header: delete it"),
+        }
+    }
+
     pub(crate) fn of(record: Record<'_>, header: &Header) -> Self {
         let width = header.names.len();
         if record.len() > width {

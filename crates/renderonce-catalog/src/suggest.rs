@@ -11,7 +11,8 @@ use self::layouts::{IDS, IMAGES, LAYOUTS, Layout, PRICES, TITLES};
 use self::sample::Sample;
 use crate::error::{listed, quoted};
 use crate::header::Name;
-use crate::{Catalog, Error, Reader, Source};
+use crate::rows::Shape;
+use crate::{Catalog, Error, Invalid, Reader, Source};
 
 /// Each try reads the whole file.
 const MOST_TRIES: usize = 12;
@@ -80,6 +81,12 @@ pub fn suggest(path: &Path, id: &[String], sheet: Option<&str>) -> Result<Sugges
     Ok(suggestion)
 }
 
+fn is_misshapen(invalid: &Invalid) -> bool {
+    [Shape::TooWide, Shape::RepeatsHeader]
+        .iter()
+        .any(|shape| shape.fault() == Some(&invalid.message))
+}
+
 /// An id to try, and the rows that it is for.
 struct Choice {
     id: Vec<usize>,
@@ -117,12 +124,20 @@ impl Adviser<'_> {
             id: id.to_vec(),
             only_where,
         };
-        if let [first, ..] = told {
-            return vec![
-                choice(told, None),
-                choice(told, Some((*first, true))),
-                choice(told, own_rows),
-            ];
+        if !told.is_empty() {
+            // In a family's export, a row with no option holds only a further image.
+            let variants = told
+                .get(1)
+                .filter(|_| self.layout.is_some_and(|layout| !layout.family.is_empty()));
+            let variants = variants.map(|&option| choice(told, Some((option, true))));
+            return variants
+                .into_iter()
+                .chain([
+                    choice(told, None),
+                    choice(told, Some((told[0], true))),
+                    choice(told, own_rows),
+                ])
+                .collect();
         }
         let usual: Vec<usize> = sample
             .named(self.layout.map_or("", |layout| layout.ids))
@@ -183,7 +198,7 @@ impl Adviser<'_> {
             match catalog
                 .invalid()
                 .iter()
-                .find(|invalid| !invalid.message.starts_with("the row "))
+                .find(|invalid| !is_misshapen(invalid))
             {
                 None if !catalog.is_empty() => {
                     suggestion.rows = catalog.len();
@@ -263,6 +278,16 @@ impl Adviser<'_> {
             "The id is {id}{asked}: it is different in each of the {} rows.",
             suggestion.rows
         ));
+        let usual = self
+            .sample
+            .named(self.layout.map_or(IDS, |layout| layout.ids))
+            .next();
+        if let Some(usual) = usual.filter(|&usual| told.is_empty() && choice.id != [usual]) {
+            reasons.push(format!(
+                "{} alone will not do: it is blank, repeated or damaged in some rows.",
+                quoted(self.sample.name(usual))
+            ));
+        }
         if let Some((column, is_filled)) = choice.only_where {
             let (count, state) = (
                 self.sample.row_count - suggestion.rows,
@@ -280,7 +305,7 @@ impl Adviser<'_> {
         &self,
         choice: &Choice,
         suggestion: &mut Suggestion,
-    ) -> Result<Vec<crate::Invalid>, Error> {
+    ) -> Result<Vec<Invalid>, Error> {
         let sample = self.sample;
         let owner = if suggestion.parent.is_some() {
             "parent"
@@ -332,7 +357,7 @@ impl Adviser<'_> {
                     .members
                     .push((member.to_owned(), format!("{{{{ {form} }}}}")));
                 let catalog = self.read(suggestion)?;
-                let is_new = |found: &&crate::Invalid| {
+                let is_new = |found: &&Invalid| {
                     invalid
                         .binary_search_by_key(&found.row, |known| known.row)
                         .is_err()

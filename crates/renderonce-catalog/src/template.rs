@@ -12,7 +12,7 @@ pub(crate) mod value;
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
-use minijinja::machinery::{self, ast};
+use minijinja::machinery::{self, Token, ast};
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 
 use self::rewrite::Rewriter;
@@ -122,8 +122,6 @@ pub(crate) struct Compiler {
     count: usize,
     has_families: bool,
     tidy: bool,
-    /// Turned off to test the short cuts against the general path.
-    pub(crate) takes_shortcuts: bool,
 }
 
 impl Compiler {
@@ -136,13 +134,12 @@ impl Compiler {
             count: 0,
             has_families: source.parent.is_some(),
             tidy: source.tidy,
-            takes_shortcuts: true,
         }
     }
 
     /// A bare expression, as `where` and `group_by` are.
     pub(crate) fn expression(&mut self, setting: &str, text: &str) -> Result<Template, Error> {
-        check_length(setting, text)?;
+        check_length(setting, text, true)?;
         let expression = machinery::parse_expr(text).map_err(|error| {
             let hint = match text.contains("{{") {
                 true => "this setting is an expression already: leave out `{{` and `}}`",
@@ -154,7 +151,7 @@ impl Compiler {
     }
 
     pub(crate) fn template(&mut self, setting: &str, text: &str) -> Result<Template, Error> {
-        check_length(setting, text)?;
+        check_length(setting, text, false)?;
         // A campaign that Git checks out on Windows must give the same items.
         let text = if self.tidy {
             text.replace("\r\n", "\n")
@@ -210,7 +207,7 @@ impl Compiler {
             setting: setting.to_owned(),
             name,
             is_expression,
-            shortcut: shortcut.filter(|_| self.takes_shortcuts),
+            shortcut,
         })
     }
 
@@ -219,14 +216,27 @@ impl Compiler {
     }
 }
 
-fn check_length(setting: &str, text: &str) -> Result<(), Error> {
-    if text.len() > limits::TEMPLATE_BYTES
-        && (text.contains("{{") || text.contains("{%") || !setting.starts_with("item"))
+/// A chain of operators parses to a tree as deep as the chain is long, which must fit the stack.
+fn check_length(setting: &str, text: &str, is_expression: bool) -> Result<(), Error> {
+    let tokens = machinery::tokenize(text, is_expression, Default::default()).map_while(Result::ok);
+    let is_data = |token: &Token<'_>| {
+        matches!(
+            token,
+            Token::TemplateData(_)
+                | Token::Str(_)
+                | Token::String(_)
+                | Token::Int(_)
+                | Token::Float(_)
+                | Token::Comma
+                | Token::Colon
+        )
+    };
+    if text.len() > limits::ITEM_BYTES
+        || tokens.filter(|(token, _)| !is_data(token)).count() > limits::TEMPLATE_TOKENS
     {
-        return Err(Error::new(format!(
-            "`{setting}` is longer than the limit of 64 KiB for a template"
-        ))
-        .with_setting(setting));
+        return Err(Error::new(format!("`{setting}` is longer than the limit of 1 MiB, or of 2,000 names and operators, for a template"))
+            .with_hint("put what differs from row to row in a column")
+            .with_setting(setting));
     }
     Ok(())
 }

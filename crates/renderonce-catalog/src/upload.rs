@@ -63,8 +63,17 @@ impl Uploader {
             .join(name.replace('\\', "/"))
             .canonicalize()
             .map_err(missing)?;
-        if !path.starts_with(&folder) {
-            return Err("it is outside the campaign's folder; copy it there".into());
+        let inside = path
+            .strip_prefix(&folder)
+            .map_err(|_| "it is outside the campaign's folder; copy it there")?;
+        // An upload is public, and a supplier's cell must not publish `.env` or the ledger.
+        if inside
+            .iter()
+            .any(|name| name.as_encoded_bytes().starts_with(b"."))
+        {
+            return Err(
+                "it is hidden, or in a hidden folder; give it a name with no dot in front".into(),
+            );
         }
         if !path.is_file() {
             return Err("it is not a file; name one".into());

@@ -33,9 +33,9 @@ const WEEKDAYS: [&str; 7] = [
 
 #[derive(Clone, Copy, PartialEq)]
 enum Order {
-    DayFirst,
-    MonthFirst,
-    YearFirst,
+    Dmy,
+    Mdy,
+    Ymd,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,9 +52,9 @@ pub(super) fn filter(input: &Value, options: Kwargs) -> Result<String, Error> {
         .as_deref()
     {
         None => None,
-        Some("dmy") => Some(Order::DayFirst),
-        Some("mdy") => Some(Order::MonthFirst),
-        Some("ymd") => Some(Order::YearFirst),
+        Some("dmy") => Some(Order::Dmy),
+        Some("mdy") => Some(Order::Mdy),
+        Some("ymd") => Some(Order::Ymd),
         Some(_) => return Err(refusal("`order` is \"dmy\", \"mdy\" or \"ymd\"")),
     };
     let format = options.get::<Option<&str>>("format")?;
@@ -72,20 +72,26 @@ fn parse(text: &str, order: Option<Order>) -> Result<Date, String> {
             quoted(text)
         )
     };
+    if text.len() == 5 && is_digits(text) {
+        return Err(format!(
+            "{} is a spreadsheet's count of days, not a date: format the column as dates and save again",
+            quoted(text)
+        ));
+    }
     let parts = parts(without_time(trim(text)).ok_or_else(refuse)?).ok_or_else(refuse)?;
     let read = |order: Order| Date::read(parts, order);
     let [first, _, last] = parts;
     let named = parts.iter().position(|part| !is_digits(part));
     if first.len() == 4 && is_digits(first) {
-        return read(Order::YearFirst).ok_or_else(refuse);
+        return read(Order::Ymd).ok_or_else(refuse);
     }
     match (named, order) {
-        (Some(0), _) => read(Order::MonthFirst),
-        (Some(_), _) if last.len() == 4 => read(Order::DayFirst),
-        (Some(_), Some(Order::MonthFirst)) => read(Order::DayFirst),
+        (Some(0), _) => read(Order::Mdy),
+        (Some(_), _) if last.len() == 4 => read(Order::Dmy),
+        (Some(_), Some(Order::Mdy)) => read(Order::Dmy),
         (_, Some(order)) => read(order),
         (_, None) => {
-            let mut readings = [Order::DayFirst, Order::MonthFirst, Order::YearFirst]
+            let mut readings = [Order::Dmy, Order::Mdy, Order::Ymd]
                 .into_iter()
                 .filter_map(read);
             let date = readings.next();
@@ -145,9 +151,9 @@ fn name_among(word: &str, names: &[&str]) -> Option<u32> {
 impl Date {
     fn read([a, b, c]: [&str; 3], order: Order) -> Option<Self> {
         let (year, month, day) = match order {
-            Order::DayFirst => (c, b, a),
-            Order::MonthFirst => (c, a, b),
-            Order::YearFirst => (a, b, c),
+            Order::Dmy => (c, b, a),
+            Order::Mdy => (c, a, b),
+            Order::Ymd => (a, b, c),
         };
         let number = |part: &str, longest| {
             (is_digits(part) && part.len() <= longest).then(|| part.parse::<u32>().ok())?

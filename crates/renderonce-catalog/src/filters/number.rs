@@ -27,6 +27,22 @@ pub(crate) struct Decimal {
 
 /// Reads a number. Without a decimal `mark`, one that could be read two ways is refused.
 pub(crate) fn parse(text: &str, mark: Option<char>) -> Result<Decimal, String> {
+    // East Asian keyboards type the full-width forms of ASCII.
+    let narrowed = |c: char| {
+        u32::from(c)
+            .checked_sub(0xFEE0)
+            .filter(|code| (0x21..0x7F).contains(code))
+            .and_then(char::from_u32)
+    };
+    if !text.is_ascii() && text.chars().any(|c| narrowed(c).is_some()) {
+        return parse(
+            &text
+                .chars()
+                .map(|c| narrowed(c).unwrap_or(c))
+                .collect::<String>(),
+            mark,
+        );
+    }
     let refuse = || {
         let told = mark
             .map(|mark| format!(" with `{mark}` for its decimal mark"))

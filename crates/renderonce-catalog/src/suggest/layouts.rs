@@ -55,7 +55,7 @@ pub(super) const TITLES: &str = "title name product_title product_name item_name
     artikelname produktname titre nom désignation título nombre titolo nome naam navn namn nimi nazwa description";
 
 pub(super) const PRICES: &str = "price variant_price regular_price unit_price retail_price list_price sale_price preis \
-    prix precio prezzo preço prijs pris hinta cena price_tax_excluded price_tax_included";
+    prix precio prezzo preço prijs pris hinta cena price_tax_excluded_or_price_tax_included";
 
 pub(super) const IMAGES: &str = "image_url image_link image_src product_image_url main_image_url image images image_urls \
     image_urls_x_y_z base_image photo_url photo picture thumbnail bild";

@@ -8,7 +8,7 @@ use memchr::{memchr, memchr2, memchr3};
 
 use super::input::{self, line_ends};
 use super::record::Span;
-use super::search::{Fit, Search};
+use super::search::{Candidate, Fit, Search};
 use super::{Flow, GO_ON, Grid, Input, Record, Table, Wanted};
 use crate::cell::Kind;
 use crate::error::quoted;
@@ -62,13 +62,26 @@ pub(super) fn open<'a>(
         }
     }
     let (search, grid) = best.expect("the first delimiter is always tried");
-    if !search.has_id() && start.contains('\0') {
+    let has_nul = |best: &Candidate| {
+        best.header
+            .names
+            .iter()
+            .any(|name| name.written.contains('\0'))
+    };
+    if search.best.as_ref().is_some_and(has_nul) || (!search.has_id() && start.contains('\0')) {
         return Err(Error::new(format!(
             "{} is not text, a workbook or JSON, or is UTF-16 with no byte-order mark",
             input.name
         ))
         .with_hint("export it as CSV in UTF-8, or set `encoding = \"utf-16le\"` under [catalog]")
         .with_setting("catalog.encoding"));
+    }
+    if !search.has_id()
+        && !wanted.id.is_empty()
+        && (input.name.ends_with(".json") || input.name.ends_with(".jsonl"))
+    {
+        // It is not delimited after all, so what is wrong with it as JSON is the better message.
+        return super::json::open(input, source, wanted);
     }
     if !search.has_id() && start.trim_start().starts_with('<') {
         return Err(Error::new(format!(
@@ -123,7 +136,7 @@ impl Grid for Delimited<'_> {
     fn scan(&mut self, visit: &mut dyn FnMut(Record<'_>) -> Flow) -> Result<(), Error> {
         let mut text = self.input.text(self.encoding)?;
         let mut spans = Vec::new();
-        let (mut at, mut line) = (0, 1);
+        let (mut at, mut line, mut count) = (0, 1, 0);
         while at < text.window.len() || !text.has_ended() {
             let mut splitter = Splitter {
                 text: &text.window,
@@ -134,6 +147,11 @@ impl Grid for Delimited<'_> {
             };
             match splitter.record(&mut spans) {
                 Ok(()) => {
+                    // Empty rows are not counted as rows, but must not go on for ever either.
+                    count += 1;
+                    if count > 3 * limits::ROWS {
+                        return Err(limits::too_many_rows(self.input.name));
+                    }
                     let is_sep_line = self.has_sep_line && line == 1;
                     if !is_sep_line
                         && visit(Record {

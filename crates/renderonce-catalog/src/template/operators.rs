@@ -1,7 +1,8 @@
-//! Comparisons, tests, and the guards that a rewritten template calls.
+//! Operators, comparisons, tests, and the guards that a rewritten template calls.
 
 use std::cmp::Ordering;
 
+use minijinja::machinery::ast::{BinOpKind, CompareOpKind};
 use minijinja::value::{Rest, ValueKind};
 use minijinja::{Environment, Error, State, Value};
 
@@ -167,4 +168,47 @@ fn contains(state: &State, whole: &Value, part: &Value) -> Result<bool, Error> {
         }
     }
     Ok(false)
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Operator {
+    Arithmetic,
+    Comparison,
+    Concat,
+    Logic,
+}
+
+pub(super) fn operator(kind: BinOpKind) -> (Operator, &'static str) {
+    match kind {
+        BinOpKind::Eq => (Operator::Comparison, "=="),
+        BinOpKind::Ne => (Operator::Comparison, "!="),
+        BinOpKind::Lt => (Operator::Comparison, "<"),
+        BinOpKind::Lte => (Operator::Comparison, "<="),
+        BinOpKind::Gt => (Operator::Comparison, ">"),
+        BinOpKind::Gte => (Operator::Comparison, ">="),
+        BinOpKind::In => (Operator::Comparison, "in"),
+        BinOpKind::ScAnd => (Operator::Logic, "and"),
+        BinOpKind::ScOr => (Operator::Logic, "or"),
+        BinOpKind::Add => (Operator::Arithmetic, "+"),
+        BinOpKind::Sub => (Operator::Arithmetic, "-"),
+        BinOpKind::Mul => (Operator::Arithmetic, "*"),
+        BinOpKind::Div => (Operator::Arithmetic, "/"),
+        BinOpKind::FloorDiv => (Operator::Arithmetic, "//"),
+        BinOpKind::Rem => (Operator::Arithmetic, "%"),
+        BinOpKind::Pow => (Operator::Arithmetic, "**"),
+        BinOpKind::Concat => (Operator::Concat, "~"),
+    }
+}
+
+pub(super) fn comparison(kind: CompareOpKind) -> &'static str {
+    match kind {
+        CompareOpKind::Eq => "==",
+        CompareOpKind::Ne => "!=",
+        CompareOpKind::Lt => "<",
+        CompareOpKind::Lte => "<=",
+        CompareOpKind::Gt => ">",
+        CompareOpKind::Gte => ">=",
+        CompareOpKind::In => "in",
+        CompareOpKind::NotIn => "not in",
+    }
 }

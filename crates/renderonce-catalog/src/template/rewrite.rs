@@ -4,9 +4,9 @@
 //! text is greater than any number. So `qty > 0` becomes `_compare(_0, ">", 0)`, where `_0` is the
 //! first column referred to. The same walk learns which columns must be read.
 
-use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, Stmt, UnaryOpKind};
+use minijinja::machinery::ast::{self, CallArg, Expr, Stmt, UnaryOpKind};
 
-use super::operators::TESTS;
+use super::operators::{Operator, TESTS, comparison, operator};
 use super::scope::LOCAL;
 use super::{Reach, Reference, Uses};
 use crate::error::{listed, nearest, quoted};
@@ -419,47 +419,4 @@ fn string(text: &str) -> String {
     let mut literal = String::new();
     renderonce_keys::write_string(&mut literal, text);
     literal
-}
-
-#[derive(Clone, Copy)]
-enum Operator {
-    Arithmetic,
-    Comparison,
-    Concat,
-    Logic,
-}
-
-fn operator(kind: BinOpKind) -> (Operator, &'static str) {
-    match kind {
-        BinOpKind::Eq => (Operator::Comparison, "=="),
-        BinOpKind::Ne => (Operator::Comparison, "!="),
-        BinOpKind::Lt => (Operator::Comparison, "<"),
-        BinOpKind::Lte => (Operator::Comparison, "<="),
-        BinOpKind::Gt => (Operator::Comparison, ">"),
-        BinOpKind::Gte => (Operator::Comparison, ">="),
-        BinOpKind::In => (Operator::Comparison, "in"),
-        BinOpKind::ScAnd => (Operator::Logic, "and"),
-        BinOpKind::ScOr => (Operator::Logic, "or"),
-        BinOpKind::Add => (Operator::Arithmetic, "+"),
-        BinOpKind::Sub => (Operator::Arithmetic, "-"),
-        BinOpKind::Mul => (Operator::Arithmetic, "*"),
-        BinOpKind::Div => (Operator::Arithmetic, "/"),
-        BinOpKind::FloorDiv => (Operator::Arithmetic, "//"),
-        BinOpKind::Rem => (Operator::Arithmetic, "%"),
-        BinOpKind::Pow => (Operator::Arithmetic, "**"),
-        BinOpKind::Concat => (Operator::Concat, "~"),
-    }
-}
-
-fn comparison(kind: CompareOpKind) -> &'static str {
-    match kind {
-        CompareOpKind::Eq => "==",
-        CompareOpKind::Ne => "!=",
-        CompareOpKind::Lt => "<",
-        CompareOpKind::Lte => "<=",
-        CompareOpKind::Gt => ">",
-        CompareOpKind::Gte => ">=",
-        CompareOpKind::In => "in",
-        CompareOpKind::NotIn => "not in",
-    }
 }

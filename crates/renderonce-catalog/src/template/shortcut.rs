@@ -227,3 +227,24 @@ fn write_escaped(out: &mut String, text: &str) {
     out.pop();
     out.remove(start);
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::Source;
+    use crate::template::Compiler;
+
+    /// The property test compares the two paths by these forms, and would be idle if they took the same.
+    #[test]
+    fn plain_forms_take_the_short_cut_and_conditions_do_not() {
+        let mut compiler = Compiler::new(&Source::new("catalog.csv", ["sku"]));
+        let mut is_short = |text| compiler.template("item", text).unwrap().shortcut.is_some();
+        assert!(is_short("{{ a }}"));
+        assert!(is_short("{{ a | number | optional }}"));
+        assert!(is_short(
+            "{{ a }} for {{ row['B'] | money | default('?') }}"
+        ));
+        assert!(is_short("{{ a == 'x' }}"));
+        assert!(!is_short("{{ (a) if true }}"));
+        assert!(!is_short("{% if true %}{{ a }}!{% endif %}"));
+    }
+}

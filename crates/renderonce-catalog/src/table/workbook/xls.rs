@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use calamine::{Data, DataRef, Reader, XlsError, XlsOptions};
 
@@ -40,7 +41,12 @@ impl<'a> Xls<'a> {
         let mut options = XlsOptions::default();
         options.max_cells = (1 << 20).max(input.size_bytes as usize * 2);
         let stream = read_stream(input.bytes()?).map_err(|error| damaged(input, error))?;
-        let workbook = calamine::Xls::new_with_options(input.bytes()?, options).map_err(|error| match error {
+        let bytes = input.bytes()?;
+        // calamine's arithmetic trusts some of a damaged file's lengths. It parses everything here, and nothing of it outlives a panic.
+        let parsed = catch_unwind(AssertUnwindSafe(|| {
+            calamine::Xls::new_with_options(bytes, options)
+        }));
+        let workbook = parsed.map_err(|_| damaged(input, "a record is damaged"))?.map_err(|error| match error {
             XlsError::CellLimitExceeded { max, .. } => {
                 Error::new(format!("{} spreads its cells over more than the limit of {max} places for an xls file of its size", input.name))
                     .with_hint("delete stray cells far from the table, or save it as xlsx")

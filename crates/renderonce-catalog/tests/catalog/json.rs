@@ -1,0 +1,101 @@
+use serde_json::json;
+
+use crate::support::{assert_refused, assert_rows, read};
+
+#[test]
+fn an_array_and_lines_give_the_same_items_with_their_types() {
+    let rows = [
+        r#"{"SKU": 1, "price": 1.0, "tags": [" a ", null], "size": {"cm": 2, "note": ""}, "name": "}\"\\"}"#,
+        r#"{"SKU": "B", "price": "1.0", "tags": null, "live": false}"#,
+    ];
+    let item = json!([
+        "{{ price }}",
+        "{{ tags | optional }}",
+        "{{ size.cm | default(0) }}",
+        "{{ size.note | default('-') }}",
+        "{{ live | optional }}",
+        "{{ name | optional }}"
+    ]);
+    for file in [
+        format!("\u{FEFF}[\r\n{}\r\n]", rows.join(",\r\n")),
+        format!("\n{}\n\n", rows.join("\n")),
+    ] {
+        let catalog = read(json!({}), item.clone(), file).unwrap();
+        assert_eq!(catalog.row(1).line(), 3);
+        assert_rows(
+            Ok(catalog),
+            &[
+                r#"1 [1.0,["a",null],2,"-","}\"\\"]"#,
+                r#"B ["1.0",0,"-",false]"#,
+            ],
+        );
+    }
+}
+
+#[test]
+fn a_stored_number_is_never_ambiguous() {
+    assert_rows(
+        read(
+            json!({}),
+            "{{ [x | number, x | number(decimal=',')] }}",
+            r#"{"sku": 7.0, "x": 1.234}"#,
+        ),
+        &["7 [1.234,1.234]"],
+    );
+}
+
+#[test]
+fn nested_faults_make_the_row_invalid() {
+    let file =
+        r##"[{"sku": "A", "x": {"y": "#N/A"}}, {"sku": ["B"]}, {"sku": "C", "x": {"y": null}}]"##;
+    assert_rows(
+        read(json!({}), "{{ x.y }}", file),
+        &[
+            "A ! error value",
+            r#"["B"] ! cannot be an id"#,
+            "C ! is blank",
+        ],
+    );
+}
+
+#[test]
+fn faults_in_the_file_name_their_line() {
+    let refused =
+        |file: &str, parts| assert_refused(read(json!({"path": "a.json"}), 1, file), parts);
+    refused(
+        "{\"sku\": 1}\n{\"sku\": 2,\n \"x\": NaN}",
+        &["a.json, line 3:"],
+    );
+    refused("{\"sku\": 1}\n{\"sku\": 2, \"sku\": 3}", &["line 2", "sku"]);
+    refused(
+        "{\"sku\": 123456789012345678901234567890}",
+        &["line 1", "64 bits"],
+    );
+    refused(
+        "[{\"sku\": 1},\n{\"sku\": 2}",
+        &["line 2", "rows may be missing"],
+    );
+    refused("[{\"sku\": 1},\n{\"sku\": \"2", &["line 2"]);
+    refused("[{\"sku\": 1},\n7]", &["line 2", "must be an object"]);
+    refused("// export\n[{\"sku\": 1}]", &["line 1", "`// export`"]);
+    refused(
+        "{\"products\": [{\"sku\": 1}]}",
+        &["nothing wrapped around it"],
+    );
+}
+
+#[test]
+fn rows_may_straddle_blocks() {
+    let file: String = (0..9000)
+        .map(|row| format!("{{\"sku\": {row}, \"x\": \"\\\\é\\\"}}\"}}\r\n"))
+        .collect();
+    let catalog = read(json!({}), "{{ x }}", file).unwrap();
+    assert_eq!(
+        (
+            catalog.by_id().len(),
+            catalog.row(8999).line(),
+            catalog.row(8999).item()
+        ),
+        (9000, 9000, r#""\\é\"}""#)
+    );
+}

@@ -1,0 +1,14 @@
+//! The catalog crate, through its public API.
+
+mod delimited;
+mod golden;
+mod json;
+mod limits;
+mod results;
+mod rows;
+mod shortcuts;
+mod suggest;
+mod support;
+mod templates;
+mod uploads;
+mod workbooks;
