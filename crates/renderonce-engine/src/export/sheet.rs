@@ -1,0 +1,102 @@
+//! A results sheet: the catalog's own columns, and then the results. Here also as CSV.
+
+use std::borrow::Cow;
+use std::io::Write;
+
+use renderonce_catalog::{SheetLine, defuse};
+use renderonce_sume::Usd;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::results::{Results, RowResult};
+
+/// The columns that the results add, each with a width that suits it.
+pub(super) const COLUMNS: [(&str, u16); 9] = [
+    ("renderonce_id", 18),
+    ("renderonce_status", 21),
+    ("renderonce_key", 20),
+    ("renderonce_submission_id", 28),
+    ("renderonce_urls", 48),
+    ("renderonce_files", 40),
+    ("renderonce_cost_usd", 23),
+    ("renderonce_refunded", 23),
+    ("renderonce_error", 60),
+];
+
+/// A cell of one of the [`COLUMNS`].
+pub(super) enum Cell<'a> {
+    Text(&'a str),
+    Urls(Vec<&'a str>),
+    Files(Vec<String>),
+    Cost(Option<Usd>),
+    Flag(bool),
+}
+
+impl Cell<'_> {
+    pub(super) fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Text(text) => (*text).into(),
+            Self::Urls(urls) => urls.join("\n").into(),
+            Self::Files(files) => files.join("\n").into(),
+            Self::Cost(cost) => cost.map_or("".into(), |cost| cost.to_string().into()),
+            Self::Flag(flag) => if *flag { "true" } else { "false" }.into(),
+        }
+    }
+}
+
+fn cells<'a>(row: &RowResult<'a>) -> [Cell<'a>; COLUMNS.len()] {
+    [
+        Cell::Text(row.id),
+        Cell::Text(row.status.as_str()),
+        Cell::Text(row.key.unwrap_or_default()),
+        Cell::Text(row.submission_id.unwrap_or_default()),
+        Cell::Urls(super::urls(row)),
+        Cell::Files(super::files(row)),
+        Cell::Cost(row.cost),
+        Cell::Flag(row.is_refunded),
+        Cell::Text(row.error.unwrap_or_default()),
+    ]
+}
+
+/// Visits the header and then each row: the catalog's cells, and one for each of the [`COLUMNS`].
+pub(super) fn for_each_line(
+    results: &Results<'_>,
+    mut visit: impl FnMut(&[String], &[Cell<'_>]) -> Result<()>,
+) -> Result<()> {
+    // The file is read a second time here, and results must not land on other rows.
+    let changed = || {
+        let catalog = results.campaign.catalog_path.display();
+        let message = format!("{catalog} changed while it was being exported");
+        Error::new(ErrorKind::Input, "catalog_changed", message).with_hint("export again")
+    };
+    let mut rows_left = results.catalog.len();
+    results.campaign.reader.sheet(|line| match line {
+        SheetLine::Header(own) => visit(own, &COLUMNS.map(|(name, _)| Cell::Text(name))),
+        SheetLine::Row { row, cells: own } => match row {
+            Some(index) => {
+                rows_left = rows_left.checked_sub(1).ok_or_else(changed)?;
+                visit(own, &cells(&results.row(index)))
+            }
+            None => visit(own, &COLUMNS.map(|_| Cell::Text(""))),
+        },
+    })?;
+    if rows_left > 0 {
+        return Err(changed());
+    }
+    Ok(())
+}
+
+pub(super) fn write_csv(results: &Results<'_>, out: &mut impl Write) -> Result<()> {
+    // Without the mark, Excel reads the file in the system's old code page.
+    out.write_all("\u{FEFF}".as_bytes()).map_err(Error::file)?;
+    let mut csv = csv::WriterBuilder::new()
+        .terminator(csv::Terminator::CRLF)
+        .from_writer(out);
+    for_each_line(results, |own, added| {
+        let own = own.iter().map(Cow::from);
+        for text in own.chain(added.iter().map(Cell::text)) {
+            csv.write_field(&*defuse(&text)).map_err(Error::file)?;
+        }
+        csv.write_record(None::<&[u8]>).map_err(Error::file)
+    })?;
+    csv.flush().map_err(Error::file)
+}
