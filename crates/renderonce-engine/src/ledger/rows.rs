@@ -1,0 +1,157 @@
+//! How the ledger's types lie in columns.
+
+use renderonce_keys::{Fingerprint, IdempotencyKey};
+use renderonce_sume::Usd;
+use serde::{Deserialize, Serialize};
+
+use super::driver::{Cell, FromCell, Row, Value, digest};
+use super::{Ending, FirstSend, Payload, State, Submission, TakeState, fault};
+use crate::error::Result;
+
+/// Which step a raw reply came with. The last of each kind is kept, so that a
+/// later error cannot push out a success that could not be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ReplyKind {
+    Error,
+    Unreadable,
+    Accepted,
+    Refused,
+    Conflict,
+    Ending,
+}
+
+macro_rules! codes {
+    ($type:ty { $($variant:ident = $code:literal),* }) => {
+        impl From<$type> for Value<'_> {
+            fn from(value: $type) -> Self {
+                Self::Integer(Some(match value { $(<$type>::$variant => $code),* }))
+            }
+        }
+
+        impl FromCell<'_> for $type {
+            #[inline]
+            fn from_cell(cell: Cell<'_>) -> Option<Self> {
+                match cell {
+                    $(Cell::Integer($code) => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+// These are stored. SQL names two of them, `Claimed` and `Pending`, by their 0.
+codes! { State {
+    Claimed = 0, Accepted = 1, Finished = 2, Refused = 3, Conflict = 4, Lost = 5, Released = 6
+} }
+codes! { TakeState { Pending = 0, Done = 1, Failed = 2, Canceled = 3, Refused = 4 } }
+codes! { ReplyKind {
+    Error = 0, Unreadable = 1, Accepted = 2, Refused = 3, Conflict = 4, Ending = 5
+} }
+
+/// A take, with its row's id borrowed.
+#[derive(Clone, Copy)]
+pub(super) struct TakeRow<'a> {
+    pub(super) position: u32,
+    pub(super) fingerprint: Fingerprint,
+    pub(super) number: u32,
+    pub(super) state: TakeState,
+    pub(super) is_marked: bool,
+    pub(super) row_id: &'a str,
+}
+
+impl<'a> TakeRow<'a> {
+    #[inline]
+    pub(super) fn read(row: &mut Row<'a>) -> Result<Self> {
+        Ok(Self {
+            position: row.next()?,
+            fingerprint: row.next()?,
+            number: row.next()?,
+            state: row.next()?,
+            is_marked: row.next()?,
+            row_id: row.next()?,
+        })
+    }
+}
+
+/// Selects what [`submission`] reads.
+macro_rules! select_submissions {
+    ($rest:literal) => {
+        concat!(
+            "SELECT number, key, state, items, unanswered, first_send_ms, first_sender,
+                is_unreadable, service_id, status_route, error
+            FROM submissions ",
+            $rest
+        )
+    };
+}
+pub(super) use select_submissions;
+
+/// A submission, after its number.
+pub(super) fn submission(row: &mut Row) -> Result<(i64, Submission)> {
+    let number = row.next()?;
+    let submission = Submission {
+        key: row.next()?,
+        state: row.next()?,
+        items: row.next()?,
+        unanswered: row.next()?,
+        first_send: Option::zip(row.next()?, row.next::<Option<String>>()?)
+            .map(|(at_ms, sender)| FirstSend { at_ms, sender }),
+        is_unreadable: row.next()?,
+        service_id: row.next()?,
+        status_route: row.next()?,
+        error: row.next()?,
+    };
+    Ok((number, submission))
+}
+
+pub(super) fn ending(row: &mut Row) -> Result<Ending> {
+    Ok(Ending {
+        position: row.next()?,
+        state: row.next()?,
+        cost: row.next::<Option<u64>>()?.map(Usd::from_micros),
+        is_cost_pending: row.next()?,
+        run_id: row.next()?,
+        error: row.next()?,
+        artifacts: serde_json::from_str(row.next()?).map_err(fault::damaged)?,
+    })
+}
+
+/// A payload, if its bytes are those that were claimed under `key`.
+pub(super) fn payload(row: &mut Row, key: &IdempotencyKey) -> Result<Payload> {
+    let claimed: [u8; 32] = row.next()?;
+    let payload = Payload {
+        route: row.next()?,
+        body: row.next()?,
+    };
+    if payload_digest(key, &payload) != claimed {
+        return Err(fault::damaged(format!(
+            "the body of `{key}` is not the one that was claimed"
+        )));
+    }
+    Ok(payload)
+}
+
+pub(super) fn payload_digest(key: &IdempotencyKey, payload: &Payload) -> [u8; 32] {
+    digest(&[key.as_str(), &payload.route, &payload.body])
+}
+
+/// What tells one keep or alias from another.
+pub(super) fn pair(row_id: &str, item: &Fingerprint) -> [u8; 32] {
+    digest(&[row_id.as_bytes(), item.as_bytes()])
+}
+
+/// Whether it cost nothing, and counts as never claimed.
+pub(super) fn is_unsent(submission: &Submission) -> bool {
+    submission.state == State::Claimed && submission.unanswered == 0
+}
+
+/// What it adds to its scope's count of accepted items.
+pub(super) fn accepted_items(submission: &Submission) -> i64 {
+    if submission.service_id.is_some() {
+        submission.items.into()
+    } else {
+        0
+    }
+}

@@ -1,0 +1,37 @@
+//! The tables, and the way from each format version to the next.
+
+use std::fmt::Display;
+
+use super::fault;
+use crate::error::Result;
+
+/// The script at index n takes a ledger from version n to n + 1. One that has
+/// been released never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("schema/1.sql")];
+
+pub(super) const VERSION: i64 = MIGRATIONS.len() as i64;
+
+/// What a database calls each `{placeholder}` of the scripts.
+pub(super) type Dialect = [(&'static str, &'static str); 5];
+
+/// The SQL that brings a ledger of `version` up to date. An empty database has version 0.
+pub(super) fn upgrade(version: i64, dialect: &Dialect) -> String {
+    let scripts = MIGRATIONS
+        .iter()
+        .zip(0..)
+        .filter(|(_, from)| *from >= version);
+    let sql: String = scripts.map(|(script, _)| *script).collect();
+    dialect
+        .iter()
+        .fold(sql, |sql, (name, word)| sql.replace(name, word))
+}
+
+/// Refuses a version that this program cannot use.
+pub(super) fn check(version: i64, ledger: impl Display) -> Result<()> {
+    match version {
+        VERSION => Ok(()),
+        // A second version calls `upgrade` for the first, under `Access::Write`.
+        ..VERSION => Err(fault::damaged(format!("no format has version {version}"))),
+        _ => Err(fault::newer(ledger, version)),
+    }
+}

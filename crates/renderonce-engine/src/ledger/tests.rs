@@ -1,0 +1,29 @@
+//! One suite for both databases. The tests of PostgreSQL are ignored unless asked for:
+//!
+//! ```sh
+//! checks/postgres.sh cargo test -p renderonce-engine --lib ledger -- --include-ignored
+//! ```
+
+/// Makes two tests of each function that takes a [`Place`].
+macro_rules! on_both {
+    ($($test:ident),* $(,)?) => {
+        mod on_sqlite {
+            $(#[test]
+            fn $test() {
+                super::$test(&super::Place::sqlite());
+            })*
+        }
+
+        mod on_postgres {
+            $(#[test]
+            #[ignore = "needs checks/postgres.sh"]
+            fn $test() {
+                super::$test(&super::Place::postgres());
+            })*
+        }
+    };
+}
+
+mod operations;
+mod sharing;
+mod support;
