@@ -36,7 +36,7 @@ impl End {
     fn of(status: &Value) -> Option<Self> {
         match status.as_str()? {
             "completed" => Some(Self::Completed),
-            "failed" => Some(Self::Failed),
+            "failed" | "nsfw" => Some(Self::Failed),
             "canceled" => Some(Self::Canceled),
             _ => None,
         }

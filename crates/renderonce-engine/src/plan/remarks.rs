@@ -1,0 +1,117 @@
+//! What a plan says beyond its counts: the signs that it is about to pay by mistake.
+
+use std::collections::BTreeMap;
+
+use hashbrown::HashMap;
+
+use super::chunks::Chunk;
+use crate::Plan;
+use crate::ledger::Scope;
+use crate::standing::Standing;
+
+pub(super) fn add(
+    plan: &mut Plan,
+    standing: &Standing<'_>,
+    chunks: &[Chunk],
+    sharing: usize,
+    scope: &Scope,
+    scopes: &[(Scope, u64)],
+) {
+    plan.warnings.extend(most_changed(plan));
+    plan.warnings.extend(lost_zeros(standing));
+
+    let extra = chunks
+        .iter()
+        .flat_map(|chunk| &chunk.entries)
+        .filter(|entry| !entry.is_owed)
+        .count();
+    if extra > 0 {
+        plan.warnings.push(format!(
+            "{extra} of these renders are not owed, and are paid for because `on_edit` sends a chunk whole"
+        ));
+    }
+    if sharing > 0 {
+        plan.notes.push(match sharing {
+            1 => "1 row has the same item as another, and shares its render".to_owned(),
+            _ => format!("{sharing} rows have the same item as another, and share its render"),
+        });
+    }
+
+    let mut others: Vec<_> = scopes
+        .iter()
+        .filter(|(other, items)| other != scope && *items > 0)
+        .collect();
+    // A team's ledger holds many. The likely mix-ups come first.
+    others.sort_by_key(|(other, _)| {
+        (
+            other.campaign != scope.campaign,
+            other.target != scope.target,
+        )
+    });
+    if let Some((Scope { campaign, target }, items)) = others.first() {
+        let more = if others.len() > 1 {
+            format!(", and those of {} more", others.len() - 1)
+        } else {
+            String::new()
+        };
+        let remark = format!(
+            "the ledger holds {items} renders of the campaign `{campaign}` on {target}{more}. \
+             Renders under another name or target do not count for this one"
+        );
+        let starts_afresh = plan.spends() && standing.history.snapshot.takes.is_empty();
+        (if starts_afresh {
+            &mut plan.warnings
+        } else {
+            &mut plan.notes
+        })
+        .push(remark);
+    }
+}
+
+fn most_changed(plan: &Plan) -> Option<String> {
+    let (changed, done) = (plan.rows.changed, plan.rows.done);
+    let mut members = BTreeMap::new();
+    for change in plan.changes.iter().flat_map(|row| &row.members) {
+        *members.entry(&change.member).or_insert(0) += 1;
+    }
+    let (member, _) = members.into_iter().max_by_key(|(_, count)| *count)?;
+    (changed > done.max(1)).then(|| {
+        format!(
+            "most of this campaign would be rendered again: {changed} of {} rows changed, chiefly in `{member}`. \
+             If the old renders will do, `renderonce keep --all` keeps them",
+            changed + done
+        )
+    })
+}
+
+/// A spreadsheet reads `00123` as a number, and saves `123`.
+fn lost_zeros(standing: &Standing<'_>) -> Option<String> {
+    let (catalog, history) = (standing.catalog, standing.history);
+    let is_padded = |id: &str| id.starts_with('0') && id.bytes().all(|byte| byte.is_ascii_digit());
+    let padded: HashMap<&str, &str> = history
+        .past()
+        .filter(|(id, _)| is_padded(id))
+        .map(|(id, _)| (id.trim_start_matches('0'), id))
+        .collect();
+    if padded.is_empty() {
+        return None;
+    }
+    let ids = (0..catalog.len()).map(|row| catalog.row(row).id());
+    let suspects: Vec<&str> = ids
+        .filter(|id| {
+            padded
+                .get(id)
+                .is_some_and(|was| catalog.find(was).is_none())
+        })
+        .collect();
+    // An id with a past of its own has been accepted as it is.
+    let pasts = history.last_items(suspects.iter().copied(), |_| true);
+    let mut lost = suspects.into_iter().filter(|id| pasts[id].is_none());
+    let id = lost.next()?;
+    Some(format!(
+        "leading zeros were lost in {} of the ids: `{}` was rendered, and the file now has `{id}`. \
+         Export it again with that column as text",
+        1 + lost.count(),
+        padded[id]
+    ))
+}

@@ -1,0 +1,338 @@
+//! What the engine tells. Each of these serializes to the command's JSON.
+//!
+//! Their text may quote a catalog or a reply, so escape it before it goes to a terminal.
+
+use std::path::PathBuf;
+
+use renderonce_sume::Usd;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::Error;
+
+/// Where a row stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RowStatus {
+    /// Owed, and never rendered.
+    New,
+    /// Owed, and rendered before with another item.
+    Changed,
+    /// Owed, because `retry` or `redo` marked it.
+    Again,
+    /// With the service.
+    Running,
+    /// Its submission is in doubt, in conflict or lost.
+    InDoubt,
+    /// Rendered.
+    Done,
+    /// Failed, refused or canceled.
+    Failed,
+    /// It has no item.
+    Invalid,
+}
+
+impl RowStatus {
+    /// Its name in JSON and in exports.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Changed => "changed",
+            Self::Again => "again",
+            Self::Running => "running",
+            Self::InDoubt => "in_doubt",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Invalid => "invalid",
+        }
+    }
+
+    pub(crate) fn is_owed(self) -> bool {
+        matches!(self, Self::New | Self::Changed | Self::Again)
+    }
+}
+
+/// How many rows have each [`RowStatus`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RowCounts {
+    /// The rows that `where` keeps. The other counts add up to it.
+    pub total: usize,
+    /// [`RowStatus::New`]
+    pub new: usize,
+    /// [`RowStatus::Changed`]
+    pub changed: usize,
+    /// [`RowStatus::Again`]
+    pub again: usize,
+    /// [`RowStatus::Running`]
+    pub running: usize,
+    /// [`RowStatus::InDoubt`]
+    pub in_doubt: usize,
+    /// [`RowStatus::Done`]
+    pub done: usize,
+    /// [`RowStatus::Failed`]
+    pub failed: usize,
+    /// [`RowStatus::Invalid`]
+    pub invalid: usize,
+}
+
+impl FromIterator<RowStatus> for RowCounts {
+    fn from_iter<I: IntoIterator<Item = RowStatus>>(statuses: I) -> Self {
+        let mut counts = Self::default();
+        for status in statuses {
+            counts.total += 1;
+            *match status {
+                RowStatus::New => &mut counts.new,
+                RowStatus::Changed => &mut counts.changed,
+                RowStatus::Again => &mut counts.again,
+                RowStatus::Running => &mut counts.running,
+                RowStatus::InDoubt => &mut counts.in_doubt,
+                RowStatus::Done => &mut counts.done,
+                RowStatus::Failed => &mut counts.failed,
+                RowStatus::Invalid => &mut counts.invalid,
+            } += 1;
+        }
+        counts
+    }
+}
+
+/// What `run` would pay for, and why.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The campaign's name.
+    pub campaign: String,
+    /// `format <handle/slug>` or `model <id>`.
+    pub target: String,
+    /// The workbook sheet that was read.
+    pub sheet: Option<String>,
+    /// Where the rows stand.
+    pub rows: RowCounts,
+    /// How many renders the new submissions pay for.
+    pub renders: usize,
+    /// How many items are sent again from submissions in doubt. They are paid
+    /// for only if the first send never arrived. Caps and consent count them.
+    pub replays: usize,
+    /// The price of `renders` and `replays` together, where it is known. An estimate.
+    pub estimate_usd: Option<Usd>,
+    /// The new submissions, in the order that they are sent.
+    pub submissions: Vec<Planned>,
+    /// Submissions that are in doubt, in conflict or lost.
+    pub doubts: Vec<Doubt>,
+    /// With `on_edit = "conflict"`: edited chunks whose keys the ledger knows.
+    pub conflicts: Vec<Planned>,
+    /// The rows that have no item.
+    pub invalid: Vec<InvalidRow>,
+    /// Why the first of the changed rows, up to 200, count as changed.
+    pub changes: Vec<ChangedRow>,
+    /// What should be read before anything else, as it may cost money.
+    pub warnings: Vec<String>,
+    /// What else is good to know.
+    pub notes: Vec<String>,
+}
+
+impl Plan {
+    /// Whether carrying it out can cost anything.
+    pub fn spends(&self) -> bool {
+        self.renders + self.replays > 0
+    }
+}
+
+/// A submission that is planned.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Planned {
+    /// Its `Idempotency-Key`.
+    pub key: String,
+    /// How many items it holds.
+    pub items: usize,
+    /// The id of its first row.
+    pub first_id: String,
+    /// The id of its last row.
+    pub last_id: String,
+}
+
+/// A submission whose end the ledger does not know.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Doubt {
+    /// Its `Idempotency-Key`.
+    pub key: String,
+    /// How many items it holds.
+    pub items: usize,
+    /// The ids of its rows.
+    pub ids: Vec<String>,
+    /// The service knows the key with another body.
+    pub in_conflict: bool,
+    /// `run` leaves it alone until `resolve`. Otherwise `run` sends it again, as stored.
+    pub needs_resolve: bool,
+    /// How it came to this.
+    pub reason: String,
+}
+
+/// A row that has no item.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct InvalidRow {
+    /// Its line in the catalog.
+    pub line: u64,
+    /// Its id, which may be blank.
+    pub id: String,
+    /// The cause and the cure.
+    pub message: String,
+}
+
+/// A row whose item is not the one that was last rendered for it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ChangedRow {
+    /// The row's id.
+    pub id: String,
+    /// The members that differ.
+    pub members: Vec<ChangedMember>,
+}
+
+/// One difference between two items.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ChangedMember {
+    /// Its path, such as `input.title`.
+    pub member: String,
+    /// What was rendered. `None` if the member is new.
+    pub old: Option<Value>,
+    /// What would be. `None` if the member is gone.
+    pub new: Option<Value>,
+}
+
+/// Where the rows and submissions stand.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// The campaign's name.
+    pub campaign: String,
+    /// `format <handle/slug>` or `model <id>`.
+    pub target: String,
+    /// Where the rows stand.
+    pub rows: RowCounts,
+    /// Where the submissions stand.
+    pub submissions: SubmissionCounts,
+    /// Submissions that are in doubt, in conflict or lost.
+    pub doubts: Vec<Doubt>,
+    /// The first of the failed rows, up to 20.
+    pub failures: Vec<FailedRow>,
+    /// All that the service has captured for this campaign and target.
+    pub spent_usd: Usd,
+    /// How many finished renders have no final cost, and so are not in `spent_usd`.
+    pub costs_unknown: u64,
+}
+
+/// How many submissions stand where.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SubmissionCounts {
+    /// Accepted, with results or costs still to come.
+    pub running: usize,
+    /// Accepted, with every result in.
+    pub finished: usize,
+    /// In doubt, in conflict or lost.
+    pub in_doubt: usize,
+    /// Refused by the service.
+    pub refused: usize,
+    /// Given up with `resolve --release`.
+    pub released: usize,
+}
+
+/// A row whose render failed, or was refused or canceled.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FailedRow {
+    /// The row's id.
+    pub id: String,
+    /// What the service said.
+    pub error: String,
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Where everything stands now.
+    #[serde(flatten)]
+    pub status: Status,
+    /// How many items the service accepted in this run.
+    pub submitted: usize,
+    /// How many files this run downloaded.
+    pub downloaded: usize,
+    /// The folder of the results.
+    pub results: PathBuf,
+    /// The page on which to review them, once it is written.
+    pub gallery: Option<PathBuf>,
+    /// Why the run stopped short, or what it left unsettled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+/// One row's item and history.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RowHistory {
+    /// The row's id.
+    pub id: String,
+    /// Its line in the catalog.
+    pub line: u64,
+    /// Where it stands.
+    pub status: RowStatus,
+    /// What would be sent for it.
+    pub item: Value,
+    /// The item's fingerprint, in hex.
+    pub fingerprint: String,
+    /// How the item differs from the one that was last rendered for this row.
+    pub changes: Vec<ChangedMember>,
+    /// The takes of this item and of the row's earlier ones, oldest first.
+    pub takes: Vec<TakeHistory>,
+}
+
+/// One try at one item.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TakeHistory {
+    /// Its number, from 1 for each item.
+    pub take: u32,
+    /// The item's fingerprint, in hex.
+    pub fingerprint: String,
+    /// The key of its submission.
+    pub key: String,
+    /// Running, in doubt, done or failed.
+    pub status: RowStatus,
+    /// `retry` or `redo` asked for another take.
+    pub marked: bool,
+    /// What it made.
+    pub urls: Vec<String>,
+    /// What was captured for it, once that is final.
+    pub cost_usd: Option<Usd>,
+    /// Why it failed.
+    pub error: Option<String>,
+}
+
+/// What `retry`, `redo` or `keep` did.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Marked {
+    /// How many rows were marked or kept, beyond those that already were.
+    pub marked: usize,
+    /// Where the rows stand now.
+    pub rows: RowCounts,
+}
+
+/// What `cancel` did.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Canceled {
+    /// How many renders the service let go.
+    pub canceled: usize,
+    /// The rows that go on, each with the reason.
+    pub not_canceled: Vec<FailedRow>,
+    /// A run of this campaign is under way, and will go on to submit the rest of its plan.
+    pub runner_active: bool,
+}
