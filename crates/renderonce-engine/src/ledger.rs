@@ -1,5 +1,6 @@
 //! The ledger: the database of submissions and takes, as a set of operations.
 
+mod backup;
 mod driver;
 mod fault;
 mod location;
@@ -18,7 +19,9 @@ use std::ops::Range;
 
 use renderonce_keys::{Fingerprint, IdempotencyKey};
 use renderonce_sume::{Artifact, Usd};
+use serde::{Deserialize, Serialize};
 
+pub use self::backup::Backup;
 #[cfg(test)]
 pub(crate) use self::location::in_memory;
 pub(crate) use self::location::{Access, Location};
@@ -32,7 +35,8 @@ pub(crate) struct Scope {
 }
 
 /// Where a submission stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum State {
     /// Stored, with no id. In doubt if a send is unanswered; else it cost nothing.
     Claimed,
@@ -69,7 +73,7 @@ pub(crate) struct Submission {
     pub(crate) error: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct FirstSend {
     /// Since 1970.
     pub(crate) at_ms: u64,
@@ -84,7 +88,8 @@ pub(crate) struct Payload {
     pub(crate) body: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum TakeState {
     /// No result yet: it stands where its submission does.
     Pending,

@@ -11,7 +11,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, Connection, ErrorCode};
 
 use self::files::Stamp;
-pub(super) use self::files::{is_part_of_ledger, sync_folder};
+pub(super) use self::files::{is_part_of_ledger, resolve, sync_folder};
 pub(super) use self::open::{in_memory, open};
 use super::driver::{COLUMNS_MAX, Cell, Driver, Row, Value, Visit};
 use super::{Access, fault};

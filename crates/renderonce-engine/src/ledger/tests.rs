@@ -24,6 +24,10 @@ macro_rules! on_both {
     };
 }
 
+mod backup;
+mod files;
 mod operations;
+mod server;
 mod sharing;
 mod support;
+mod urls;

@@ -25,7 +25,7 @@ pub(super) fn failure(ledger: &Path, cause: &io::Error) -> Error {
 }
 
 /// The one name of the file at `path`, which need not exist.
-pub(super) fn resolve(path: &Path) -> io::Result<PathBuf> {
+pub(in crate::ledger) fn resolve(path: &Path) -> io::Result<PathBuf> {
     let mut path = std::path::absolute(path)?;
     for _ in 0..LINKS_MAX {
         match fs::canonicalize(&path) {
