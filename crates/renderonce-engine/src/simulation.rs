@@ -1,0 +1,106 @@
+//! A deterministic simulation: the real runner and the real ledger logic, on a
+//! paused clock, against the sandbox's logic, with every fault drawn from a seed.
+//!
+//! `SEEDS=0..100000` runs those seeds, and `SEEDS=17` replays one with its story.
+
+mod fuse;
+mod judge;
+mod user;
+mod world;
+
+use std::ops::Range;
+use std::panic::catch_unwind;
+use std::thread;
+
+use self::user::User;
+
+const SEEDS_IN_TESTS: Range<u64> = 0..300;
+
+/// Everything that a seed can bring about. A run of many seeds must meet each,
+/// or the simulation has stopped testing it.
+const HAPPENINGS: [&str; 19] = [
+    "crash",
+    "failed ledger write",
+    "lost request",
+    "lost answer",
+    "unreadable answer",
+    "replay",
+    "changed API key",
+    "expired key",
+    "forgotten work",
+    "out of funds",
+    "refused item",
+    "conflict",
+    "resolve --id",
+    "resolve --release",
+    "resolve --replay",
+    "retry",
+    "redo",
+    "keep",
+    "chunk sent whole",
+];
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("SEEDS") else {
+        return SEEDS_IN_TESTS;
+    };
+    let number = |text: &str| {
+        text.parse::<u64>()
+            .expect("SEEDS is a number or a range, such as 0..1000")
+    };
+    text.split_once("..").map_or_else(
+        || number(&text)..number(&text) + 1,
+        |(from, to)| number(from)..number(to),
+    )
+}
+
+#[test]
+fn nothing_is_paid_for_twice() {
+    let seeds = seeds();
+    let (count, cores) = (
+        seeds.clone().count(),
+        thread::available_parallelism().map_or(1, usize::from),
+    );
+    let share = |core| {
+        let mut met = [0; HAPPENINGS.len()];
+        for seed in seeds.clone().skip(core).step_by(cores) {
+            let story = catch_unwind(|| User::new(seed, count == 1).live());
+            let story =
+                story.unwrap_or_else(|_| panic!("seed {seed} failed: replay it with SEEDS={seed}"));
+            for (count, happening) in met.iter_mut().zip(HAPPENINGS) {
+                *count += usize::from(story.contains(happening));
+            }
+        }
+        met
+    };
+    let shares: Vec<_> = thread::scope(|threads| {
+        let workers: Vec<_> = (0..cores)
+            .map(|core| threads.spawn(move || share(core)))
+            .collect();
+        workers
+            .into_iter()
+            .map(|worker| worker.join().unwrap())
+            .collect()
+    });
+
+    println!("{count} seeds passed. Seeds that met each happening:");
+    for (at, happening) in HAPPENINGS.iter().enumerate() {
+        let met: usize = shares.iter().map(|share| share[at]).sum();
+        println!("{met:>8}  {happening}");
+        assert!(
+            met > 0 || count < SEEDS_IN_TESTS.count(),
+            "no seed met: {happening}"
+        );
+    }
+}
+
+#[test]
+fn a_seed_tells_the_same_story_every_time() {
+    for seed in 0..20 {
+        assert_eq!(
+            User::new(seed, false).live(),
+            User::new(seed, false).live(),
+            "seed {seed}"
+        );
+    }
+}

@@ -1,0 +1,76 @@
+//! Holds the service's bill against what the user asked for. It never looks at the ledger.
+
+use std::collections::HashMap;
+
+use renderonce_sandbox::Render;
+
+#[derive(Default)]
+pub(super) struct Judge {
+    /// For each item, how many renders beyond the first the user has asked for.
+    asked: HashMap<String, usize>,
+    /// For each key, the run that first sent it, and whether that run sent chunks whole.
+    keys: HashMap<String, (usize, bool)>,
+    /// For each item, the renders on the bill that used up what was asked.
+    counted: HashMap<String, Vec<usize>>,
+    /// How much of the bill has been judged.
+    judged: usize,
+    runs: usize,
+}
+
+impl Judge {
+    pub(super) fn ask_again(&mut self, item: &str) {
+        *self.asked.entry(item.to_owned()).or_default() += 1;
+    }
+
+    pub(super) fn note_run(&mut self, sent: Vec<String>, sends_whole: bool) {
+        self.runs += 1;
+        for key in sent {
+            self.keys.entry(key).or_insert((self.runs, sends_whole));
+        }
+    }
+
+    /// Panics at a render that nobody asked for. Gives whether a chunk sent whole paid for one again.
+    pub(super) fn judge(&mut self, bill: &[Render]) -> bool {
+        let items_of = |id: &str| -> Vec<&String> {
+            bill.iter()
+                .filter(|render| render.submission_id == id)
+                .map(|render| &render.item)
+                .collect()
+        };
+        let mut paid_again = false;
+        for submission in bill[self.judged..].chunk_by(|a, b| a.submission_id == b.submission_id) {
+            let origin =
+                |render: &Render| self.keys[render.key.as_deref().expect("every submit has a key")];
+            let (run, is_whole) = origin(&submission[0]);
+            let (mut wanted, mut shared) = (0, 0);
+            for render in submission {
+                let counted = self.counted.entry(render.item.clone()).or_default();
+                let paid = || {
+                    counted
+                        .iter()
+                        .map(|&at| &bill[at])
+                        .filter(|earlier| !earlier.refunded)
+                };
+                // Two chunks of one plan can hold one item, and arrive in either order.
+                let is_sibling = |earlier: &Render| {
+                    origin(earlier).0 == run
+                        && items_of(&earlier.submission_id) != items_of(&render.submission_id)
+                };
+                shared += usize::from(paid().any(is_sibling));
+                if paid().count() <= self.asked.get(&render.item).copied().unwrap_or(0) {
+                    counted.push(self.judged);
+                    wanted += 1;
+                }
+                self.judged += 1;
+            }
+            let is_fair = if is_whole {
+                wanted + shared > 0
+            } else {
+                wanted == submission.len()
+            };
+            assert!(is_fair, "paid for twice: {submission:#?}");
+            paid_again |= wanted < submission.len();
+        }
+        paid_again
+    }
+}
