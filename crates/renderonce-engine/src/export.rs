@@ -11,9 +11,7 @@ use std::path::Path;
 use url::Url;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::results::{Results, RowResult};
-
-const RECEIPTS: &str = "receipts.jsonl";
+use crate::results::{Results, RowResult, receipts};
 
 /// Its errors name the export, though it is written under another name.
 type Output = BufWriter<fs_err::File>;
@@ -87,12 +85,12 @@ fn spare_inputs(results: &Results<'_>, path: &Path) -> Result<()> {
     // By name too: the receipts may be yet to come, or those of the campaign outside the sandbox.
     let is_named_receipts = path
         .file_name()
-        .is_some_and(|name| name.eq_ignore_ascii_case(RECEIPTS));
+        .is_some_and(|name| name.eq_ignore_ascii_case(receipts::FILE));
     let what = if is(&results.campaign.catalog_path) {
         "is the campaign's catalog"
     } else if is(&results.campaign.path) {
         "is the campaign file"
-    } else if is_named_receipts || is(&results.dir.join(RECEIPTS)) {
+    } else if is_named_receipts || is(&results.dir.join(receipts::FILE)) {
         "is the name of the receipts, which show what was paid for"
     } else {
         return Ok(());

@@ -57,6 +57,13 @@ fn cells<'a>(row: &RowResult<'a>) -> [Cell<'a>; COLUMNS.len()] {
     ]
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+enum Stop {
+    Reading(#[from] renderonce_catalog::Error),
+    Writing(Error),
+}
+
 /// Visits the header and then each row: the catalog's cells, and one for each of the [`COLUMNS`].
 pub(super) fn for_each_line(
     results: &Results<'_>,
@@ -69,7 +76,7 @@ pub(super) fn for_each_line(
         Error::new(ErrorKind::Input, "catalog_changed", message).with_hint("export again")
     };
     let mut rows_left = results.catalog.len();
-    results.campaign.reader.sheet(|line| match line {
+    let mut visit_line = |line: SheetLine<'_>| match line {
         SheetLine::Header(own) => visit(own, &COLUMNS.map(|(name, _)| Cell::Text(name))),
         SheetLine::Row { row, cells: own } => match row {
             Some(index) => {
@@ -78,7 +85,15 @@ pub(super) fn for_each_line(
             }
             None => visit(own, &COLUMNS.map(|_| Cell::Text(""))),
         },
-    })?;
+    };
+    let campaign = results.campaign;
+    campaign
+        .reader
+        .sheet(|line| visit_line(line).map_err(Stop::Writing))
+        .map_err(|stop| match stop {
+            Stop::Reading(error) => campaign.catalog_error(error),
+            Stop::Writing(error) => error,
+        })?;
     if rows_left > 0 {
         return Err(changed());
     }
