@@ -1,0 +1,11 @@
+//! The real binary, against a sandbox on loopback. The sandbox's bill is the judge.
+
+mod crashes;
+mod doctor;
+mod edits;
+mod exports;
+mod faults;
+mod models;
+mod review;
+mod shop;
+mod usage;

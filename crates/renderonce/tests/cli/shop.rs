@@ -1,0 +1,213 @@
+//! A scratch folder with a campaign, a catalog, and a sandbox of its own.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use renderonce_sandbox::{Server, Switches};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub(crate) const API_KEY: &str = "sume_test_0123456789";
+pub(crate) const FORMAT: &str =
+    "format = \"acme/product-promo\"\nconcurrency = 4\nprice_usd = \"0.40\"";
+pub(crate) const MODEL: &str = "model = \"gpt-image-2\"";
+
+pub(crate) struct Shop {
+    pub(crate) folder: TempDir,
+    pub(crate) sandbox: Server,
+}
+
+/// What a command left behind.
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+/// Ids `S000` and up, titled `Item 0` and up.
+pub(crate) fn catalog(rows: usize) -> String {
+    let rows = (0..rows).map(|n| format!("S{n:03},Item {n},{},mugs\n", n % 7));
+    format!("sku,title,stock,category\n{}", rows.collect::<String>())
+}
+
+/// A campaign with no downloads. `more` is further tables.
+pub(crate) fn campaign(target: &str, more: &str) -> String {
+    let member = if target.contains("model") {
+        "prompt"
+    } else {
+        "input.title"
+    };
+    format!(
+        "name = \"bf26\"\n\n[catalog]\npath = \"catalog.csv\"\nid = \"sku\"\n\n[target]\n{target}\n\n\
+         [item]\n{member} = \"{{{{ title }}}}\"\n\n[results]\ndownload = false\n\n{more}\n"
+    )
+}
+
+/// Waits for something that another process brings about.
+pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(
+            began.elapsed() < Duration::from_secs(120),
+            "never saw: {what}"
+        );
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+impl Shop {
+    /// No files yet.
+    pub(crate) fn empty() -> Self {
+        let sandbox = Server::start(([127, 0, 0, 1], 0).into(), None, Switches::default()).unwrap();
+        Self {
+            folder: TempDir::new().unwrap(),
+            sandbox,
+        }
+    }
+
+    pub(crate) fn with(rows: usize, target: &str, more: &str) -> Self {
+        let shop = Self::empty();
+        shop.write("catalog.csv", catalog(rows));
+        shop.write("renderonce.toml", campaign(target, more));
+        shop
+    }
+
+    /// A Format campaign with the default chunks.
+    pub(crate) fn new(rows: usize) -> Self {
+        Self::with(rows, FORMAT, "")
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub(crate) fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Replaces the first `old`, which must be there.
+    pub(crate) fn edit(&self, name: &str, old: &str, new: &str) {
+        let text = self.read(name);
+        assert!(text.contains(old), "{name} has no {old:?}");
+        self.write(name, text.replacen(old, new, 1));
+    }
+
+    pub(crate) fn remove(&self, folder: &str) {
+        fs::remove_dir_all(self.path(folder)).unwrap();
+    }
+
+    /// The binary in this folder, with nothing of the caller's environment, aimed at the sandbox.
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_renderonce"));
+        command
+            .args(args)
+            .current_dir(self.folder.path())
+            .env_clear();
+        command
+            .env("SUME_API_BASE_URL", self.sandbox.url())
+            .env("SUME_API_KEY", API_KEY);
+        command.env("SUME_CLI_CONFIG_DIR", self.path("no-config"));
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    pub(crate) fn spawn(&self, args: &[&str]) -> Child {
+        self.command(args).spawn().unwrap()
+    }
+
+    pub(crate) fn call(&self, args: &[&str]) -> Ran {
+        self.command(args).output().unwrap().into()
+    }
+
+    /// The JSON of a command that must succeed.
+    #[track_caller]
+    pub(crate) fn json(&self, args: &[&str]) -> Value {
+        self.call(&[&["--json"], args].concat()).exits(0).json()
+    }
+
+    /// Runs with `--yes` and `more`, expects `code`, and gives how many renders the bill grew by.
+    #[track_caller]
+    pub(crate) fn pay_with(&self, more: &[&str], code: i32) -> u64 {
+        let before = self.sandbox.bill().renders;
+        self.call(&[&["run", "--yes"], more].concat()).exits(code);
+        self.sandbox.bill().renders - before
+    }
+
+    #[track_caller]
+    pub(crate) fn pay(&self) -> u64 {
+        self.pay_with(&[], 0)
+    }
+
+    /// The lines of `export results.jsonl`.
+    pub(crate) fn results(&self) -> Vec<Value> {
+        self.call(&["export", "results.jsonl"]).exits(0);
+        self.read("results.jsonl")
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    /// Starts a run, and kills it once the service has taken a submission whose answer has not left.
+    pub(crate) fn kill_before_the_answer(&self) {
+        let before = self.sandbox.bill().renders;
+        self.sandbox
+            .switch(|switches| switches.answer_delay_ms = 50_000);
+        let mut run = self.spawn(&["run", "--yes"]);
+        wait_until("a submit", || self.sandbox.bill().renders > before);
+        run.kill().unwrap();
+        run.wait().unwrap();
+        self.sandbox.switch(|switches| switches.answer_delay_ms = 0);
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub(crate) fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Either stream holds `text`, wherever its lines are wrapped.
+    #[track_caller]
+    pub(crate) fn says(self, text: &str) -> Self {
+        let words: Vec<&str> = self
+            .stdout
+            .split_whitespace()
+            .chain(self.stderr.split_whitespace())
+            .collect();
+        assert!(
+            words.join(" ").contains(text),
+            "no {text:?} in\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
