@@ -1,0 +1,303 @@
+//! What the schema cannot say: the values of the settings, and how they go together.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::time::Duration;
+
+use renderonce_catalog::Reader;
+use renderonce_keys::Cut;
+use renderonce_sume::{Router, Routes, Usd};
+use serde_json::Value;
+
+use super::document::Places;
+use super::file::{self, File};
+use super::{Campaign, Chunks, OnEdit, Target};
+use crate::error::Result;
+
+pub(super) const CONCURRENCY: u32 = 4;
+pub(super) const OPEN_QUEUES: usize = 2;
+pub(super) const NAME_CHARS_MAX: usize = 64;
+const REPLAY_WINDOW: Duration = Duration::from_secs(24 * 3600);
+
+const FORMAT_ONLY: [&str; 6] = [
+    "target.concurrency",
+    "target.open_queues",
+    "target.routes",
+    "chunks.size",
+    "chunks.cut",
+    "chunks.group_by",
+];
+
+/// Settings that get added at the end of the file, where they would be sent as part of the item.
+const STRAYS: [(&str, &str); 8] = [
+    ("where", "catalog"),
+    ("fill_down", "catalog"),
+    ("concurrency", "target"),
+    ("open_queues", "target"),
+    ("price_usd", "target"),
+    ("replay_window", "target"),
+    ("on_edit", "chunks"),
+    ("group_by", "chunks"),
+];
+
+pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Campaign> {
+    if !(1..=NAME_CHARS_MAX).contains(&file.name.len()) || !file.name.chars().all(fits_name) {
+        return Err(places
+            .error("name", "`name` must be 1 to 64 of A-Z a-z 0-9 . _ -")
+            .with_hint(
+                "it is the prefix of every key: write it like name = \"black-friday-2026\"",
+            ));
+    }
+    if file.item.is_empty() {
+        return Err(places
+            .error("item", "[item] is empty, so there is nothing to send")
+            .with_hint("add what a row's render needs, as in input.title = \"{{ title }}\""));
+    }
+    let results_dir = file.results.dir.take().unwrap_or_else(|| "out".into());
+    for (setting, path, example) in [
+        ("catalog.path", &file.catalog.path, "path = \"catalog.csv\""),
+        ("results.dir", &results_dir, "dir = \"out\""),
+    ] {
+        if path.to_string_lossy().trim().is_empty() {
+            return Err(places
+                .error(setting, format!("`{setting}` is blank"))
+                .with_hint(format!(
+                    "write a path, relative to the campaign file, as in {example}"
+                )));
+        }
+    }
+
+    let target = target(&file.target, &places)?;
+    let notes = notes(&target, &places);
+    let chunks = match &target {
+        Target::Format { .. } => format_chunks(&file.chunks),
+        Target::Model { name, .. } => {
+            check_for_model(&file, &places)?;
+            file.item.insert("model".into(), name.as_str().into());
+            file.chunks.group_by = None;
+            Chunks {
+                size: NonZeroUsize::MIN,
+                cut: Cut::Fixed,
+                on_edit: OnEdit::RenderRow,
+            }
+        }
+    };
+    let price = price(&file.target, &places)?;
+    let replay_window = replay_window(&file.target, &places)?;
+    let folder = path.parent().unwrap_or(Path::new("")).to_owned();
+    let item = Value::Object(file.item);
+    let reader = Reader::new(
+        &folder,
+        &file.catalog,
+        &item,
+        file.chunks.group_by.as_deref(),
+    )
+    .map_err(|error| places.catalog_error(&error))?;
+    Ok(Campaign {
+        name: file.name,
+        path: path.to_owned(),
+        catalog_path: folder.join(&file.catalog.path),
+        folder,
+        reader,
+        target,
+        chunks,
+        price,
+        replay_window,
+        results_dir,
+        download: file.results.download.unwrap_or(true),
+        notes,
+        places,
+    })
+}
+
+pub(super) fn fits_name(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "._-".contains(character)
+}
+
+/// The cause and the cure, if `format` is not a handle and a slug.
+pub(super) fn format_fault(format: &str) -> Option<(String, &'static str)> {
+    let is_sound = format.split('/').count() == 2 && is_path(format);
+    (!is_sound).then(|| {
+        (
+            format!("`{format:.80}` is not the name of a Format"),
+            "write its handle and its slug, as in \"acme/product-promo\"",
+        )
+    })
+}
+
+/// The cause and the cure, if `model` cannot be a model's id.
+pub(super) fn model_fault(model: &str) -> Option<(String, &'static str)> {
+    (!is_path(model)).then(|| {
+        (
+            format!("`{model:.80}` is not the id of a model"),
+            "write it as Sume's catalog does, as in \"gpt-image-2\"",
+        )
+    })
+}
+
+/// Both names go into a route, and a model's into the item, where braces would be a template.
+fn is_path(name: &str) -> bool {
+    let fits = |character: char| character.is_alphanumeric() || "._-@:+".contains(character);
+    name.len() <= 200
+        && name
+            .split('/')
+            .all(|part| !part.trim_matches('.').is_empty() && part.chars().all(fits))
+}
+
+fn target(settings: &file::Target, places: &Places) -> Result<Target> {
+    let refuse = |setting, fault: Option<(String, &str)>| {
+        fault.map_or(Ok(()), |(cause, cure)| {
+            Err(places.error(setting, cause).with_hint(cure))
+        })
+    };
+    match (&settings.format, &settings.model) {
+        (Some(name), None) => {
+            refuse("target.format", format_fault(name))?;
+            Ok(Target::Format {
+                name: name.clone(),
+                concurrency: settings.concurrency.unwrap_or(CONCURRENCY),
+                open_queues: settings.open_queues.unwrap_or(OPEN_QUEUES),
+                routes: routes(settings, places)?,
+            })
+        }
+        (None, Some(name)) => {
+            refuse("target.model", model_fault(name))?;
+            let router = settings.router.map(|router| match router {
+                file::Router::Image => Router::Image,
+                file::Router::Video => Router::Video,
+            });
+            Ok(Target::Model {
+                name: name.clone(),
+                router,
+            })
+        }
+        (Some(_), Some(_)) => Err(places
+            .error("target.model", "[target] has both `format` and `model`")
+            .with_hint("a campaign has one target: remove one of them")),
+        (None, None) => Err(places
+            .error("target", "[target] has neither `format` nor `model`")
+            .with_hint(
+                "add one, as in format = \"acme/product-promo\" or model = \"gpt-image-2\"",
+            )),
+    }
+}
+
+fn routes(settings: &file::Target, places: &Places) -> Result<Routes> {
+    let mut routes = Routes::default();
+    let Some(file::Routes {
+        create,
+        queue,
+        run,
+        cancel,
+    }) = &settings.routes
+    else {
+        return Ok(routes);
+    };
+    for (name, path) in [
+        ("create", create),
+        ("queue", queue),
+        ("run", run),
+        ("cancel", cancel),
+    ] {
+        if let Some(path) = path {
+            routes.set(name, path).map_err(|cause| {
+                places
+                    .error(&format!("target.routes.{name}"), cause)
+                    .with_hint("`renderonce doctor` finds the service's routes, and prints the line to paste")
+            })?;
+        }
+    }
+    Ok(routes)
+}
+
+fn format_chunks(settings: &file::Chunks) -> Chunks {
+    const SIZE: NonZeroUsize = NonZeroUsize::new(Routes::ITEMS_MAX).unwrap();
+    Chunks {
+        size: settings.size.and_then(NonZeroUsize::new).unwrap_or(SIZE),
+        cut: match settings.cut {
+            None | Some(file::Cut::Fixed) => Cut::Fixed,
+            Some(file::Cut::Stable) => Cut::Stable,
+        },
+        on_edit: settings.on_edit.unwrap_or_default(),
+    }
+}
+
+fn check_for_model(file: &File, places: &Places) -> Result<()> {
+    // Not a note: whoever asked for a conflict would be billed for the edit instead.
+    if file.chunks.on_edit.unwrap_or_default() != OnEdit::RenderRow {
+        return Err(places
+            .error(
+                "chunks.on_edit",
+                "a model has no chunks, so `on_edit` can only be \"render-row\"",
+            )
+            .with_hint(
+                "remove `on_edit`; `run --max-renders N` refuses a plan of more than N renders",
+            ));
+    }
+    if file.item.contains_key("model") {
+        return Err(places
+            .error(
+                "item.model",
+                "[item] sets `model`, which comes from [target]",
+            )
+            .with_hint("remove it from [item]"));
+    }
+    Ok(())
+}
+
+fn price(settings: &file::Target, places: &Places) -> Result<Option<Usd>> {
+    let read = |price: &Value| {
+        let text = price
+            .as_str()
+            .map_or_else(|| price.to_string(), str::to_owned);
+        text.parse().map_err(|_| {
+            places
+                .error(
+                    "target.price_usd",
+                    format!("`{text:.40}` is not an amount of dollars"),
+                )
+                .with_hint(
+                    "write it like price_usd = \"0.40\", with a point and up to six decimals",
+                )
+        })
+    };
+    settings.price_usd.as_ref().map(read).transpose()
+}
+
+fn replay_window(settings: &file::Target, places: &Places) -> Result<Duration> {
+    let Some(text) = &settings.replay_window else {
+        return Ok(REPLAY_WINDOW);
+    };
+    // To humantime a capital M is months, and doubts that old are what the window is there to stop.
+    humantime::parse_duration(&text.to_lowercase()).map_err(|_| {
+        places
+            .error(
+                "target.replay_window",
+                format!("`{text:.40}` is not a length of time"),
+            )
+            .with_hint("write a number and its unit, like \"30m\", \"24h\" or \"7d\"")
+    })
+}
+
+fn notes(target: &Target, places: &Places) -> Vec<String> {
+    let (idle, kind): (&[&str], _) = match target {
+        Target::Format { .. } => (&["target.router"], "a Format"),
+        Target::Model { .. } => (&FORMAT_ONLY, "a model"),
+    };
+    let idle = idle.iter().map(|setting| {
+        (
+            setting.to_string(),
+            format!("`{setting}` has no effect on {kind}."),
+        )
+    });
+    let strays = STRAYS.iter().map(|(name, table)| {
+        let note = format!(
+            "`{name}` is under [item], so it is sent with every row. As a setting it belongs under [{table}]."
+        );
+        (format!("item.{name}"), note)
+    });
+    idle.chain(strays)
+        .filter(|(setting, _)| places.line(setting).is_some())
+        .map(|(setting, note)| places.tell(&setting, note))
+        .collect()
+}

@@ -1,0 +1,119 @@
+//! The settings of the campaign file.
+//!
+//! The doc comments are the descriptions of the JSON Schema, and the hints of errors.
+
+use std::path::PathBuf;
+
+use renderonce_catalog::Source;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::OnEdit;
+
+/// A renderonce campaign: a name, a catalog, a target and an item template.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "renderonce.toml")]
+pub(super) struct File {
+    /// The prefix of every key, as in name = "bf26". Under another name, every row is rendered again.
+    #[schemars(regex(pattern = r"^[A-Za-z0-9._-]{1,64}$"))]
+    pub(super) name: String,
+    /// The catalog's file and the column that tells its rows apart, as in path = "catalog.csv" and id = "sku".
+    pub(super) catalog: Source,
+    /// What renders the items: format = "handle/slug", or model = "gpt-image-2".
+    pub(super) target: Target,
+    /// Exactly what is sent for a row, as in input.title = "{{ title }}". Every string is a template.
+    #[schemars(extend("minProperties" = 1))]
+    pub(super) item: Map<String, Value>,
+    /// How a Format's items are cut into chunks.
+    #[serde(default)]
+    pub(super) chunks: Chunks,
+    /// Where the results go.
+    #[serde(default)]
+    pub(super) results: Results,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Target {
+    /// A Format, as in format = "acme/product-promo". Chunks go to its bulk queue.
+    pub(super) format: Option<String>,
+    /// A model, as in model = "gpt-image-2". Each item is one job.
+    pub(super) model: Option<String>,
+    /// A model's router. Left out, it is looked up in Sume's catalog.
+    pub(super) router: Option<Router>,
+    /// How many items of a Format's queue render at once. Left out, it is 4.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub(super) concurrency: Option<u32>,
+    /// How many of a Format's queues are kept running at once. Left out, it is 2.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub(super) open_queues: Option<usize>,
+    /// A render's price in dollars, for the plan and for --max-usd, as in price_usd = "0.40".
+    #[schemars(extend("type" = ["string", "number"]))]
+    pub(super) price_usd: Option<Value>,
+    /// How long a submission in doubt is sent again without asking. Left out, it is "24h".
+    pub(super) replay_window: Option<String>,
+    /// The paths of a Format's calls, where the service has others than the assumed ones. `renderonce doctor` finds them.
+    pub(super) routes: Option<Routes>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Router {
+    Image,
+    Video,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Routes {
+    /// Creates a queue. Left out, it is "/v1/formats/{format}/bulk-runs".
+    pub(super) create: Option<String>,
+    /// Reads a queue. Left out, it is "/v1/format-run-queues/{id}".
+    pub(super) queue: Option<String>,
+    /// Reads a run. Left out, it is "/v1/format-runs/{id}".
+    pub(super) run: Option<String>,
+    /// Cancels a run. Left out, it is "/v1/format-runs/{id}/cancel".
+    pub(super) cancel: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Chunks {
+    /// The most items in a chunk. Left out, it is 100.
+    #[schemars(range(min = 1, max = 100))]
+    pub(super) size: Option<usize>,
+    /// "fixed", the default, cuts after every `size` items. With "stable", an inserted row moves only the boundaries near it.
+    pub(super) cut: Option<Cut>,
+    /// What an edit leads to: "render-row", the default, renders that row; "render-chunk" its whole chunk; "conflict" refuses.
+    pub(super) on_edit: Option<OnEdit>,
+    /// An expression. Rows with one value are chunked together, as in group_by = "category".
+    pub(super) group_by: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Cut {
+    Fixed,
+    Stable,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Results {
+    /// The folder of the results, relative to the campaign file. Left out, it is "out".
+    pub(super) dir: Option<PathBuf>,
+    /// Whether the media are downloaded. Left out, it is true.
+    pub(super) download: Option<bool>,
+}
+
+/// Draft 7, with no `$ref`: what the editors' TOML plug-ins read best.
+pub(super) fn schema() -> Value {
+    SchemaSettings::draft07()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator()
+        .into_root_schema_for::<File>()
+        .to_value()
+}
