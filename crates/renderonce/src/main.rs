@@ -1,2 +1,53 @@
-//! The command.
-fn main() {}
+//! The command: arguments, prompts, progress and messages.
+
+mod args;
+mod commands;
+mod credentials;
+mod guard;
+mod interrupt;
+mod meter;
+mod output;
+#[cfg(test)]
+mod reference;
+mod setup;
+mod terminal;
+mod views;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Parser;
+use renderonce_engine::Error;
+
+use crate::args::{Cli, Common};
+use crate::interrupt::Interrupt;
+use crate::output::Output;
+
+type Result<T = ()> = std::result::Result<T, Error>;
+
+/// What every command is given.
+struct Context {
+    common: Common,
+    output: Arc<Output>,
+    interrupt: Interrupt,
+}
+
+fn main() -> ExitCode {
+    let Cli { common, command } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage) => return output::report_usage(&usage).into(),
+    };
+    let output = Arc::new(Output::new(&common));
+    let outcome = Interrupt::watch(output.clone()).and_then(|interrupt| {
+        common.check()?;
+        command.run(&Context {
+            common,
+            output: output.clone(),
+            interrupt,
+        })
+    });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => output.report(&error).into(),
+    }
+}

@@ -1,0 +1,148 @@
+//! The arguments that commands share.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Parser};
+use renderonce_engine::{Error, ErrorKind, Origin, Selection};
+
+use crate::Result;
+use crate::commands::Command;
+
+/// Renders a product catalog on Sume, and pays for each render once.
+#[derive(Parser)]
+#[command(
+    name = "renderonce",
+    bin_name = "renderonce",
+    version,
+    max_term_width = 100
+)]
+#[command(after_help = "\
+Example:
+  renderonce init products.csv
+  renderonce plan
+  renderonce run --sandbox
+  SUME_API_KEY=... renderonce run --limit 3")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+// The variables are read in `setup` and not by clap: `--sandbox` must tell them from the flags,
+// and help must not show their values.
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub(crate) struct Common {
+    /// The campaign's file or folder [default: ./renderonce.toml]
+    #[arg(short, long, global = true, value_name = "PATH")]
+    pub(crate) campaign: Option<PathBuf>,
+    /// Print one JSON document, errors too
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    /// Use the built-in stand-in for Sume: free, with its own ledger and results
+    #[arg(long, global = true)]
+    pub(crate) sandbox: bool,
+    /// The service's address [env: SUME_API_BASE_URL]
+    #[arg(long, global = true, value_name = "URL")]
+    pub(crate) base_url: Option<String>,
+    /// A SQLite file or a postgres:// URL [env: RENDERONCE_LEDGER] [default:
+    /// .renderonce/ledger.sqlite beside the campaign]
+    #[arg(long, global = true, value_name = "PATH|URL")]
+    pub(crate) ledger: Option<String>,
+}
+
+impl Common {
+    /// clap sees no conflict between global flags on either side of the command's name.
+    pub(crate) fn check(&self) -> Result {
+        if self.sandbox && self.base_url.is_some() {
+            return Err(usage("`--sandbox` and `--base-url` name two services")
+                .with_hint("leave one of them out"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn campaign_path(&self) -> &Path {
+        self.campaign
+            .as_deref()
+            .unwrap_or(Path::new("renderonce.toml"))
+    }
+
+    /// The flags that bring another command to the same campaign, service and ledger.
+    pub(crate) fn repeated(&self) -> String {
+        let mut flags = String::new();
+        if let Some(path) = &self.campaign {
+            flags += &format!(" -c {}", shell_path(&path.to_string_lossy()));
+        }
+        if self.sandbox {
+            flags += " --sandbox";
+        }
+        if let Some(Ok(origin)) = self.base_url.as_deref().map(str::parse::<Origin>) {
+            flags += &format!(" --base-url {}", shell_word(&origin.to_string()));
+        }
+        match &self.ledger {
+            // It may hold a password. Pasted as it is, the gap fails, and starts no new ledger.
+            Some(url) if url.contains("://") || url.contains("password") => {
+                flags += " --ledger <URL>"
+            }
+            Some(path) => flags += &format!(" --ledger {}", shell_path(path)),
+            None => {}
+        }
+        flags
+    }
+}
+
+// The rows that `plan` and `run` are about.
+#[derive(Args)]
+pub(crate) struct RowArgs {
+    /// Send only the first N owed items
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Send only this row; repeat the flag for more
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    only: Vec<String>,
+    /// Go on without the invalid rows
+    #[arg(long)]
+    pub(crate) skip_invalid: bool,
+}
+
+impl RowArgs {
+    pub(crate) fn selection(&self) -> Selection {
+        let mut selection = Selection::default();
+        selection.limit = self.limit;
+        selection.only.clone_from(&self.only);
+        selection
+    }
+
+    /// `run`, for these same rows.
+    pub(crate) fn run_command(&self) -> String {
+        let limit = self.limit.map(|limit| format!(" --limit {limit}"));
+        let only = self
+            .only
+            .iter()
+            .map(|id| format!(" --only {}", shell_word(id)));
+        let skip = self.skip_invalid.then(|| " --skip-invalid".to_owned());
+        limit
+            .into_iter()
+            .chain(only)
+            .chain(skip)
+            .fold("run".to_owned(), |line, flag| line + &flag)
+    }
+}
+
+/// `text` as one word of a shell's command.
+pub(crate) fn shell_word(text: &str) -> String {
+    // Only a NUL is refused, and no argument can hold one.
+    shlex::try_quote(text).map_or_else(|_| "''".to_owned(), Into::into)
+}
+
+fn shell_path(path: &str) -> String {
+    match path.starts_with('-') {
+        true => shell_word(&format!("./{path}")),
+        false => shell_word(path),
+    }
+}
+
+pub(crate) fn usage(message: impl ToString) -> Error {
+    Error::new(ErrorKind::Input, "usage", message)
+}

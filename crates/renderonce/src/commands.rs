@@ -1,0 +1,80 @@
+//! The commands, one file each.
+
+mod cancel;
+mod completions;
+mod doctor;
+mod export;
+mod guard;
+mod init;
+mod key;
+mod ledger;
+mod mark;
+mod plan;
+mod resolve;
+mod run;
+mod sandbox;
+mod schema;
+mod status;
+
+use clap::Subcommand;
+
+use crate::{Context, Result};
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    Init(init::Args),
+    Plan(plan::Args),
+    Run(run::Args),
+    Status(status::Args),
+    Export(export::Args),
+    Retry(mark::Retry),
+    Redo(mark::Redo),
+    Keep(mark::Keep),
+    Cancel(cancel::Args),
+    Resolve(resolve::Args),
+    Doctor(doctor::Args),
+    #[command(subcommand)]
+    Key(key::Command),
+    Guard(guard::Args),
+    Sandbox(sandbox::Args),
+    #[command(subcommand)]
+    Ledger(ledger::Command),
+    Completions(completions::Args),
+    Schema(schema::Args),
+}
+
+impl Command {
+    pub(crate) fn run(self, context: &Context) -> Result {
+        match self {
+            Self::Init(args) => args.run(context),
+            Self::Plan(args) => args.run(context),
+            Self::Run(args) => args.run(context),
+            Self::Status(args) => args.run(context),
+            Self::Export(args) => args.run(context),
+            Self::Retry(args) => args.run(context),
+            Self::Redo(args) => args.run(context),
+            Self::Keep(args) => args.run(context),
+            Self::Cancel(args) => args.run(context),
+            Self::Resolve(args) => args.run(context),
+            Self::Doctor(args) => args.run(context),
+            Self::Key(command) => command.run(context),
+            Self::Guard(args) => args.run(context),
+            Self::Sandbox(args) => args.run(context),
+            Self::Ledger(command) => command.run(context),
+            Self::Completions(args) => args.run(context),
+            Self::Schema(args) => args.run(context),
+        }
+    }
+}
+
+/// The value of `--listen`. A port by itself is on loopback.
+fn listen_address(text: &str) -> std::result::Result<std::net::SocketAddr, &'static str> {
+    let port = text
+        .strip_prefix("localhost:")
+        .or(text.strip_prefix(':'))
+        .unwrap_or(text);
+    port.parse()
+        .map(|port: u16| (std::net::Ipv4Addr::LOCALHOST, port).into())
+        .or_else(|_| text.parse())
+        .map_err(|_| "write an IP address and a port, like 127.0.0.1:4100")
+}

@@ -1,0 +1,48 @@
+use renderonce_engine::Verdict;
+
+use crate::setup::{self, Need};
+use crate::terminal::Tone;
+use crate::{Context, Result, meter};
+
+/// Check the campaign, ledger, API key, balance and routes
+///
+/// It holds the routes and body members that this campaign would use against the service's
+/// OpenAPI document. Where a Format's route is not there, it prints the `routes` line to paste.
+/// It spends nothing.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  renderonce doctor")]
+pub(crate) struct Args {}
+
+impl Args {
+    pub(super) fn run(self, Context { common, output, .. }: &Context) -> Result {
+        let setup = setup::engine(common, Need::Checkup)?;
+        let diagnosis = meter::during("Checking", || setup.engine.doctor());
+        output.data_or_error(&diagnosis, diagnosis.check(), |page| {
+            for check in &diagnosis.checks {
+                let (tone, label) = match check.verdict {
+                    Verdict::Ok => (Tone::Good, "ok       "),
+                    Verdict::Warning => (Tone::Caution, "warning  "),
+                    Verdict::Failed => (Tone::Bad, "failed   "),
+                    _ => (Tone::Plain, "skipped  "),
+                };
+                page.labelled(
+                    tone,
+                    label,
+                    format_args!("{}: {}", check.name, check.message),
+                );
+                for detail in &check.details {
+                    page.labelled(Tone::Plain, "         - ", output.with_flags(detail));
+                }
+                if let Some(hint) = &check.hint {
+                    page.labelled(Tone::Strong, "         hint: ", output.with_flags(hint));
+                }
+            }
+            if let Some(line) = &diagnosis.routes_line {
+                page.heading("The likeliest routes, as a line for [target]:");
+                page.verbatim(line);
+            }
+        })
+    }
+}

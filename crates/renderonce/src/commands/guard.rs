@@ -1,0 +1,87 @@
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::thread;
+
+use serde_json::json;
+
+use crate::args::usage;
+use crate::setup::{self, server_error};
+use crate::terminal::{self, Tone};
+use crate::{Context, Result};
+
+/// Serve a proxy that refuses submits without a valid key
+///
+/// The service takes a blank key as no key, and charges each retry. Point other programs at the
+/// guard, and such a submit gets 400 instead. It holds no API key, and passes the caller's on. Its
+/// URL is the first line of standard output.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  renderonce guard --listen 127.0.0.1:4200
+  renderonce guard --derive avatars")]
+pub(crate) struct Args {
+    /// The address to serve on; port 0 takes any free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:4200", value_parser = super::listen_address)]
+    listen: SocketAddr,
+    /// Replace each submit's key by the job key of its body
+    #[arg(long, value_name = "NAMESPACE")]
+    derive: Option<String>,
+}
+
+impl Args {
+    pub(super) fn run(
+        self,
+        Context {
+            common,
+            output,
+            interrupt,
+        }: &Context,
+    ) -> Result {
+        // Whoever reads the URL takes it that the guard is up.
+        if self
+            .derive
+            .as_ref()
+            .is_some_and(|namespace| namespace.trim().is_empty())
+        {
+            return Err(usage("the namespace of `--derive` is blank")
+                .with_hint("name the work, as in `--derive avatars`"));
+        }
+        let sandbox = common
+            .sandbox
+            .then(|| setup::start_sandbox(None, None))
+            .transpose()?;
+        let origin = setup::origin(common, sandbox.as_ref())?;
+        let (address, listener) = TcpListener::bind(self.listen)
+            .and_then(|listener| Ok((listener.local_addr()?, listener)))
+            .map_err(|cause| {
+                let message = format!("cannot listen on {}: {cause}", self.listen);
+                server_error("guard", &io::Error::new(cause.kind(), message))
+            })?;
+
+        interrupt.defer();
+        let url = format!("http://{address}");
+        output.data(&json!({"url": url}), |page| page.verbatim(&url))?;
+        terminal::tell(|page| {
+            if !address.ip().is_loopback() {
+                let warning = "this address is not loopback, so API keys will cross the network as plain HTTP.";
+                page.labelled(Tone::Caution, "warning: ", warning);
+            }
+            page.line(format_args!("Guarding {origin}. Ctrl-C stops."));
+        });
+        let log = |line: &str| terminal::tell(|page| page.line(line));
+        let server = thread::spawn(move || {
+            crate::guard::serve(listener, origin.url().clone(), self.derive, log)
+        });
+        interrupt.wait(|| server.is_finished());
+        if server.is_finished() {
+            let outcome = server
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            outcome.map_err(|cause| server_error("guard", &cause))?;
+        }
+        if let Some(sandbox) = sandbox {
+            terminal::tell(|page| crate::views::bill(page, &sandbox.bill()));
+        }
+        Ok(())
+    }
+}

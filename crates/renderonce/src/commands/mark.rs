@@ -1,0 +1,101 @@
+//! `retry`, `redo` and `keep`, which change what is owed and spend nothing.
+
+use renderonce_engine::{Engine, Marked, Rows};
+
+use crate::views::{self, count};
+use crate::{Context, Result, meter, setup};
+
+/// Mark failed rows for another take
+///
+/// Marking twice is marking once. Only `run` spends.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  renderonce retry
+  renderonce retry A-100 A-101")]
+pub(crate) struct Retry {
+    /// The rows' ids, after `--` if one starts with a dash; every failed row if left out
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    /// Every failed row
+    #[arg(long, conflicts_with = "ids")]
+    all: bool,
+}
+
+/// Mark finished rows for another take
+///
+/// Marking twice is marking once. Only `run` spends.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  renderonce redo A-100 A-101
+  renderonce redo --all")]
+pub(crate) struct Redo {
+    /// The rows' ids, after `--` if one starts with a dash
+    #[arg(value_name = "ID", required_unless_present = "all")]
+    ids: Vec<String>,
+    /// Every finished row, as after a change to the Format itself
+    #[arg(long, conflicts_with = "ids")]
+    all: bool,
+}
+
+/// Accept the renders that changed rows already have
+///
+/// Such a row counts as done until its item changes again. It binds that row alone.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  renderonce keep A-100
+  renderonce keep --all")]
+pub(crate) struct Keep {
+    /// The rows' ids, after `--` if one starts with a dash
+    #[arg(value_name = "ID", required_unless_present = "all")]
+    ids: Vec<String>,
+    /// Every changed row
+    #[arg(long, conflicts_with = "ids")]
+    all: bool,
+}
+
+const MARKED: &str = "marked for another take";
+
+impl Retry {
+    pub(super) fn run(self, context: &Context) -> Result {
+        mark(
+            context,
+            Engine::retry,
+            self.all || self.ids.is_empty(),
+            &self.ids,
+            MARKED,
+        )
+    }
+}
+
+impl Redo {
+    pub(super) fn run(self, context: &Context) -> Result {
+        mark(context, Engine::redo, self.all, &self.ids, MARKED)
+    }
+}
+
+impl Keep {
+    pub(super) fn run(self, context: &Context) -> Result {
+        mark(context, Engine::keep, self.all, &self.ids, "kept")
+    }
+}
+
+fn mark(
+    Context { common, output, .. }: &Context,
+    act: fn(&Engine, Rows<'_>) -> Result<Marked>,
+    is_all: bool,
+    ids: &[String],
+    outcome: &str,
+) -> Result {
+    let engine = setup::offline(common)?;
+    let rows = if is_all { Rows::All } else { Rows::Ids(ids) };
+    let marked = meter::during("Reading the catalog", || act(&engine, rows))?;
+    output.data(&marked, |page| {
+        page.line(format_args!("{} {outcome}.", count(marked.marked, "row")));
+        views::rows(page, &marked.rows);
+    })?;
+    output.suggest(&views::next_steps(&marked.rows));
+    Ok(())
+}

@@ -1,0 +1,175 @@
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use renderonce_engine::{Error, ErrorKind, Event, Observer, Plan, RunOptions, Summary, Usd};
+use renderonce_sandbox::{Bill, Server};
+use serde::Serialize;
+
+use crate::args::RowArgs;
+use crate::meter::Meter;
+use crate::setup::{self, Need};
+use crate::terminal::{self, Tone};
+use crate::{Context, Result, views};
+
+/// Plan, ask, submit, wait and download
+///
+/// It is always safe to repeat: after a crash, a time-out or Ctrl-C, the same command resumes,
+/// and nothing is paid for twice. The API key comes from SUME_API_KEY, or else from the config
+/// file of Sume's own CLI.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  renderonce run --sandbox
+  renderonce run --limit 3
+  renderonce run --yes --max-usd 100 --timeout 2h")]
+pub(crate) struct Args {
+    /// Spend without asking
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    rows: RowArgs,
+    /// Refuse a plan of more than N renders
+    #[arg(long, value_name = "N")]
+    max_renders: Option<usize>,
+    /// Refuse a plan that costs more, or whose price is unknown, and stop before real charges pass it
+    #[arg(long, value_name = "USD")]
+    max_usd: Option<Usd>,
+    /// Fill the service's window, and exit
+    #[arg(long)]
+    no_wait: bool,
+    /// Stop after this long, such as 90s or 2h
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    /// Go on although the ledger has lost submissions, which may then be paid for again
+    #[arg(long)]
+    start_over: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    summary: &'a Summary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sandbox_bill: Option<&'a Bill>,
+}
+
+impl Args {
+    pub(super) fn run(self, context: &Context) -> Result {
+        let Context {
+            common,
+            output,
+            interrupt,
+        } = context;
+        output.set_unsent(true);
+        let setup = setup::engine(common, Need::Account)?;
+        let mut options = RunOptions::default();
+        options.selection = self.rows.selection();
+        options.skip_invalid = self.rows.skip_invalid;
+        options.max_renders = self.max_renders;
+        options.max_usd = self.max_usd;
+        options.no_wait = self.no_wait;
+        options.timeout = self.timeout;
+        options.start_over = self.start_over;
+        options.stop = interrupt.stop();
+
+        let mut watcher = Watcher::new(context, "Planning");
+        watcher.has_consent = self.yes || common.sandbox;
+        let outcome = setup.engine.run(&options, &mut watcher);
+        let refusal = watcher.refusal.take();
+        drop(watcher);
+        let mut summary = outcome.map_err(|error| refusal.unwrap_or(error))?;
+        output.set_unsent(false);
+
+        let outcome = summary.error.take().map_or(Ok(()), Err);
+        let bill = setup.sandbox.as_ref().map(Server::bill);
+        let report = Report {
+            summary: &summary,
+            sandbox_bill: bill.as_ref(),
+        };
+        terminal::tell(|page| page.verbatim(""));
+        // After an error, its hint is what to do next.
+        output.data_or_error(&report, outcome, |page| {
+            views::summary(page, &summary, bill.as_ref(), output);
+        })?;
+        output.suggest(&views::next_steps(&summary.status.rows));
+        Ok(())
+    }
+}
+
+/// Turns what the engine tells into lines and bars, and asks for consent.
+pub(super) struct Watcher<'a> {
+    context: &'a Context,
+    meter: Option<Meter>,
+    has_consent: bool,
+    /// Why the user could not be asked.
+    refusal: Option<Error>,
+}
+
+impl<'a> Watcher<'a> {
+    pub(super) fn new(context: &'a Context, label: &'static str) -> Self {
+        Self {
+            context,
+            meter: Some(Meter::start(label)),
+            has_consent: false,
+            refusal: None,
+        }
+    }
+
+    fn show(&mut self, label: &'static str) {
+        self.meter = None;
+        self.meter = Some(Meter::start(label));
+    }
+}
+
+impl Observer for Watcher<'_> {
+    fn confirm(&mut self, plan: &Plan) -> bool {
+        if self.has_consent {
+            return true;
+        }
+        self.meter = None;
+        if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+            let message = "this run would spend, and there is no terminal to ask on";
+            self.refusal = Some(
+                Error::new(ErrorKind::Input, "needs_yes", message)
+                    .with_hint("add `--yes`; `--max-renders N` or `--max-usd X` sets a cap"),
+            );
+            return false;
+        }
+        terminal::tell(|page| {
+            page.verbatim("");
+            page.question(format_args!("Pay for {}? [y/N]", views::purchase(plan)));
+        });
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer).is_ok()
+            && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+    }
+
+    fn event(&mut self, event: Event<'_>) {
+        let Context {
+            output, interrupt, ..
+        } = self.context;
+        match event {
+            Event::WaitingForLock => {
+                terminal::tell(|page| page.line("Another run of this campaign is under way."));
+                self.show("Waiting for it to end");
+            }
+            Event::Planned(plan) => {
+                self.meter = None;
+                terminal::tell(|page| views::plan(page, plan, output));
+                self.show("Checking");
+            }
+            Event::Started => {
+                output.set_unsent(false);
+                interrupt.defer();
+                self.show("Starting");
+            }
+            Event::Progress(progress) => self.meter.iter().for_each(|meter| meter.update(progress)),
+            Event::Notice(text) => {
+                terminal::tell(|page| {
+                    page.labelled(Tone::Caution, "note: ", output.with_flags(text))
+                });
+            }
+            _ => {}
+        }
+    }
+}

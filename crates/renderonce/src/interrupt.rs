@@ -1,0 +1,115 @@
+//! Ctrl-C and SIGTERM. They end the process at once, unless the command has asked to wind up first.
+
+use std::io::{self, IsTerminal};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use renderonce_engine::{Error, ErrorKind};
+
+use crate::Result;
+use crate::output::Output;
+use crate::terminal;
+
+/// Too short for a person to notice.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Default)]
+pub(crate) struct Interrupt {
+    /// Locked while the process exits, so that a run cannot start under the words "nothing was sent".
+    is_deferred: Arc<Mutex<bool>>,
+    stop: Arc<AtomicBool>,
+}
+
+impl Interrupt {
+    pub(crate) fn watch(output: Arc<Output>) -> Result<Self> {
+        let interrupt = Self::default();
+        let watched = interrupt.clone();
+        on_each_signal(move || watched.handle(&output)).map_err(|cause| {
+            Error::new(
+                ErrorKind::Service,
+                "signals",
+                format!("cannot watch for Ctrl-C: {cause}"),
+            )
+        })?;
+        Ok(interrupt)
+    }
+
+    /// From here on the first signal only sets [`stop`](Self::stop).
+    pub(crate) fn defer(&self) {
+        *self
+            .is_deferred
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = true;
+    }
+
+    pub(crate) fn stop(&self) -> Arc<AtomicBool> {
+        self.stop.clone()
+    }
+
+    /// Waits for a deferred signal, or until `is_over`.
+    pub(crate) fn wait(&self, is_over: impl Fn() -> bool) {
+        while !self.stop.load(Ordering::SeqCst) && !is_over() {
+            thread::sleep(POLL_INTERVAL);
+        }
+    }
+
+    fn handle(&self, output: &Output) {
+        let is_deferred = self
+            .is_deferred
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let is_first = *is_deferred && !self.stop.swap(true, Ordering::SeqCst);
+        terminal::hide_bars();
+        if io::stderr().is_terminal() {
+            // The terminal has echoed ^C, perhaps after a question.
+            terminal::tell(|page| page.verbatim(""));
+        }
+        if is_first {
+            terminal::tell(|page| {
+                page.line("Stopping. Another Ctrl-C exits at once, which is safe too.")
+            });
+            return;
+        }
+        let error = Error::new(ErrorKind::Interrupted, "interrupted", "interrupted")
+            .with_hint("the same command resumes");
+        std::process::exit(output.report(&error).into());
+    }
+}
+
+/// The handlers are in place when this returns. SIGHUP is left alone, so that `nohup` works.
+fn on_each_signal(act: impl Fn() + Send + 'static) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_io()
+        .build()?;
+    let (mut interrupt, mut terminate) = {
+        let _inside = runtime.enter();
+        #[cfg(unix)]
+        {
+            use tokio::signal::unix::{SignalKind, signal};
+            (
+                signal(SignalKind::interrupt())?,
+                signal(SignalKind::terminate())?,
+            )
+        }
+        #[cfg(windows)]
+        {
+            use tokio::signal::windows::{ctrl_break, ctrl_c};
+            (ctrl_c()?, ctrl_break()?)
+        }
+    };
+    thread::Builder::new()
+        .name("signals".into())
+        .spawn(move || {
+            runtime.block_on(async {
+                loop {
+                    tokio::select! {
+                        _ = interrupt.recv() => act(),
+                        _ = terminate.recv() => act(),
+                    }
+                }
+            })
+        })?;
+    Ok(())
+}

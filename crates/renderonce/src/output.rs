@@ -1,0 +1,175 @@
+//! How a command ends: with its data as text or as one JSON document, or with an error and its
+//! exit code.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use renderonce_engine::{Error, ErrorKind};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::Result;
+use crate::args::Common;
+use crate::terminal::{self, Page, Tone};
+
+/// Shared with the thread that waits for Ctrl-C.
+#[derive(Default)]
+pub(crate) struct Output {
+    is_json: bool,
+    flags: String,
+    has_document: AtomicBool,
+    is_unsent: AtomicBool,
+}
+
+/// Something to do next: what for, and the command without `renderonce` and the common flags.
+pub(crate) type Step = (&'static str, String);
+
+/// A report with the error that the command ends in, so that the two are one document.
+#[derive(Serialize)]
+struct Document<'a, T> {
+    #[serde(flatten)]
+    report: &'a T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Error>,
+}
+
+impl Output {
+    pub(crate) fn new(common: &Common) -> Self {
+        Self {
+            is_json: common.json,
+            flags: common.repeated(),
+            ..Self::default()
+        }
+    }
+
+    /// Prints `report` with `--json`, and otherwise what `write` makes of it.
+    pub(crate) fn data(&self, report: &impl Serialize, write: impl FnOnce(&mut Page)) -> Result {
+        self.data_or_error(report, Ok(()), write)
+    }
+
+    /// As [`data`](Self::data), for a report that may end in an error, which is returned.
+    pub(crate) fn data_or_error(
+        &self,
+        report: &impl Serialize,
+        outcome: Result,
+        write: impl FnOnce(&mut Page),
+    ) -> Result {
+        let written = if !self.is_json {
+            terminal::print(write)
+        } else if self.has_document.swap(true, Ordering::SeqCst) {
+            Ok(())
+        } else {
+            let error = outcome
+                .as_ref()
+                .err()
+                .map(|error| self.with_flags_in_hint(error));
+            terminal::print_json(&Document { report, error })
+        };
+        outcome.and(written.map_err(|cause| {
+            Error::new(
+                ErrorKind::Storage,
+                "output",
+                format!("cannot write to standard output: {cause}"),
+            )
+        }))
+    }
+
+    /// Tells what to do next. A script that asked for JSON has its own plans.
+    pub(crate) fn suggest(&self, steps: &[Step]) {
+        if self.is_json || steps.is_empty() {
+            return;
+        }
+        terminal::tell(|page| {
+            page.verbatim("");
+            for (purpose, command) in steps {
+                page.line(format_args!("{purpose}:"));
+                page.verbatim(format_args!("  {}", self.command(command)));
+            }
+        });
+    }
+
+    /// A whole command that reaches the same campaign, service and ledger as this one.
+    pub(crate) fn command(&self, words: &str) -> String {
+        let (before, ids) = words.split_at(words.find(" -- ").unwrap_or(words.len()));
+        format!("renderonce {before}{}{ids}", self.flags)
+    }
+
+    /// Whether an error from here on can say that nothing was sent.
+    pub(crate) fn set_unsent(&self, is_unsent: bool) {
+        self.is_unsent.store(is_unsent, Ordering::SeqCst);
+    }
+
+    /// Prints the error that the command ends in, and gives its exit code.
+    pub(crate) fn report(&self, error: &Error) -> u8 {
+        let _ = self.data_or_error(&json!({}), Err(error.clone()), |_| ());
+        let error = self.with_flags_in_hint(error);
+        terminal::tell(|page| {
+            page.labelled(Tone::Bad, "error: ", &error);
+            if self.is_unsent.load(Ordering::SeqCst) {
+                page.line("  nothing was sent");
+            }
+            if let Some(hint) = error.hint() {
+                page.labelled(Tone::Strong, "  hint: ", hint);
+            }
+        });
+        exit_code(error.kind())
+    }
+
+    /// The engine knows nothing of flags, and its `renderonce run` would leave the sandbox.
+    pub(crate) fn with_flags(&self, text: &str) -> String {
+        let mut pieces = text.split("`renderonce ");
+        let start = pieces.next().unwrap_or_default().to_owned();
+        pieces.fold(start, |text, piece| match piece.split_once('`') {
+            Some((words, rest)) => format!("{text}`{}`{rest}", self.command(words)),
+            None => format!("{text}`renderonce {piece}"),
+        })
+    }
+
+    fn with_flags_in_hint(&self, error: &Error) -> Error {
+        match error.hint() {
+            Some(hint) => error.clone().with_hint(self.with_flags(hint)),
+            None => error.clone(),
+        }
+    }
+}
+
+/// Prints help, the version or a usage error, and gives the exit code.
+pub(crate) fn report_usage(usage: &clap::Error) -> u8 {
+    // The arguments did not parse, so the flag is looked for by hand.
+    let is_json = std::env::args_os()
+        .take_while(|arg| arg != "--")
+        .any(|arg| arg == "--json");
+    let text = usage.render().to_string();
+    if !usage.use_stderr() {
+        let _ = match is_json {
+            true => terminal::print_json(&json!({"text": text})),
+            false => usage.print(),
+        };
+        return 0;
+    }
+    terminal::tell(|page| text.lines().for_each(|line| page.verbatim(line)));
+    if is_json {
+        let cause = text
+            .strip_prefix("error: ")
+            .unwrap_or("a command is missing");
+        let cause = cause.split("\n\n").next().unwrap_or_default();
+        let error = crate::args::usage(cause.split_whitespace().collect::<Vec<_>>().join(" "));
+        let _ = terminal::print_json(
+            &json!({"error": error.with_hint("`--help` lists the arguments")}),
+        );
+    }
+    exit_code(ErrorKind::Input)
+}
+
+/// The codes of Sume's own CLI.
+fn exit_code(kind: ErrorKind) -> u8 {
+    match kind {
+        ErrorKind::Input => 2,
+        ErrorKind::Credentials => 3,
+        ErrorKind::Refused => 4,
+        ErrorKind::RowsFailed => 5,
+        ErrorKind::TimedOut => 6,
+        ErrorKind::Funds => 7,
+        ErrorKind::Interrupted => 130,
+        _ => 1,
+    }
+}

@@ -1,0 +1,200 @@
+//! The one way to standard output and standard error. Whatever passes is escaped here, so that no
+//! cell, file name or reply can steer a terminal.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+use std::sync::LazyLock;
+
+use console::{Style, Term};
+use indicatif::{MultiProgress, ProgressDrawTarget};
+use serde::Serialize;
+use textwrap::{Options, WordSplitter};
+
+/// Longer lines of prose are hard to read, however wide the window.
+const WIDTH_MAX: usize = 100;
+
+/// Every progress bar is drawn through this, so that a message can step round it.
+pub(crate) static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// What a line says, which decides its colour.
+#[derive(Clone, Copy)]
+pub(crate) enum Tone {
+    Plain,
+    Strong,
+    Good,
+    Caution,
+    Bad,
+}
+
+/// Text for people, built a line at a time and written at once.
+pub(crate) struct Page {
+    text: String,
+    /// `None` off a terminal, where a message stays one line that can be searched for.
+    width: Option<usize>,
+    has_colour: bool,
+}
+
+impl Page {
+    fn new(term: &Term, has_colour: bool) -> Self {
+        let width = term
+            .size_checked()
+            .map(|(_, columns)| usize::from(columns).min(WIDTH_MAX));
+        Self {
+            text: String::new(),
+            width,
+            has_colour,
+        }
+    }
+
+    /// A line that is never broken, as it may be copied: a key, a path, a command.
+    pub(crate) fn verbatim(&mut self, text: impl Display) {
+        self.text += &escape(&text.to_string());
+        self.text.push('\n');
+    }
+
+    /// Whole lines that hold nothing from outside the program, and whose tabs must stay tabs.
+    pub(crate) fn own_text(&mut self, text: &str) {
+        self.text += text;
+    }
+
+    pub(crate) fn line(&mut self, text: impl Display) {
+        self.labelled(Tone::Plain, "", text);
+    }
+
+    /// `text` after `label`, and below itself where it is too long.
+    pub(crate) fn labelled(&mut self, tone: Tone, label: &'static str, text: impl Display) {
+        let text = text.to_string();
+        let text = escape(&text);
+        let indent = " ".repeat(label.chars().count());
+        let lines = match self.width {
+            Some(width) => {
+                let options = Options::new(width.saturating_sub(indent.len()).max(20))
+                    .break_words(false)
+                    .word_splitter(WordSplitter::NoHyphenation);
+                textwrap::wrap(&text, options)
+            }
+            None => vec![Cow::Borrowed(&*text)],
+        };
+        self.text += &self.paint(tone, label);
+        self.text += &lines.join(&format!("\n{indent}"));
+        self.text.push('\n');
+    }
+
+    /// Starts a paragraph.
+    pub(crate) fn heading(&mut self, text: &'static str) {
+        self.gap();
+        self.labelled(Tone::Strong, text, "");
+    }
+
+    /// One empty line, unless there is nothing above it or one already.
+    pub(crate) fn gap(&mut self) {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+    }
+
+    /// The start of a line that the user's answer ends.
+    pub(crate) fn question(&mut self, text: impl Display) {
+        self.line(text);
+        self.text.pop();
+        self.text.push(' ');
+    }
+
+    fn paint(&self, tone: Tone, label: &str) -> String {
+        let style = match tone {
+            Tone::Plain => Style::new(),
+            Tone::Strong => Style::new().bold(),
+            Tone::Good => Style::new().green().bold(),
+            Tone::Caution => Style::new().yellow().bold(),
+            Tone::Bad => Style::new().red().bold(),
+        };
+        style
+            .force_styling(self.has_colour)
+            .apply_to(label)
+            .to_string()
+    }
+}
+
+/// Writes data to standard output.
+pub(crate) fn print(write: impl FnOnce(&mut Page)) -> io::Result<()> {
+    let mut page = Page::new(&Term::stdout(), console::colors_enabled());
+    write(&mut page);
+    to_stdout(|out| out.write_all(page.text.as_bytes()))
+}
+
+/// Writes one line of JSON to standard output.
+pub(crate) fn print_json(value: &impl Serialize) -> io::Result<()> {
+    to_stdout(|out| {
+        value.serialize(&mut serde_json::Serializer::with_formatter(
+            &mut *out, Escaping,
+        ))?;
+        out.write_all(b"\n")
+    })
+}
+
+/// Writes a message to standard error.
+pub(crate) fn tell(write: impl FnOnce(&mut Page)) {
+    let mut page = Page::new(&Term::stderr(), console::colors_enabled_stderr());
+    write(&mut page);
+    // There is nowhere left to report that this failed, and a run must go on without it.
+    let _ = BARS.suspend(|| io::stderr().write_all(page.text.as_bytes()));
+}
+
+/// Wipes every bar for good, before an exit that no destructor will see.
+pub(crate) fn hide_bars() {
+    let _ = BARS.clear();
+    BARS.set_draw_target(ProgressDrawTarget::hidden());
+}
+
+fn to_stdout(
+    write: impl FnOnce(&mut BufWriter<io::StdoutLock<'_>>) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        // The reader has all that it wants, as `head` does.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// Control characters, and those that break a line or reorder the text around them.
+fn steers(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{061C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}'
+        )
+}
+
+fn escape(text: &str) -> Cow<'_, str> {
+    if !text.contains(steers) {
+        return text.into();
+    }
+    let mut shown = String::new();
+    for character in text.chars() {
+        match steers(character) {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown.into()
+}
+
+/// JSON reaches terminals too, and by itself escapes only the characters below a space.
+struct Escaping;
+
+impl serde_json::ser::Formatter for Escaping {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        let mut rest = text;
+        while let Some((at, character)) = rest.char_indices().find(|&(_, c)| steers(c)) {
+            write!(out, "{}\\u{:04x}", &rest[..at], u32::from(character))?;
+            rest = &rest[at + character.len_utf8()..];
+        }
+        out.write_all(rest.as_bytes())
+    }
+}

@@ -1,0 +1,185 @@
+//! A plan: warnings, counts, what changed and why, doubts, and then what will be paid for.
+
+use renderonce_engine::{ChangedMember, Plan, Planned};
+use serde_json::Value;
+
+use super::{count, doubts, list, more, number, rows, short, span};
+use crate::output::Output;
+use crate::terminal::{Page, Tone};
+
+const MEMBERS_LISTED: usize = 4;
+/// What fits a line of 80 columns after its indent.
+const VALUE_CHARS: usize = 70;
+/// How much of two long values is kept before the place where they differ.
+const LEAD_CHARS: usize = 20;
+
+pub(crate) fn plan(page: &mut Page, plan: &Plan, output: &Output) {
+    for warning in &plan.warnings {
+        page.labelled(Tone::Caution, "warning: ", output.with_flags(warning));
+    }
+    page.gap();
+    let sheet = plan
+        .sheet
+        .as_ref()
+        .map_or(String::new(), |sheet| format!(", from the sheet `{sheet}`"));
+    page.labelled(
+        Tone::Strong,
+        "Campaign ",
+        format_args!("{}, on {}{sheet}", plan.campaign, plan.target),
+    );
+    rows(page, &plan.rows);
+    for note in &plan.notes {
+        page.labelled(Tone::Strong, "note: ", output.with_flags(note));
+    }
+
+    list(
+        page,
+        "Changed:",
+        &plan.changes,
+        plan.rows.changed,
+        |page, row| {
+            page.labelled(Tone::Caution, "  ~ ", short(&row.id, VALUE_CHARS));
+            row.members
+                .iter()
+                .take(MEMBERS_LISTED)
+                .for_each(|member| change(page, member));
+            if let Some(more @ 1..) = row.members.len().checked_sub(MEMBERS_LISTED) {
+                page.labelled(
+                    Tone::Plain,
+                    "      ",
+                    format_args!("… and {}", count(more, "more member")),
+                );
+            }
+        },
+    );
+    list(
+        page,
+        "Invalid:",
+        &plan.invalid,
+        plan.invalid.len(),
+        |page, row| {
+            let id = if row.id.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", short(&row.id, 60))
+            };
+            page.labelled(
+                Tone::Bad,
+                "  ! ",
+                format_args!("line {}{id}: {}", row.line, row.message),
+            );
+        },
+    );
+    doubts(page, &plan.doubts, output);
+    list(
+        page,
+        "In conflict, as they were edited since they were sent:",
+        &plan.conflicts,
+        plan.conflicts.len(),
+        |page, chunk| {
+            page.labelled(Tone::Bad, "  ! ", submission(chunk, &chunk.key));
+        },
+    );
+
+    if !plan.submissions.is_empty() {
+        const SUBMISSIONS_LISTED: usize = 5;
+        page.heading("To be paid for:");
+        for planned in plan.submissions.iter().take(SUBMISSIONS_LISTED) {
+            page.labelled(
+                Tone::Good,
+                "  + ",
+                submission(planned, &short_key(&planned.key)),
+            );
+        }
+        more(
+            page,
+            plan.submissions.len().saturating_sub(SUBMISSIONS_LISTED),
+        );
+    }
+    page.gap();
+    page.labelled(Tone::Strong, "Plan: ", total(plan));
+}
+
+/// `230 renders, about $92.00`, for the question before a run.
+pub(crate) fn purchase(plan: &Plan) -> String {
+    let most = if plan.replays > 0 { "up to " } else { "" };
+    let renders = count(plan.renders + plan.replays, "render");
+    match plan.estimate_usd {
+        Some(price) => format!("{most}{renders}, about ${price}"),
+        None => format!("{most}{renders}, at an unknown price"),
+    }
+}
+
+fn total(plan: &Plan) -> String {
+    if !plan.spends() {
+        return "nothing to pay for.".to_owned();
+    }
+    let renders = format!(
+        "{} in {}",
+        count(plan.renders, "render"),
+        count(plan.submissions.len(), "submission")
+    );
+    let replays = format!("{} in doubt to send again", number(plan.replays));
+    let work = match (plan.renders, plan.replays) {
+        (_, 0) => renders,
+        (0, _) => replays,
+        _ => format!("{renders}, and {replays}"),
+    };
+    match plan.estimate_usd {
+        Some(price) => format!("{work}, for about ${price} (an estimate)."),
+        None => format!("{work}. The price is unknown: `price_usd` under [target] gives one."),
+    }
+}
+
+fn submission(planned: &Planned, key: &str) -> String {
+    format!(
+        "{key}  {}, {}",
+        count(planned.items, "item"),
+        span(&planned.first_id, &planned.last_id)
+    )
+}
+
+/// Eight digits of a hash tell keys apart, and `--json` has the rest.
+fn short_key(key: &str) -> String {
+    let hash = key.rsplit('-').next().unwrap_or_default();
+    match hash.len() {
+        32.. => short(key, key.len() - hash.len() + 9),
+        _ => key.to_owned(),
+    }
+}
+
+pub(super) fn change(page: &mut Page, change: &ChangedMember) {
+    let text = |value: &Option<Value>| {
+        value
+            .as_ref()
+            .map_or("(not there)".to_owned(), Value::to_string)
+    };
+    let (member, old, new) = (
+        short(&change.member, VALUE_CHARS),
+        text(&change.old),
+        text(&change.new),
+    );
+    let line = format!("{member}: {old} → {new}");
+    if line.chars().count() <= VALUE_CHARS {
+        return page.verbatim(format_args!("      {line}"));
+    }
+    let same = old
+        .chars()
+        .zip(new.chars())
+        .take_while(|(old, new)| old == new)
+        .count();
+    let skipped = if same > 2 * LEAD_CHARS {
+        same - LEAD_CHARS
+    } else {
+        0
+    };
+    page.verbatim(format_args!("      {member}:"));
+    for (sign, value) in [('-', old), ('+', new)] {
+        let lead = (skipped > 0).then_some('…');
+        let shown: String = lead
+            .into_iter()
+            .chain(value.chars().skip(skipped))
+            .collect();
+        page.verbatim(format_args!("        {sign} {}", short(shown, VALUE_CHARS)));
+    }
+}

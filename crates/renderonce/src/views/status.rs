@@ -1,0 +1,107 @@
+//! Where a campaign stands, how a run ended, and what to do next.
+
+use renderonce_engine::{RowCounts, Status, Summary};
+use renderonce_sandbox::Bill;
+
+use super::{count, doubts, failures, rows, tally};
+use crate::output::{Output, Step};
+use crate::terminal::{Page, Tone};
+
+pub(crate) fn status(page: &mut Page, status: &Status, output: &Output) {
+    page.labelled(
+        Tone::Strong,
+        "Campaign ",
+        format_args!("{}, on {}", status.campaign, status.target),
+    );
+    rows(page, &status.rows);
+    let submissions = &status.submissions;
+    page.line(tally(
+        "submission",
+        &[
+            (submissions.running, "running"),
+            (submissions.in_doubt, "in doubt"),
+            (submissions.finished, "finished"),
+            (submissions.refused, "refused"),
+            (submissions.released, "released"),
+        ],
+    ));
+    spent(page, status);
+    troubles(page, status, output);
+}
+
+pub(crate) fn summary(
+    page: &mut Page,
+    summary: &Summary,
+    sandbox_bill: Option<&Bill>,
+    output: &Output,
+) {
+    page.line(format_args!(
+        "This run submitted {} and downloaded {}.",
+        count(summary.submitted, "item"),
+        count(summary.downloaded, "file")
+    ));
+    rows(page, &summary.status.rows);
+    match sandbox_bill {
+        Some(sandbox_bill) => bill(page, sandbox_bill),
+        None => spent(page, &summary.status),
+    }
+    troubles(page, &summary.status, output);
+    if let Some(gallery) = &summary.gallery {
+        page.gap();
+        page.verbatim(format_args!("Gallery: {}", gallery.display()));
+    }
+}
+
+pub(crate) fn bill(page: &mut Page, bill: &Bill) {
+    page.line(format_args!("The sandbox's bill, in all: {bill}"));
+}
+
+/// What would bring the rows that are not done nearer to it.
+pub(crate) fn next_steps(rows: &RowCounts) -> Vec<Step> {
+    let mut steps = Vec::new();
+    if rows.invalid > 0 {
+        steps.push((
+            "To see what is wrong with the invalid rows",
+            "plan".to_owned(),
+        ));
+    }
+    let run = if rows.invalid > 0 {
+        "run --skip-invalid"
+    } else {
+        "run"
+    };
+    if rows.new + rows.changed + rows.again > 0 {
+        steps.push(("To render the rows that are owed", run.to_owned()));
+    } else if rows.running > 0 {
+        steps.push((
+            "To wait for the running rows, and download them",
+            run.to_owned(),
+        ));
+    }
+    if rows.failed > 0 {
+        steps.push((
+            "To mark the failed rows for another take",
+            "retry".to_owned(),
+        ));
+    }
+    if rows.done > 0 && steps.is_empty() && rows.in_doubt == 0 {
+        steps.push((
+            "To get the results as a sheet",
+            "export results.xlsx".to_owned(),
+        ));
+    }
+    steps
+}
+
+fn spent(page: &mut Page, status: &Status) {
+    let unknown = match status.costs_unknown {
+        0 => String::new(),
+        unknown => format!(", and {} whose cost is not known", count(unknown, "render")),
+    };
+    page.line(format_args!("Spent in all: ${}{unknown}", status.spent_usd));
+}
+
+fn troubles(page: &mut Page, status: &Status, output: &Output) {
+    failures(page, "Failed:", &status.failures, status.rows.failed);
+    doubts(page, &status.doubts, output);
+}
