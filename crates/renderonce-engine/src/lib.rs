@@ -14,6 +14,7 @@
 
 mod campaign;
 mod cancel;
+mod doctor;
 mod doubt;
 mod engine;
 mod error;
@@ -33,8 +34,10 @@ mod standing;
 mod status;
 
 pub use campaign::*;
+pub use doctor::{Check, Diagnosis, Verdict};
 pub use engine::Engine;
 pub use error::{Error, ErrorKind};
+pub use ledger::Backup;
 pub use marks::Rows;
 pub use plan::Selection;
 pub use renderonce_sume::{ApiKey, Client, Origin, Usd};

@@ -1,8 +1,10 @@
 //! How a command ends: with its data as text or as one JSON document, or with an error and its
 //! exit code.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use clap::error::{ContextKind, ContextValue};
 use renderonce_engine::{Error, ErrorKind};
 use serde::Serialize;
 use serde_json::json;
@@ -146,7 +148,18 @@ pub(crate) fn report_usage(usage: &clap::Error) -> u8 {
         };
         return 0;
     }
-    terminal::tell(|page| text.lines().for_each(|line| page.verbatim(line)));
+    let is_a_path = matches!(
+        usage.get(ContextKind::InvalidArg),
+        Some(ContextValue::String(arg)) if Path::new(arg).exists()
+    );
+    terminal::tell(|page| {
+        text.lines().for_each(|line| page.verbatim(line));
+        if is_a_path {
+            let hint =
+                "name a campaign with `-c PATH`, or write one with `renderonce init CATALOG`";
+            page.labelled(Tone::Strong, "  hint: ", hint);
+        }
+    });
     if is_json {
         let cause = text
             .strip_prefix("error: ")

@@ -100,6 +100,7 @@ fn doubts(page: &mut Page, doubts: &[Doubt], output: &Output) {
         let ids = span(
             doubt.ids.first().map_or("", String::as_str),
             doubt.ids.last().map_or("", String::as_str),
+            60,
         );
         page.labelled(
             Tone::Plain,
@@ -135,10 +136,13 @@ fn doubts(page: &mut Page, doubts: &[Doubt], output: &Output) {
     }
 }
 
-fn span(first_id: &str, last_id: &str) -> String {
+/// `A-100 to A-199`, in `room` characters where that leaves enough of each id.
+fn span(first_id: &str, last_id: &str, room: usize) -> String {
+    let room = room.max(28);
+    let each = (room - " to ".len()) / 2;
     match first_id == last_id {
-        true => short(first_id, 40),
-        false => format!("{} to {}", short(first_id, 22), short(last_id, 22)),
+        true => short(first_id, room),
+        false => format!("{} to {}", short(first_id, each), short(last_id, each)),
     }
 }
 

@@ -8,6 +8,7 @@ use renderonce_catalog::Reader;
 use renderonce_keys::Cut;
 use renderonce_sume::{Router, Routes, Usd};
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 use super::document::Places;
 use super::file::{self, File};
@@ -85,7 +86,15 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
     let price = price(&file.target, &places)?;
     let replay_window = replay_window(&file.target, &places)?;
     let folder = path.parent().unwrap_or(Path::new("")).to_owned();
-    let item = Value::Object(file.item);
+    let mut item = Value::Object(file.item);
+    if file.catalog.tidy {
+        compose_all(&mut item);
+        file.catalog
+            .filter
+            .iter_mut()
+            .chain(&mut file.chunks.group_by)
+            .for_each(compose);
+    }
     let reader = Reader::new(
         &folder,
         &file.catalog,
@@ -108,6 +117,20 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         notes,
         places,
     })
+}
+
+/// NFC, as for cells: `é` typed in two parts would change every key, and equal no cell.
+fn compose(text: &mut String) {
+    *text = text.nfc().collect();
+}
+
+fn compose_all(value: &mut Value) {
+    match value {
+        Value::String(text) => compose(text),
+        Value::Array(elements) => elements.iter_mut().for_each(compose_all),
+        Value::Object(members) => members.values_mut().for_each(compose_all),
+        _ => {}
+    }
 }
 
 pub(super) fn fits_name(character: char) -> bool {

@@ -97,7 +97,7 @@ pub(super) fn read(path: &Path) -> Result<String> {
 
 pub(super) fn parse(text: &str, path: &Path) -> Result<(Value, Places)> {
     // Line ends inside a string of several lines are part of the item, and so of every key.
-    let text = text.replace("\r\n", "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut places = Places {
         file: path.display().to_string(),
         line_ends: text.match_indices('\n').map(|(offset, _)| offset).collect(),
@@ -145,6 +145,8 @@ pub(super) fn is_toml(path: &Path) -> bool {
 fn syntax_hint(line: &str, cause: &str) -> &'static str {
     if cause.contains("duplicate") {
         "each setting and each [table] is written once: remove one of the two"
+    } else if line.starts_with("```") {
+        "remove the ``` lines that were pasted with the campaign"
     } else if line.contains(['“', '”', '„', '‘', '’']) {
         "write straight quotes (\") in place of the curly ones"
     } else if line.contains('\\') {

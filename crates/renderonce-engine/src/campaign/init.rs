@@ -68,8 +68,8 @@ impl Campaign {
             return Err(exists(&path));
         }
         check_target(options)?;
-        let mut suggestion = suggest(catalog, &options.id, options.sheet.as_deref())
-            .map_err(|error| bad_catalog(&error, &error))?;
+        let mut suggestion =
+            suggest(catalog, &options.id, options.sheet.as_deref()).map_err(unreadable)?;
         if options.model.is_some() {
             // A model's item has only a prompt, so the other members' reasons would mislead.
             let is_unused = |reason: &str| {
@@ -133,6 +133,19 @@ fn check_target(options: &InitOptions) -> Result<()> {
     fault.map_or(Ok(()), |(cause, cure)| {
         Err(bad_campaign(cause).with_hint(cure))
     })
+}
+
+/// The catalog's own cures name settings, of a file that is not written yet.
+fn unreadable(cause: renderonce_catalog::Error) -> Error {
+    let error = bad_catalog(&cause, &cause);
+    match cause.setting() {
+        Some("catalog.path") => error.with_hint("name the catalog's file, as in products.csv"),
+        Some("catalog.encoding") => error.with_hint(
+            "save the catalog as \"CSV UTF-8\" or as a workbook, or write a campaign that sets \
+             `encoding` under [catalog], as in encoding = \"windows-1252\"",
+        ),
+        _ => error,
+    }
 }
 
 fn exists(path: &Path) -> Error {

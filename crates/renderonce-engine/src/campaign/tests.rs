@@ -67,6 +67,14 @@ fn a_file_saved_on_windows_gives_the_same_item() {
 }
 
 #[test]
+fn an_accent_typed_in_two_parts_is_tidied_as_a_cell_is() {
+    let text = text(FORMAT, "a = [\"Cafe\u{301}\"]");
+    assert_eq!(first_item(&text), "{\"a\":[\"Caf\u{e9}\"]}");
+    let untidy = text.replace("[catalog]", "[catalog]\ntidy = false");
+    assert_eq!(first_item(&untidy), "{\"a\":[\"Cafe\u{301}\"]}");
+}
+
+#[test]
 fn a_model_joins_the_item_and_needs_no_chunks() {
     let text = text(
         &format!("{MODEL}\nconcurrency = 8\nprice_usd = 0.4"),

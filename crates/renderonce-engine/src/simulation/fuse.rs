@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use renderonce_keys::IdempotencyKey;
 
 use crate::error::Result;
-use crate::ledger::{Change, Ending, Ledger, Payload, Scope, Snapshot, Spent, Submission};
+use crate::ledger::{Change, Ending, Ledger, Payload, Scope, Snapshot, Spent, Step, Submission};
 use crate::{Error, ErrorKind};
 
 /// What unwinds a runner that is killed. It gets to do nothing more.
@@ -39,6 +39,8 @@ pub(super) struct FusedLedger {
     pub(super) crash: Fuse,
     /// A write that reports failure may have been made all the same.
     pub(super) failure: Fuse,
+    /// The keys that were claimed, so that the judge can tell which run planned each.
+    pub(super) claimed: Vec<String>,
 }
 
 impl FusedLedger {
@@ -61,6 +63,11 @@ impl Ledger for FusedLedger {
         self.real
             .apply(scope, changes)
             .expect("a lone runner breaks no guard");
+        self.claimed
+            .extend(changes.iter().filter_map(|change| match change {
+                Change::Step(key, Step::Claim { .. }) => Some(key.to_string()),
+                _ => None,
+            }));
         self.pass()
     }
 

@@ -1,4 +1,4 @@
-//! Holds the service's bill against what the user asked for. It never looks at the ledger.
+//! Holds the service's bill against what the user asked for.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use renderonce_sandbox::Render;
 pub(super) struct Judge {
     /// For each item, how many renders beyond the first the user has asked for.
     asked: HashMap<String, usize>,
-    /// For each key, the run that first sent it, and whether that run sent chunks whole.
+    /// For each key, the run that planned it, and whether that run sent chunks whole.
     keys: HashMap<String, (usize, bool)>,
     /// For each item, the renders on the bill that used up what was asked.
     counted: HashMap<String, Vec<usize>>,
@@ -22,10 +22,10 @@ impl Judge {
         *self.asked.entry(item.to_owned()).or_default() += 1;
     }
 
-    pub(super) fn note_run(&mut self, sent: Vec<String>, sends_whole: bool) {
+    pub(super) fn note_run(&mut self, claimed: Vec<String>, sends_whole: bool) {
         self.runs += 1;
-        for key in sent {
-            self.keys.entry(key).or_insert((self.runs, sends_whole));
+        for key in claimed {
+            self.keys.insert(key, (self.runs, sends_whole));
         }
     }
 
@@ -42,29 +42,26 @@ impl Judge {
             let origin =
                 |render: &Render| self.keys[render.key.as_deref().expect("every submit has a key")];
             let (run, is_whole) = origin(&submission[0]);
-            let (mut wanted, mut shared) = (0, 0);
+            let mut wanted = 0;
             for render in submission {
                 let counted = self.counted.entry(render.item.clone()).or_default();
-                let paid = || {
-                    counted
-                        .iter()
-                        .map(|&at| &bill[at])
-                        .filter(|earlier| !earlier.refunded)
-                };
-                // Two chunks of one plan can hold one item, and arrive in either order.
-                let is_sibling = |earlier: &Render| {
-                    origin(earlier).0 == run
+                // Another chunk that was sent whole, and planned no sooner, may have overtaken this one.
+                let has_overtaken = |earlier: &Render| {
+                    matches!(origin(earlier), (other_run, true) if other_run >= run)
                         && items_of(&earlier.submission_id) != items_of(&render.submission_id)
                 };
-                shared += usize::from(paid().any(is_sibling));
-                if paid().count() <= self.asked.get(&render.item).copied().unwrap_or(0) {
+                let paid = counted
+                    .iter()
+                    .map(|&at| &bill[at])
+                    .filter(|earlier| !earlier.refunded && !has_overtaken(earlier));
+                if paid.count() <= self.asked.get(&render.item).copied().unwrap_or(0) {
                     counted.push(self.judged);
                     wanted += 1;
                 }
                 self.judged += 1;
             }
             let is_fair = if is_whole {
-                wanted + shared > 0
+                wanted > 0
             } else {
                 wanted == submission.len()
             };

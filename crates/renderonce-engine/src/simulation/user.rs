@@ -88,6 +88,7 @@ impl User {
                 real: ledger::in_memory(),
                 crash: world.crash.clone(),
                 failure: Fuse::default(),
+                claimed: Vec::new(),
             },
             world,
             judge: Judge::default(),
@@ -247,17 +248,16 @@ impl User {
         self.world.hang_up();
 
         let sent = std::mem::take(&mut self.world.sent);
-        assert!(
-            observer.renders > 0 || sent.is_empty(),
-            "sent without consent"
-        );
+        assert!(observer.renders > 0 || sent == 0, "sent without consent");
         assert!(
             !is_quiet || self.bill().len() - paid_before <= observer.renders,
             "paid for more than the plan"
         );
         let is_selection = options.selection.limit.is_some() || !options.selection.only.is_empty();
-        self.judge
-            .note_run(sent, self.on_edit != "render-row" && !is_selection);
+        self.judge.note_run(
+            std::mem::take(&mut self.ledger.claimed),
+            self.on_edit != "render-row" && !is_selection,
+        );
         self.judge_bill();
         code
     }
@@ -306,7 +306,11 @@ impl User {
             14 => {
                 // Only accepted work: to forget a doubt's key would break the promise's first condition.
                 let submissions = self.history(&self.open().0).snapshot.submissions;
-                if let Some(id) = submissions.into_iter().rev().find_map(|submission| submission.service_id) {
+                if let Some(id) = submissions
+                    .into_iter()
+                    .rev()
+                    .find_map(|submission| submission.service_id)
+                {
                     self.world.sandbox.forget(&id);
                     self.forgotten.insert(id);
                     self.has_written_off = true;

@@ -76,8 +76,8 @@ pub(super) struct World {
     /// The share of submits, and of other requests, that meet a fault.
     pub(super) fault_rates: (f64, f64),
     pub(super) crash: Fuse,
-    /// The key of each submit that left the runner.
-    pub(super) sent: Vec<String>,
+    /// How many submits have left the runner.
+    pub(super) sent: usize,
     pub(super) story: Story,
     events: BTreeMap<(u64, u64), Event>,
     scheduled: u64,
@@ -93,7 +93,7 @@ impl World {
             api_key: "first".into(),
             fault_rates: (0.0, 0.0),
             crash: Fuse::default(),
-            sent: Vec::new(),
+            sent: 0,
             story: Story {
                 is_told,
                 ..Story::default()
@@ -257,7 +257,7 @@ impl Service for World {
         let is_submit = request.key().is_some();
         if let Some(key) = request.key() {
             self.tell(format!("send {key} {}", request.body().unwrap_or_default()));
-            self.sent.push(key.to_string());
+            self.sent += 1;
         }
         let (api_key, delay_ms) = (self.api_key.clone(), self.random.u64(1..80));
         if self.random.f64()

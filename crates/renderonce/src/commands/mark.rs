@@ -30,12 +30,13 @@ pub(crate) struct Retry {
 Example:
   renderonce redo A-100 A-101
   renderonce redo --all")]
+#[group(required = true, multiple = false)]
 pub(crate) struct Redo {
     /// The rows' ids, after `--` if one starts with a dash
-    #[arg(value_name = "ID", required_unless_present = "all")]
+    #[arg(value_name = "ID")]
     ids: Vec<String>,
     /// Every finished row, as after a change to the Format itself
-    #[arg(long, conflicts_with = "ids")]
+    #[arg(long)]
     all: bool,
 }
 
@@ -47,12 +48,13 @@ pub(crate) struct Redo {
 Example:
   renderonce keep A-100
   renderonce keep --all")]
+#[group(required = true, multiple = false)]
 pub(crate) struct Keep {
     /// The rows' ids, after `--` if one starts with a dash
-    #[arg(value_name = "ID", required_unless_present = "all")]
+    #[arg(value_name = "ID")]
     ids: Vec<String>,
     /// Every changed row
-    #[arg(long, conflicts_with = "ids")]
+    #[arg(long)]
     all: bool,
 }
 

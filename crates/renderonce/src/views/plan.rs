@@ -8,6 +8,8 @@ use crate::output::Output;
 use crate::terminal::{Page, Tone};
 
 const MEMBERS_LISTED: usize = 4;
+/// What fits a line of 80 columns after its sign.
+const LINE_CHARS: usize = 76;
 /// What fits a line of 80 columns after its indent.
 const VALUE_CHARS: usize = 70;
 /// How much of two long values is kept before the place where they differ.
@@ -127,16 +129,14 @@ fn total(plan: &Plan) -> String {
     };
     match plan.estimate_usd {
         Some(price) => format!("{work}, for about ${price} (an estimate)."),
-        None => format!("{work}. The price is unknown: `price_usd` under [target] gives one."),
+        None => format!("{work}, at an unknown price."),
     }
 }
 
 fn submission(planned: &Planned, key: &str) -> String {
-    format!(
-        "{key}  {}, {}",
-        count(planned.items, "item"),
-        span(&planned.first_id, &planned.last_id)
-    )
+    let start = format!("{key}  {}, ", count(planned.items, "item"));
+    let room = LINE_CHARS.saturating_sub(start.chars().count());
+    start + &span(&planned.first_id, &planned.last_id, room)
 }
 
 /// Eight digits of a hash tell keys apart, and `--json` has the rest.

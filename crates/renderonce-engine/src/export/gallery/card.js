@@ -93,7 +93,7 @@ function card(row, { isTicked, onTick, onOpen }) {
     ariaLabel: `${verb} ${id}`,
     onchange: () => onTick(box.checked),
   });
-  const heading = title || id || "(no id)";
+  const heading = element("span", {}, title || id || "(no id)");
   const cost = row.isRefunded ? "refunded" : row.cost && dollars(row.cost);
   return element(
     "li",
