@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from catalogs import FORMAT, MODEL, PROMPT, THREE_MEMBERS, replace, shop
 from processes import Command, Cost, Sandbox, measure, sandbox, side_by_side, start
+from shops import FORMAT, MODEL, PROMPT, THREE_MEMBERS, replace, shop
 
 HERE = Path(__file__).parent
 BINARY = Path(sys.argv[1]).resolve()
@@ -72,7 +72,9 @@ def done() -> None:
     for rows in [MILLION // 10, MILLION]:
         folder = shop(SCRATCH / f"done-{rows}", rows)
         with sandbox(BINARY) as service:
-            report(f"`run` of {rows:,} rows, to fill the ledger", measure(run(folder, service), OUTPUT))
+            report(
+                f"`run` of {rows:,} rows, to fill the ledger", measure(run(folder, service), OUTPUT)
+            )
         replace(folder / "catalog.csv", "/0000007.jpg", "/0000007-new.jpg")
         commands[f"empty-{rows}"] = renderonce(shop(SCRATCH / f"empty-{rows}", rows), "plan")
         commands[f"plan-{rows}"] = renderonce(folder, "plan")
@@ -101,7 +103,10 @@ def wide() -> None:
     }
     costs = side_by_side(commands, SCRATCH)
     require(output("three") == output("seventy"), "unused columns changed the plan")
-    report("`plan` of 300,000 rows, 70 columns against the 3 used", against(costs["seventy"], costs["three"]))
+    report(
+        "`plan` of 300,000 rows, 70 columns against the 3 used",
+        against(costs["seventy"], costs["three"]),
+    )
 
 
 def steady_run() -> None:
@@ -186,7 +191,12 @@ def paid_twice(event: str, tool: str) -> int:
 
 
 def twice() -> None:
-    events = ["an edit", "an insert in the middle", "a change of concurrency", "a crash and then an edit"]
+    events = [
+        "an edit",
+        "an insert in the middle",
+        "a change of concurrency",
+        "a crash and then an edit",
+    ]
     for event in events:
         figures = [f"{tool} {paid_twice(event, tool):,}" for tool in ["recipe", "renderonce"]]
         report(f"Paid for twice, of 10,000, after {event}", ", ".join(figures))

@@ -22,6 +22,7 @@ from typing import Any
 
 from playwright.sync_api import Browser, Error, Locator, Page, Route, sync_playwright
 from playwright.sync_api import expect as soon
+
 from sdk import API_KEY, CheckError, expect, serve
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
@@ -216,9 +217,7 @@ def awkward_text_stays_text(review: Review) -> None:
 
 def failed_rows_are_filtered_and_retried(review: Review) -> None:
     page = review.page
-    review.campaign(
-        [("A", "Mug"), ("B", "Cracked"), ("C", "Cracked too"), ("D", "Jug")]
-    )
+    review.campaign([("A", "Mug"), ("B", "Cracked"), ("C", "Cracked too"), ("D", "Jug")])
     review.shell("renderonce run --yes --limit 3", 5)
     review.open("out/gallery.html")
     soon(page.locator("dd")).to_have_text(["4", "1", "2", "$0.40"])
@@ -235,9 +234,7 @@ def failed_rows_are_filtered_and_retried(review: Review) -> None:
     command = review.copy()
     expect("the commands", command, "renderonce redo -- A\nrenderonce retry -- B C")
     review.shell(command)
-    (review.folder / "catalog.csv").write_text(
-        "sku,title\nA,Mug\nB,Cracked\nC,Cracked too\n"
-    )
+    (review.folder / "catalog.csv").write_text("sku,title\nA,Mug\nB,Cracked\nC,Cracked too\n")
     expect("the rows owed", review.owed(""), ["A", "B", "C"])
 
 
@@ -273,16 +270,12 @@ def policy_stops_other_scripts(review: Review) -> None:
 
 def ten_thousand_rows_need_few_elements(review: Review) -> None:
     page = review.page
-    review.campaign(
-        ((f"P{n:05}", f"Product {n}") for n in range(10_000)), download=False
-    )
+    review.campaign(((f"P{n:05}", f"Product {n}") for n in range(10_000)), download=False)
     review.shell("renderonce run --sandbox")
     review.open("out/sandbox/gallery.html")
     soon(page.locator("#done")).to_have_text("10,000")
     link = review.cards.first.get_by_role("link", name="Not downloaded")
-    expect(
-        "the link's start", str(link.get_attribute("href"))[:17], "http://127.0.0.1:"
-    )
+    expect("the link's start", str(link.get_attribute("href"))[:17], "http://127.0.0.1:")
 
     page.get_by_role("button", name="Next", exact=True).click()
     soon(page.locator("#shown")).to_have_text("61–120 of 10,000 rows")
@@ -347,9 +340,7 @@ def main() -> int:
     soon.set_options(timeout=30_000)
     failures = 0
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=CHROMIUM_FLAGS
-        )
+        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
         for check in CHECKS:
             troubles: list[str] = []
             page = watched_page(browser, troubles)

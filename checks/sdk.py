@@ -62,9 +62,7 @@ def guard(binary: Path, sandbox: str, *flags: str) -> AbstractContextManager[str
 
 def sdk(url: str) -> Any:
     """The SDK ignores base-URL variables: built otherwise, it calls the service."""
-    return sume_client.SyncClient(
-        base_url=url, api_key=API_KEY, timeout=TIMEOUT_SECONDS
-    )
+    return sume_client.SyncClient(base_url=url, api_key=API_KEY, timeout=TIMEOUT_SECONDS)
 
 
 def fetch(url: str) -> bytes:

@@ -33,7 +33,7 @@ mod simulation;
 mod standing;
 mod status;
 
-pub use campaign::*;
+pub use campaign::{Campaign, InitOptions, Initialized};
 pub use doctor::{Check, Diagnosis, Verdict};
 pub use engine::Engine;
 pub use error::{Error, ErrorKind};
@@ -41,6 +41,9 @@ pub use ledger::Backup;
 pub use marks::Rows;
 pub use plan::Selection;
 pub use renderonce_sume::{ApiKey, Client, Origin, Usd};
-pub use report::*;
+pub use report::{
+    Canceled, ChangedMember, ChangedRow, Doubt, FailedRow, InvalidRow, Marked, Plan, Planned,
+    RowCounts, RowHistory, RowStatus, Status, SubmissionCounts, Summary, TakeHistory,
+};
 pub use resolve::Resolution;
 pub use run::{Event, Observer, Progress, RunOptions};

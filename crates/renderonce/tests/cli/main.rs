@@ -1,6 +1,8 @@
 //! The real binary, against a sandbox on loopback. The sandbox's bill is the judge.
 
 mod crashes;
+#[cfg(unix)]
+mod disks;
 mod doctor;
 mod edits;
 mod exports;
