@@ -10,4 +10,5 @@ mod faults;
 mod models;
 mod review;
 mod shop;
+mod upgrades;
 mod usage;
