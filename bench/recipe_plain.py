@@ -10,21 +10,17 @@ import sys
 import urllib.request
 
 
+def item(row: dict[str, str]) -> object:
+    caption = f"{row['brand']} for only {row['price']}"
+    return {"input": {"title": row["title"], "image_url": row["image"], "caption": caption}}
+
+
 def main(catalog: str, concurrency: int, url: str | None) -> None:
     with open(catalog, encoding="utf-8", newline="") as file:
-        rows = sorted(csv.DictReader(file), key=lambda row: row["sku"])
-    items = [
-        {
-            "input": {
-                "title": row["title"],
-                "image_url": row["image"],
-                "caption": f"{row['brand']} for only {row['price']}",
-            }
-        }
-        for row in rows
-    ]
-    for start in range(0, len(items), 100):
-        chunk = items[start : start + 100]
+        rows = [(row["sku"], item(row)) for row in csv.DictReader(file)]
+    rows.sort(key=lambda row: row[0])
+    for start in range(0, len(rows), 100):
+        chunk = [item for _, item in rows[start : start + 100]]
         text = json.dumps(
             {"c": concurrency, "i": chunk},
             sort_keys=True,

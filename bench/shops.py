@@ -37,7 +37,7 @@ def write_catalog(path: Path, rows: int, columns: list[str]) -> None:
                 "brand": draw.choice(BRANDS),
                 "price": f"{draw.randrange(500, 30000) / 100:.2f}",
                 "category": f"Home > {kind}",
-                "image": f"https://cdn.shop.example/products/large/{number:07}.jpg",
+                "image": f"https://cdn.shop.example/media/2026/products/large/{number:07}.jpg",
             }
             writer.writerow([cells.get(name, f"filler {number % 97}") for name in columns])
 
