@@ -14,6 +14,8 @@ pub(crate) struct Standing<'a> {
     pub(crate) history: &'a History,
     /// By row, in the catalog's order.
     pub(crate) statuses: Vec<RowStatus>,
+    /// By row too: looking one up again would miss the cache twice.
+    takes: Vec<Option<u32>>,
     keeps: HashMap<(&'a str, &'a Fingerprint), &'a Fingerprint>,
     /// For a row whose item has no take: its last item that has one.
     last_items: HashMap<&'a str, Option<&'a Fingerprint>>,
@@ -29,12 +31,14 @@ impl<'a> Standing<'a> {
             catalog,
             history,
             statuses: Vec::new(),
+            takes: Vec::new(),
             keeps,
             last_items: HashMap::new(),
         };
-        standing.statuses = (0..catalog.len())
-            .map(|row| standing.judge(catalog.row(row)).0)
-            .collect();
+        (standing.statuses, standing.takes) = (0..catalog.len())
+            .map(|row| standing.judge(catalog.row(row)))
+            .map(|(status, take)| (status, take.map(|take| take as u32)))
+            .unzip();
 
         let new_ids = standing
             .rows_that_are(RowStatus::New)
@@ -83,7 +87,7 @@ impl<'a> Standing<'a> {
 
     /// The take that stands for a row in the results.
     pub(crate) fn take(&self, row: usize) -> Option<usize> {
-        self.judge(self.catalog.row(row)).1
+        self.takes[row].map(|take| take as usize)
     }
 
     /// What a changed row's item was before.

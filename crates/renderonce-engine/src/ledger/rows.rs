@@ -114,7 +114,10 @@ pub(super) fn ending(row: &mut Row) -> Result<Ending> {
         is_cost_pending: row.next()?,
         run_id: row.next()?,
         error: row.next()?,
-        artifacts: serde_json::from_str(row.next()?).map_err(fault::damaged)?,
+        // Boxing drops the spare room, which is most of the memory of a million endings.
+        artifacts: serde_json::from_str::<Box<[_]>>(row.next()?)
+            .map_err(fault::damaged)?
+            .into(),
     })
 }
 
