@@ -62,18 +62,19 @@ fn nothing_is_paid_for_twice() {
         thread::available_parallelism().map_or(1, usize::from),
     );
     let share = |core| {
-        let mut met = [0; HAPPENINGS.len()];
+        let (mut met, mut failed) = ([0; HAPPENINGS.len()], Vec::new());
         for seed in seeds.clone().skip(core).step_by(cores) {
-            let story = catch_unwind(|| User::new(seed, count == 1).live());
-            let story =
-                story.unwrap_or_else(|_| panic!("seed {seed} failed: replay it with SEEDS={seed}"));
+            let Ok(story) = catch_unwind(|| User::new(seed, count == 1).live()) else {
+                failed.push(seed);
+                continue;
+            };
             for (count, happening) in met.iter_mut().zip(HAPPENINGS) {
                 *count += usize::from(story.contains(happening));
             }
         }
-        met
+        (met, failed)
     };
-    let shares: Vec<_> = thread::scope(|threads| {
+    let (shares, failed): (Vec<_>, Vec<_>) = thread::scope(|threads| {
         let workers: Vec<_> = (0..cores)
             .map(|core| threads.spawn(move || share(core)))
             .collect();
@@ -83,6 +84,13 @@ fn nothing_is_paid_for_twice() {
             .collect()
     });
 
+    let mut failed = failed.concat();
+    failed.sort_unstable();
+    assert!(
+        failed.is_empty(),
+        "{} of {count} seeds failed, which SEEDS=N replays: {failed:?}",
+        failed.len()
+    );
     println!("{count} seeds passed. Seeds that met each happening:");
     for (at, happening) in HAPPENINGS.iter().enumerate() {
         let met: usize = shares.iter().map(|share| share[at]).sum();

@@ -8,6 +8,7 @@ use renderonce_engine::{ApiKey, Campaign, Client, Engine, Error, ErrorKind, Orig
 use renderonce_sandbox::{Server, Switches};
 
 use crate::args::{Common, usage};
+use crate::terminal::{self, Tone};
 use crate::{Result, credentials, meter};
 
 /// Slow enough for progress to be seen, and quick enough for 2,000 rows to take seconds.
@@ -50,6 +51,17 @@ pub(crate) fn engine(common: &Common, need: Need) -> Result<Setup> {
         start_sandbox((need == Need::Account).then_some(&state), campaign.price())
     });
     let sandbox = sandbox.transpose()?;
+
+    let own = campaign.folder().join(".renderonce");
+    let has_sandbox_only = !common.sandbox
+        && ledger.is_none()
+        && own.join("sandbox").exists()
+        && !own.join("ledger.sqlite").exists();
+    // Otherwise a forgotten `--sandbox` looks like lost work.
+    if has_sandbox_only {
+        let note = "only the sandbox has rendered here, and this command is without --sandbox";
+        terminal::tell(|page| page.labelled(Tone::Strong, "note: ", note));
+    }
 
     let mut engine = Engine::new(campaign);
     if let Some(ledger) = ledger {

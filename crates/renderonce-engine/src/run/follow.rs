@@ -45,6 +45,8 @@ pub(super) struct Fetch {
     /// What the queue said of its failure.
     error: Option<String>,
     failures: u32,
+    /// How often asking for its cost got 404.
+    not_found: u32,
     /// How often its ending has been stored without a final cost.
     cost_tries: u32,
 }
@@ -92,6 +94,7 @@ impl Runner<'_> {
                 run_id,
                 error: None,
                 failures: 0,
+                not_found: 0,
                 cost_tries: COST_TRIES,
             });
         }
@@ -189,6 +192,7 @@ impl Runner<'_> {
                     run_id,
                     error: item.error,
                     failures: 0,
+                    not_found: 0,
                     cost_tries: 0,
                 }),
                 None if end == End::Completed => {}
@@ -220,8 +224,11 @@ impl Runner<'_> {
         let id = fetch.id;
         let again = match read(outcome, |data| self.wire.read_render(data)) {
             Ok(render) => self.take_render(&mut fetch, render, outcome),
-            // The render is in hand, and only its cost was wanted.
-            Err(ReadFault::NotFound(_)) if fetch.cost_tries > 0 => None,
+            // The render is in hand, so it is not lost. Only its cost is given up, and not at once.
+            Err(ReadFault::NotFound(_)) if fetch.cost_tries > 0 => {
+                fetch.not_found += 1;
+                (fetch.not_found < NOT_FOUND_TRIES).then(|| self.retry_time(fetch.not_found, None))
+            }
             Err(fault) => self.read_again(id, &mut fetch.failures, fault, &fetch.run_id),
         };
         match again {

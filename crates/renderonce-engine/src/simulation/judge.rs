@@ -50,13 +50,20 @@ impl Judge {
                     matches!(origin(earlier), (other_run, true) if other_run >= run)
                         && items_of(&earlier.submission_id) != items_of(&render.submission_id)
                 };
+                let asked = self.asked.get(&render.item).copied().unwrap_or(0);
                 let paid = counted
                     .iter()
                     .map(|&at| &bill[at])
-                    .filter(|earlier| !earlier.refunded && !has_overtaken(earlier));
-                if paid.count() <= self.asked.get(&render.item).copied().unwrap_or(0) {
+                    .filter(|earlier| !earlier.refunded);
+                let overtakers = paid
+                    .clone()
+                    .filter(|earlier| has_overtaken(earlier))
+                    .count();
+                let paid = paid.count();
+                wanted += usize::from(paid - overtakers <= asked);
+                // One that was overtaken is excused, and uses up no later `redo`.
+                if paid <= asked {
                     counted.push(self.judged);
-                    wanted += 1;
                 }
                 self.judged += 1;
             }

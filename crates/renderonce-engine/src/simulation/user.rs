@@ -304,7 +304,11 @@ impl User {
                     random.bool().then(|| random.u8(..4).to_string())
             }
             14 => {
-                // Only accepted work: to forget a doubt's key would break the promise's first condition.
+                // Only accepted work, once no copy of its request is on the way: to forget a key
+                // any sooner would break the promise's first condition.
+                if !self.world.is_quiet() {
+                    self.world.pass_time(FLIGHT_MAX_MS);
+                }
                 let submissions = self.history(&self.open().0).snapshot.submissions;
                 if let Some(id) = submissions
                     .into_iter()

@@ -161,5 +161,7 @@ fn the_built_in_sandbox_keeps_apart_and_remembers() {
         (&json!(3), &json!(3))
     );
     assert_eq!(shop.sandbox.bill().submits, 0);
+    shop.call(&["status"]).says("only the sandbox has rendered");
     assert_eq!(shop.pay(), 3);
+    assert!(!shop.call(&["status"]).stderr.contains("sandbox"));
 }
