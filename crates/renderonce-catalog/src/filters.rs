@@ -5,11 +5,13 @@ pub(crate) mod number;
 mod text;
 
 use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
-use minijinja::{Environment, Error, State, Value};
+use minijinja::{Environment, Error, ErrorKind, State, Value};
 
+pub(crate) use self::date::looks_like_date;
 use crate::cell::trim;
 use crate::error::quoted;
 use crate::limits;
+use crate::template::arithmetic;
 use crate::template::value::{self, blank, is_blank, refusal};
 
 /// Ours, so that no dependency can change what they give.
@@ -166,7 +168,33 @@ fn apply(
         _ => {}
     }
     arguments.insert(0, input);
-    state.apply_filter(name, &arguments)
+    match state.apply_filter(name, &arguments) {
+        Ok(total) if name == "sum" => Ok(arithmetic::rounded(&total)),
+        Err(error) => Err(with_cure(name, error)),
+        output => output,
+    }
+}
+
+/// MiniJinja's own messages do not say what to write instead.
+fn with_cure(filter: &str, error: Error) -> Error {
+    let cure = match (filter, error.kind()) {
+        ("number" | "money", ErrorKind::TooManyArguments) => "name its argument: `(decimal=\",\")`",
+        ("date", ErrorKind::TooManyArguments) => {
+            "name its arguments: `(order=\"dmy\", format=\"%Y\")`"
+        }
+        ("truncate", ErrorKind::TooManyArguments) => {
+            "name all but the length: `(80, end=\"...\", killwords=true)`"
+        }
+        ("format", ErrorKind::InvalidOperation)
+            if error
+                .detail()
+                .is_some_and(|it| it.contains("cannot be formatted")) =>
+        {
+            "a cell is text until `| number`, and `| money` gives two decimals"
+        }
+        _ => return error,
+    };
+    refusal(format!("`{filter}` cannot take these arguments: {cure}"))
 }
 
 fn apply_to_text(
@@ -242,6 +270,14 @@ pub(crate) fn looks_like_number(text: &str) -> bool {
         .any(|mark| number::parse(text, Some(mark)).is_ok())
 }
 
+pub(crate) fn is_false_word(text: &str) -> bool {
+    const WORDS: [&str; 14] = [
+        "false", "f", "no", "n", "off", "0", "0.0", "falsch", "faux", "falso", "onwaar", "nein",
+        "nee", "non",
+    ];
+    WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
 pub(crate) fn to_bool(value: &Value) -> Result<bool, Error> {
     if matches!(
         value.kind(),
@@ -253,8 +289,7 @@ pub(crate) fn to_bool(value: &Value) -> Result<bool, Error> {
     match trim(&text).to_lowercase().as_str() {
         "true" | "t" | "yes" | "y" | "on" | "1" | "1.0" | "wahr" | "vrai" | "verdadero"
         | "vero" | "waar" | "ja" | "oui" | "sí" | "si" => Ok(true),
-        "false" | "f" | "no" | "n" | "off" | "0" | "0.0" | "falsch" | "faux" | "falso"
-        | "onwaar" | "nein" | "nee" | "non" => Ok(false),
+        word if is_false_word(word) => Ok(false),
         _ => Err(refusal(format!(
             "{} is neither true nor false: write true, false, yes, no, 1 or 0, or compare with `==`",
             quoted(&text)

@@ -36,10 +36,17 @@ impl Item {
             start: out.len(),
             out,
             uploads: Vec::new(),
+            placeholders: 0,
         };
         if writer.node(&self.0, 0)? == Written::Nothing {
             return Err(Fault::Row(
                 "the whole item is left out: give it a member that is not optional".into(),
+            ));
+        }
+        // Each hash will be replaced by its file's URL, wherever in the item it stands.
+        if count_hashes(&writer.out[writer.start..], &writer.uploads) > writer.placeholders {
+            return Err(Fault::Row(
+                "another member holds the SHA-256 of a file that `upload` sends: leave it out, or write `| upper` after it".into(),
             ));
         }
         Ok(writer.uploads)
@@ -100,6 +107,15 @@ struct Writer<'a> {
     out: &'a mut String,
     start: usize,
     uploads: Vec<Upload>,
+    /// How many hashes `upload` has written.
+    placeholders: usize,
+}
+
+fn count_hashes(json: &str, uploads: &[Upload]) -> usize {
+    uploads
+        .iter()
+        .map(|upload| json.matches(&upload.sha256).count())
+        .sum()
 }
 
 impl Writer<'_> {
@@ -107,13 +123,17 @@ impl Writer<'_> {
         match node {
             Node::Literal(json) => self.out.push_str(json),
             Node::Template(template) => {
+                let (start, mut uploads) = (self.out.len(), Vec::new());
                 let written = self.templates.write_json(
                     template,
                     self.place,
                     depth,
                     self.out,
-                    &mut self.uploads,
+                    &mut uploads,
                 )?;
+                self.placeholders += count_hashes(&self.out[start..], &uploads);
+                uploads.retain(|new| self.uploads.iter().all(|known| known.sha256 != new.sha256));
+                self.uploads.append(&mut uploads);
                 self.check_size(&template.setting)?;
                 return Ok(written);
             }

@@ -15,6 +15,7 @@
 //! # Ok::<(), renderonce_catalog::Error>(())
 //! ```
 //!
+//! This crate serves `renderonce-engine`, and its Rust API is not promised to stay as it is.
 //! The way from a cell to an item is frozen, because a changed byte bills every user again.
 
 mod binding;
@@ -30,6 +31,7 @@ mod results;
 mod rows;
 mod source;
 mod suggest;
+mod suspects;
 mod table;
 mod template;
 mod upload;

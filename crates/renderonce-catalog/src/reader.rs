@@ -12,6 +12,7 @@ use crate::header::Name;
 use crate::item::Item;
 use crate::results::{Export, Role};
 use crate::rows::{FillDown, Rows, Shape};
+use crate::suspects::{self, Ragged};
 use crate::table::{GO_ON, Input, Record, Table, Wanted};
 use crate::template::{Compiler, Fault, Place, Template, Templates};
 use crate::upload::Uploader;
@@ -165,18 +166,26 @@ impl Reader {
     fn read_input(&self, input: Input<'_>) -> Result<Catalog, Error> {
         let (mut table, binding) = self.open(input)?;
         let mut catalog = Catalog::default();
+        let (mut ragged, mut condition) = (Ragged::new(table.header.names.len()), None);
         let build = |rows: &Arc<Rows>, range| self.build(&binding, rows, range);
         self.for_each_batch(
             &mut table,
             &binding,
-            |_| (),
+            |record| ragged.count(record),
             build,
-            |part| catalog.append(part),
+            |(part, note)| {
+                catalog.append(part);
+                condition = condition.take().or(note);
+            },
         )?;
         catalog.index();
         catalog.sheet = table.sheet;
         catalog.notes = table.notes;
         catalog.notes.extend_from_slice(&self.templates.uses.notes);
+        catalog
+            .notes
+            .extend(ragged.note(&self.name).filter(|_| table.is_delimited));
+        catalog.notes.extend(condition);
         if catalog.is_empty() {
             catalog
                 .notes
@@ -240,19 +249,22 @@ impl Reader {
             .map_or(Ok(true), |filter| self.templates.is_true(filter, place))
     }
 
+    /// Also gives a note on the first row that `where` may have kept by mistake.
     fn build(
         &self,
         binding: &Arc<Binding>,
         rows: &Arc<Rows>,
         range: Range<usize>,
-    ) -> Result<Part, Error> {
-        let mut part = Part::new(range.len());
+    ) -> Result<(Part, Option<String>), Error> {
+        let (mut part, mut note) = (Part::new(range.len()), None);
         for row in range {
             let (place, line) = (Place { binding, rows, row }, rows.line(row));
             let kept = self.keeps(place);
             if matches!(kept, Ok(false)) {
                 continue;
             }
+            note =
+                note.or_else(|| suspects::false_condition(&self.templates.uses.conditions, place));
             let id_start = part.text.len();
             let id = write_id(place, &mut part.text);
             let id_end = part.text.len();
@@ -268,7 +280,7 @@ impl Reader {
                 Err(Fault::Limit(error)) => return Err(error),
             }
         }
-        Ok(part)
+        Ok((part, note))
     }
 
     /// Writes the group and the item, and tells where the item starts.

@@ -29,7 +29,7 @@ pub struct Source {
     pub fill_down: Vec<String>,
     /// The sheet of a workbook. Left out, it is the first visible sheet with the id column.
     pub sheet: Option<String>,
-    /// The line of the header, from 1. Left out, it is the first that holds the id column.
+    /// The line of the header, from 1. Left out, it is the first that holds the id and the used columns.
     pub header_row: Option<u64>,
     /// The line of the first row, from 1. Left out, it is the one below the header.
     pub first_row: Option<u64>,

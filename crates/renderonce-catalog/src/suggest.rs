@@ -7,7 +7,7 @@ mod sample;
 
 use std::path::Path;
 
-use self::layouts::{IDS, IMAGES, LAYOUTS, Layout, PRICES, TITLES};
+use self::layouts::{IDS, IMAGES, LAYOUTS, Layout, PRICES, QUANTITIES, TITLES};
 use self::sample::Sample;
 use crate::error::{listed, quoted};
 use crate::header::Name;
@@ -21,8 +21,6 @@ const MOST_TRIES: usize = 12;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Suggestion {
-    /// The program whose export this is, such as `Shopify`.
-    pub layout: Option<&'static str>,
     /// The `id` setting.
     pub id: Vec<String>,
     /// The `where` setting.
@@ -43,19 +41,26 @@ pub struct Suggestion {
 
 /// Looks at a catalog, and suggests settings under which its ids are unique.
 ///
-/// `id` is the user's own choice of columns, or empty. The suggestion has been tried on the whole
+/// The `id` of `source` is the user's own choice of columns, or empty. The suggestion has been tried on the whole
 /// file. It leaves a row invalid only where the row itself is damaged, and its reasons then say so.
-pub fn suggest(path: &Path, id: &[String], sheet: Option<&str>) -> Result<Suggestion, Error> {
-    let mut source = Source::new(path, id);
-    source.sheet = sheet.map(str::to_owned);
-    let sample = Sample::take(&source)?;
+pub fn suggest(source: &Source) -> Result<Suggestion, Error> {
+    let sample = Sample::take(source)?;
+    if let Some(member) = sample.wrapper() {
+        let message = format!(
+            "{} is one object, with its rows under {}",
+            sample.header.file,
+            quoted(member)
+        );
+        return Err(Error::new(message)
+            .with_hint("save that array by itself, with nothing wrapped around it"));
+    }
     let layout = LAYOUTS.iter().find(|layout| {
         layout
             .marks
             .iter()
             .all(|names| sample.named(names).next().is_some())
     });
-    let told = id.iter().map(|name| {
+    let told = source.id.iter().map(|name| {
         sample
             .header
             .one(&Name::new(name))
@@ -97,7 +102,7 @@ struct Choice {
 struct Adviser<'a> {
     sample: &'a Sample,
     layout: Option<&'static Layout>,
-    source: Source,
+    source: &'a Source,
 }
 
 impl Adviser<'_> {
@@ -145,7 +150,13 @@ impl Adviser<'_> {
             .collect();
         let others: Vec<usize> = sample
             .could_be_ids()
-            .filter(|column| !sample.named(PRICES).any(|price| price == *column))
+            // An id must outlast a change of price or stock.
+            .filter(|column| {
+                !sample
+                    .named(PRICES)
+                    .chain(sample.named(QUANTITIES))
+                    .any(|other| other == *column)
+            })
             .take(30)
             .collect();
         let mut choices = Vec::new();
@@ -228,7 +239,6 @@ impl Adviser<'_> {
             .layout
             .and_then(|layout| sample.named(layout.family).next());
         Suggestion {
-            layout: self.layout.map(|layout| layout.name),
             id: choice
                 .id
                 .iter()
@@ -267,6 +277,12 @@ impl Adviser<'_> {
                 .as_ref()
                 .map(|sheet| format!("The rows are on the sheet {}.", quoted(sheet))),
         );
+        if self.sample.header.line > 1 && self.sample.has_header_row {
+            reasons.push(format!(
+                "The header is on line {}.",
+                self.sample.header.line
+            ));
+        }
         let id = suggestion
             .id
             .iter()
@@ -274,10 +290,7 @@ impl Adviser<'_> {
             .collect::<Vec<_>>()
             .join(" with ");
         let asked = if told.is_empty() { "" } else { ", as asked" };
-        reasons.push(format!(
-            "The id is {id}{asked}: it is different in each of the {} rows.",
-            suggestion.rows
-        ));
+        reasons.push(format!("The id is {id}{asked}: no two rows share it."));
         let usual = self
             .sample
             .named(self.layout.map_or(IDS, |layout| layout.ids))
@@ -351,7 +364,7 @@ impl Adviser<'_> {
             ("price", prices.collect()),
             ("image_url", images.collect()),
         ] {
-            let mut obstacle = None;
+            let mut obstacle: Option<(usize, Invalid)> = None;
             for (column, form) in forms {
                 suggestion
                     .members
@@ -367,18 +380,20 @@ impl Adviser<'_> {
                         "`{member}` comes from {}.",
                         quoted(sample.name(column))
                     ));
-                    obstacle = None;
+                    obstacle = obstacle.filter(|(passed_over, _)| *passed_over != column);
                     break;
                 };
-                obstacle.get_or_insert_with(|| {
-                    format!(
-                        "There is no `{member}`, because on line {}, {}.",
-                        found.line, found.message
-                    )
-                });
+                obstacle.get_or_insert_with(|| (column, found.clone()));
                 suggestion.members.pop();
             }
-            suggestion.reasons.extend(obstacle);
+            suggestion.reasons.extend(obstacle.map(|(column, found)| {
+                format!(
+                    "`{member}` cannot come from {}, because on line {}, {}.",
+                    quoted(sample.name(column)),
+                    found.line,
+                    found.message
+                )
+            }));
         }
         Ok(invalid)
     }

@@ -31,6 +31,8 @@ pub(crate) struct Table<'a> {
     pub(crate) header: Header,
     pub(crate) sheet: Option<String>,
     pub(crate) notes: Vec<String>,
+    /// Only then does a record's length say how many cells were written.
+    pub(crate) is_delimited: bool,
     grid: Box<dyn Grid + 'a>,
     first_line: u64,
     /// Present when the file is a results sheet.
@@ -81,6 +83,7 @@ impl<'a> Table<'a> {
             header,
             sheet: None,
             notes: Vec::new(),
+            is_delimited,
             grid: Box::new(grid),
             first_line,
             marks,

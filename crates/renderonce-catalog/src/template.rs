@@ -3,6 +3,7 @@
 //! MiniJinja parses a template, `rewrite` puts our rules for blanks and comparisons into it, and
 //! MiniJinja runs the result. `shortcut` gives the same answers for plain columns without it.
 
+pub(crate) mod arithmetic;
 mod operators;
 mod rewrite;
 mod scope;
@@ -105,6 +106,8 @@ pub(crate) struct Uses {
     pub(crate) mentions: BTreeSet<String>,
     pub(crate) computes_names: bool,
     pub(crate) tells_decimal: bool,
+    /// The references that `where` takes as true for being filled.
+    pub(crate) conditions: Vec<usize>,
     pub(crate) notes: Vec<String>,
 }
 
@@ -147,6 +150,10 @@ impl Compiler {
             };
             syntax_error(setting, &error).with_hint(hint)
         })?;
+        if setting == "catalog.where" {
+            Rewriter::new(&mut self.templates.uses, setting, self.has_families)
+                .note_conditions(&expression);
+        }
         self.add_expression(setting, &expression)
     }
 

@@ -3,6 +3,7 @@
 use renderonce_sume::{End, ReadFault};
 
 use crate::error::Result;
+use crate::history::History;
 use crate::ledger::{Access, State, TakeState};
 use crate::run::{self, check_origin};
 use crate::service::{ask, bad_credentials};
@@ -15,8 +16,10 @@ impl Engine {
     /// row counts as failed, and is refunded.
     pub fn cancel(&self) -> Result<Canceled> {
         let (mut http, sender) = self.connect()?;
-        let (catalog, history, mut reader) = self.read()?;
-        check_origin(&mut *reader, &sender)?;
+        // Not the catalog: one that is broken or gone must not keep the charges running.
+        let mut reader = self.ledger(Access::Read)?;
+        let history = History::read(&mut *reader, &self.campaign.scope())?;
+        check_origin(&mut *reader, &sender.origin)?;
         drop(reader);
         let mut report = Canceled::default();
         if history.snapshot.submissions.is_empty() {
@@ -55,7 +58,10 @@ impl Engine {
                     Ok(Some(item)) if item.end == Some(End::Completed) => Err("it has finished".to_owned()),
                     Ok(Some(item)) if item.end.is_some() => continue,
                     Ok(item) => match item.and_then(|item| item.run_id.as_deref()) {
-                        Some(run_id) => outcome(ask(&mut http, &wire.cancel(run_id), TRIES, |_| Some(())))?,
+                        Some(run_id) => {
+                            let answer = ask(&mut http, &wire.cancel(run_id), TRIES, |data| Some(data["canceled"] != false));
+                            outcome(answer)?.and_then(|is_canceled| is_canceled.then_some(()).ok_or("the service did not let it go".into()))
+                        }
                         None => Err("it waits in a queue, and only a run that has started has an id to cancel".into()),
                     },
                 };
@@ -72,7 +78,7 @@ impl Engine {
         }
         report.not_canceled.reverse();
         if !report.runner_active {
-            run::catch_up(self, &catalog, &mut *ledger, &mut http, &sender)?;
+            run::catch_up(self, &mut *ledger, &mut http, &sender)?;
         }
         Ok(report)
     }

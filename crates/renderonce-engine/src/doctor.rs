@@ -14,7 +14,6 @@ use crate::error::Result;
 use crate::ledger::Access;
 use crate::results::receipts::Receipts;
 use crate::run::check_origin;
-use crate::service::Sender;
 use crate::{Engine, Error, ErrorKind, Selection};
 
 /// Enough to ride out one dropped connection, and few enough to answer soon.
@@ -183,13 +182,7 @@ impl Engine {
         let ledger = &mut *self.ledger(Access::Read)?;
         if let Some(origin) = self.origin() {
             // Only the origin is compared, so this needs no API key.
-            check_origin(
-                ledger,
-                &Sender {
-                    origin,
-                    tag: String::new(),
-                },
-            )?;
+            check_origin(ledger, &origin)?;
         }
         Receipts::read(&self.campaign.folder.join(self.results_dir()), ledger)?.check()?;
         let submissions = ledger.snapshot(&self.campaign.scope())?.submissions.len();

@@ -21,7 +21,9 @@ impl Replay<'_> {
     pub(crate) fn bar(&self, submission: &Submission) -> Option<&'static str> {
         match (submission.state, &submission.first_send) {
             (State::Conflict, _) => Some("the service knows this key with another body"),
-            (State::Lost, _) => Some("the service accepted it, and no longer knows its id"),
+            (State::Lost, _) => Some(
+                "the service accepted it, and no longer knows its id or will not say how it ended",
+            ),
             (_, Some(first)) if self.sender.is_some_and(|sender| sender.tag != first.sender) => {
                 Some(
                     "it was sent with another API key or to another address, so a replay could be paid for again",

@@ -12,6 +12,9 @@ use crate::ledger::{Access, Ledger, Location};
 use crate::service::{Http, Sender};
 use crate::{Campaign, Error, ErrorKind};
 
+/// What the ledger records as the built-in sandbox's origin, since its port changes.
+pub(crate) const SANDBOX: &str = "sandbox";
+
 /// Everything that can be done with a campaign.
 pub struct Engine {
     pub(crate) campaign: Campaign,
@@ -91,7 +94,7 @@ impl Engine {
     /// `None` without an API key.
     pub(crate) fn sender(&self) -> Option<Sender> {
         let tag = match self.is_sandbox {
-            true => "sandbox".into(),
+            true => SANDBOX.into(),
             false => self.client.as_ref()?.sender()?,
         };
         Some(Sender {
@@ -103,7 +106,7 @@ impl Engine {
     /// The service's origin, as the ledger records it.
     pub(crate) fn origin(&self) -> Option<String> {
         match self.is_sandbox {
-            true => Some("sandbox".into()),
+            true => Some(SANDBOX.into()),
             false => Some(self.client.as_ref()?.origin().to_string()),
         }
     }

@@ -36,7 +36,8 @@ pub struct Error {
 }
 
 impl Error {
-    /// An error with no hint yet.
+    /// An error with no hint yet. This and `with_hint` are for the command, and not promised.
+    #[doc(hidden)]
     pub fn new(kind: ErrorKind, code: &'static str, message: impl ToString) -> Self {
         Self {
             kind,
@@ -47,6 +48,7 @@ impl Error {
     }
 
     /// Adds the cure.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_hint(self, hint: impl ToString) -> Self {
         Self {

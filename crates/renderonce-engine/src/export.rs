@@ -11,6 +11,7 @@ use std::path::Path;
 use url::Url;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::ledger;
 use crate::results::{Results, RowResult, receipts};
 
 /// Its errors name the export, though it is written under another name.
@@ -92,6 +93,8 @@ fn spare_inputs(results: &Results<'_>, path: &Path) -> Result<()> {
         "is the campaign file"
     } else if is_named_receipts || is(&results.dir.join(receipts::FILE)) {
         "is the name of the receipts, which show what was paid for"
+    } else if path.is_file() && ledger::is_backup(path).unwrap_or(false) {
+        "is a backup of a ledger"
     } else {
         return Ok(());
     };

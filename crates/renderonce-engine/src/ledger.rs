@@ -22,9 +22,11 @@ use renderonce_sume::{Artifact, Usd};
 use serde::{Deserialize, Serialize};
 
 pub use self::backup::Backup;
+pub(crate) use self::backup::is_backup;
 #[cfg(test)]
 pub(crate) use self::location::in_memory;
 pub(crate) use self::location::{Access, Location};
+pub(crate) use self::steps::advance;
 use crate::error::Result;
 
 /// The ledger keeps campaigns and targets apart.
@@ -48,7 +50,7 @@ pub(crate) enum State {
     Refused,
     /// The service knows the key with another body.
     Conflict,
-    /// Accepted, and then the service no longer knew the id.
+    /// Accepted, and then the service no longer knew the id, or would not say how it ended.
     Lost,
     /// The user gave it up with `resolve --release`.
     Released,
@@ -71,6 +73,22 @@ pub(crate) struct Submission {
     pub(crate) status_route: Option<String>,
     /// The last thing that went wrong with it.
     pub(crate) error: Option<String>,
+}
+
+impl Submission {
+    pub(crate) fn claimed(key: IdempotencyKey, items: u32) -> Self {
+        Self {
+            key,
+            state: State::Claimed,
+            items,
+            unanswered: 0,
+            first_send: None,
+            is_unreadable: false,
+            service_id: None,
+            status_route: None,
+            error: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -245,6 +263,8 @@ pub(crate) enum Step {
         position: u32,
         artifacts: Vec<Artifact>,
     },
+    /// Any: gives an ending its final cost, and leaves the rest of it as it is.
+    Charge { position: u32, cost: Option<Usd> },
     /// Accepted: finished.
     Finish,
     /// Claimed, in conflict or lost: claimed, with a count of at least 1, no

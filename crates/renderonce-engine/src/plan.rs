@@ -16,6 +16,7 @@ use crate::doubt::{Replay, is_unsettled};
 use crate::error::Result;
 use crate::ledger::{Ledger, Payload};
 use crate::results::receipts::Receipts;
+use crate::run;
 use crate::service::{self, Service};
 use crate::standing::Standing;
 use crate::{Campaign, Engine, Error, ErrorKind, InvalidRow, Plan, Planned, RowStatus};
@@ -77,6 +78,13 @@ impl Engine {
             let dir = self.campaign.folder.join(self.results_dir());
             plan.warnings
                 .splice(..0, lost_ledger_warning(&dir, &mut *ledger)?);
+        }
+        // Its renders would look like this service's, and `run` will refuse it.
+        if let Some(Err(error)) = self
+            .origin()
+            .map(|origin| run::check_origin(&mut *ledger, &origin))
+        {
+            plan.warnings.insert(0, error.to_string());
         }
         Ok(plan)
     }

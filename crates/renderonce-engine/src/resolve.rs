@@ -81,7 +81,7 @@ pub(crate) fn adopt(
         Err(Error::new(ErrorKind::Refused, "wrong_id", format!("{id} {cause}"))
             .with_hint("results join their rows by position, so the id must be that of this very submission"))
     };
-    check_origin(ledger, sender)?;
+    check_origin(ledger, &sender.origin)?;
     let own = campaign.scope();
     let items = unsettled(&ledger.submissions(&own)?, key)?.items as usize;
     for (scope, _) in ledger.scopes()? {

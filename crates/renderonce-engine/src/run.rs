@@ -18,6 +18,7 @@ use renderonce_sume::{ReadFault, Router, Usd, account};
 use self::runner::{Ran, Runner};
 use crate::campaign::Target;
 use crate::doubt::{self, Replay};
+use crate::engine::SANDBOX;
 use crate::error::Result;
 use crate::history::History;
 use crate::ledger::{Access, Change, Ledger};
@@ -186,7 +187,7 @@ pub(crate) fn carry_out(parts: Parts<'_>) -> Result<Ran> {
         observer,
     } = parts;
     let (campaign, scope) = (&engine.campaign, engine.campaign.scope());
-    check_origin(ledger, sender)?;
+    check_origin(ledger, &sender.origin)?;
     ledger.apply(&scope, &[Change::Withdraw])?;
     let receipts = Receipts::read(&campaign.folder.join(engine.results_dir()), ledger)?;
     if !options.start_over {
@@ -253,7 +254,6 @@ pub(crate) fn carry_out(parts: Parts<'_>) -> Result<Ran> {
 /// Brings the ledger up to date with one look at what is running. It sends nothing.
 pub(crate) fn catch_up(
     engine: &Engine,
-    catalog: &Catalog,
     ledger: &mut dyn Ledger,
     service: &mut dyn Service,
     sender: &Sender,
@@ -271,7 +271,7 @@ pub(crate) fn catch_up(
     };
     let parts = Parts {
         engine,
-        catalog,
+        catalog: &Catalog::default(),
         ledger,
         service,
         sender,
@@ -309,18 +309,19 @@ pub(crate) fn take_lock(
 }
 
 /// Ids and keys mean nothing at another service, and its renders are not these.
-pub(crate) fn check_origin(ledger: &mut dyn Ledger, sender: &Sender) -> Result<()> {
+pub(crate) fn check_origin(ledger: &mut dyn Ledger, origin: &str) -> Result<()> {
     match ledger.origin()? {
-        Some(own) if own != sender.origin => {
-            let message = format!(
-                "the ledger belongs to the service at {own}, not to {}",
-                sender.origin
-            );
-            Err(
-                Error::new(ErrorKind::Storage, "other_origin", message).with_hint(
-                    "check SUME_API_BASE_URL and --base-url, or name another ledger with --ledger",
-                ),
-            )
+        Some(own) if own != origin => {
+            let message = format!("the ledger belongs to the service at {own}, not to {origin}");
+            let hint = match own == SANDBOX {
+                true => {
+                    "its renders are the sandbox's: add --sandbox, or name another ledger with --ledger"
+                }
+                false => {
+                    "check SUME_API_BASE_URL and --base-url, or name another ledger with --ledger"
+                }
+            };
+            Err(Error::new(ErrorKind::Storage, "other_origin", message).with_hint(hint))
         }
         _ => Ok(()),
     }

@@ -29,13 +29,20 @@ mod formula;
 mod key;
 mod parse;
 
-pub use canonical::{canonical, canonical_ascii, write_canonical, write_string};
+pub use canonical::{canonical, canonical_ascii};
 pub use cut::{Cut, chunks};
 pub use error::Error;
 pub use fingerprint::Fingerprint;
-pub use formula::{batch_key, batch_key_of_canonical, job_key, job_key_of_canonical, named_key};
+pub use formula::{batch_key, job_key, named_key};
 pub use key::IdempotencyKey;
 pub use parse::parse_json;
+
+// Short cuts for renderonce's own crates, and not promised. They trust their input to be canonical.
+#[doc(hidden)]
+pub use {
+    canonical::{write_canonical, write_string},
+    formula::{batch_key_of_canonical, job_key_of_canonical},
+};
 
 /// How deep arrays and objects may nest.
 const NESTING_MAX: usize = 64;

@@ -13,76 +13,92 @@ const RATE_WINDOW_SECONDS: u32 = 60;
 ///
 /// The default is a service that is instant, rich and never fails. A render's time, price and
 /// outcome are fixed when it is accepted, so a change reaches later renders only.
-#[derive(Clone, Debug, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
-#[command(about = None, long_about = None)]
+#[cfg_attr(feature = "clap", command(about = None, long_about = None))]
 #[non_exhaustive]
 pub struct Switches {
     /// Seed of every random choice
-    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 0))]
     pub seed: u64,
     /// A render's mean time
-    #[arg(long, value_name = "MS", default_value_t = 0)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "MS", default_value_t = 0))]
     pub latency_ms: u64,
     /// Render times vary from 0.1 to 3.7 times the mean, by seed and item
-    #[arg(long)]
+    #[cfg_attr(feature = "clap", arg(long))]
     pub uneven: bool,
     /// A submit is billed at once and answered this much later
-    #[arg(long, value_name = "MS", default_value_t = 0)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "MS", default_value_t = 0))]
     pub answer_delay_ms: u64,
     /// A finished job's charge becomes final this much later
-    #[arg(long, value_name = "MS", default_value_t = 0)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "MS", default_value_t = 0))]
     pub settle_ms: u64,
     /// Share of renders that fail and are refunded
-    #[arg(long, value_name = "0..1", default_value_t = 0.0)]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "0..1", default_value_t = 0.0)
+    )]
     pub fail_rate: f64,
     /// Items whose JSON holds this text fail and are refunded
-    #[arg(long, value_name = "TEXT")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT"))]
     pub fail_matching: Option<String>,
     /// A submit with an item whose JSON holds this text gets 400
-    #[arg(long, value_name = "TEXT")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT"))]
     pub refuse_matching: Option<String>,
     /// Share of submits that take effect and then have their connection cut
-    #[arg(long, value_name = "0..1", default_value_t = 0.0)]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "0..1", default_value_t = 0.0)
+    )]
     pub lose_answer_rate: f64,
     /// Share of requests that get 429 with retry-after
-    #[arg(long, value_name = "0..1", default_value_t = 0.0)]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "0..1", default_value_t = 0.0)
+    )]
     pub busy_rate: f64,
     /// Share of requests that get a 5xx, half of them after taking effect
-    #[arg(long, value_name = "0..1", default_value_t = 0.0)]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "0..1", default_value_t = 0.0)
+    )]
     pub error_rate: f64,
     /// Every poll of a queue, run or job gets an error with this status
-    #[arg(long, value_name = "STATUS")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "STATUS"))]
     pub poll_status: Option<u16>,
     /// All the money ever paid in, so raising it is a top-up; plenty if left out
-    #[arg(long, value_name = "USD")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "USD"))]
     pub funds_usd: Option<String>,
     /// The price of a Format's render
-    #[arg(long, value_name = "USD", default_value = PRICE_USD)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "USD", default_value = PRICE_USD))]
     pub price_usd: String,
     /// The real charge, as a multiple of the price or the estimate
-    #[arg(long, value_name = "X", default_value_t = 1.0)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "X", default_value_t = 1.0))]
     pub charge_factor: f64,
     /// Model jobs that run at once
-    #[arg(long, value_name = "N", default_value_t = RUNNING_JOBS)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = RUNNING_JOBS))]
     pub running_jobs: u32,
     /// Model jobs that may wait; one more gets 429 queue_full
-    #[arg(long, value_name = "N", default_value_t = QUEUED_JOBS)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = QUEUED_JOBS))]
     pub queued_jobs: u32,
     /// Writes allowed in a window, and 40 times as many reads; no limit if left out
-    #[arg(long, value_name = "N")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub writes_per_window: Option<u32>,
     /// The length of that window
-    #[arg(long, value_name = "SECONDS", default_value_t = RATE_WINDOW_SECONDS)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SECONDS", default_value_t = RATE_WINDOW_SECONDS))]
     pub rate_window_seconds: u32,
     /// An idempotency key is forgotten this long after its first use; never if left out
-    #[arg(long, value_name = "SECONDS")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SECONDS"))]
     pub key_lifetime_seconds: Option<u64>,
     /// Share of downloads that break off half way
-    #[arg(long, value_name = "0..1", default_value_t = 0.0)]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "0..1", default_value_t = 0.0)
+    )]
     pub cut_download_rate: f64,
     /// Serve the Format routes as NAME-runs, format-NAME-queues and format-NAME-runs
-    #[arg(long, value_name = "NAME")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub format_routes: Option<String>,
 }
 

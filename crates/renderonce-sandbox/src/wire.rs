@@ -32,6 +32,7 @@ impl fmt::Debug for Request<'_> {
 
 /// The sandbox's answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Response {
     /// The HTTP status.
     pub status: u16,

@@ -73,7 +73,7 @@ pub enum Answer {
 /// The meaning of a submit's outcome, by error code before status.
 pub fn answer(wire: &Wire, outcome: &Outcome) -> Answer {
     match outcome {
-        Ok(reply) if (200..300).contains(&reply.status) => wire
+        Ok(reply) if reply.is_success() => wire
             .accepted(&reply.member("data"))
             .map_or(Answer::Unreadable, Answer::Accepted),
         Ok(reply) => answer_to_fault(reply.fault()),
@@ -151,7 +151,7 @@ pub fn read<T>(outcome: &Outcome, parse: impl FnOnce(&Value) -> Option<T>) -> Re
     let reply = outcome
         .as_ref()
         .map_err(|failure| ReadFault::Failed(failure.to_string()))?;
-    if (200..300).contains(&reply.status) {
+    if reply.is_success() {
         return parse(&reply.member("data")).ok_or_else(|| {
             let start: String = reply.body().chars().take(200).collect();
             ReadFault::Failed(format!("a reply of an unexpected shape: {start}"))

@@ -55,10 +55,8 @@ pub struct Client {
 impl Client {
     /// Without an API key, only the open routes will answer.
     pub fn new(origin: Origin, api_key: Option<ApiKey>) -> Result<Self, Error> {
-        let is_plain = origin.url().scheme() == "http";
-        let http = builder(origin.is_loopback(), is_plain)
+        let http = Self::builder(&origin)
             .timeout(REQUEST_TIMEOUT)
-            .redirect(redirect::Policy::none())
             .build()
             .map_err(|error| Error(format!("cannot set up HTTPS: {}", cause(error))))?;
         Ok(Self {
@@ -68,6 +66,13 @@ impl Client {
         })
     }
 
+    /// HTTP that may carry an API key to `origin`. A redirect would take the key elsewhere.
+    #[doc(hidden)]
+    pub fn builder(origin: &Origin) -> ClientBuilder {
+        builder(origin.is_loopback(), origin.url().scheme() == "http")
+            .redirect(redirect::Policy::none())
+    }
+
     /// Where requests go.
     pub fn origin(&self) -> &Origin {
         &self.origin
@@ -75,6 +80,7 @@ impl Client {
 
     /// A tag that tells one API key at one origin from another, and reveals
     /// neither. `None` without an API key.
+    #[doc(hidden)]
     pub fn sender(&self) -> Option<String> {
         let key = self.api_key.as_ref()?.0.expose_secret();
         Some(format!(
@@ -84,6 +90,7 @@ impl Client {
     }
 
     /// Sends `request` once.
+    #[doc(hidden)]
     pub async fn send(&self, request: &Request) -> Outcome {
         let url = self.origin.join(request.route());
         let mut call = match request.body() {

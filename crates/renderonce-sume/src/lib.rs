@@ -3,8 +3,8 @@
 //! Only [`Client`] and [`Media`] do I/O. A [`Request`] is a value, and reading
 //! an [`Outcome`] is a pure function, so a simulation can stand in for the network.
 //!
-//! This crate serves `renderonce-engine`. A program that runs campaigns needs
-//! only what the engine re-exports.
+//! This crate serves `renderonce-engine`. Only what the engine re-exports is
+//! promised to stay as it is.
 
 pub mod account;
 mod answer;
@@ -22,7 +22,7 @@ pub use client::{ApiKey, Client};
 pub use media::Media;
 pub use origin::Origin;
 pub use pacing::{Budget, backoff};
-pub use reply::{Failure, Fault, Outcome, RateLimit, Reply};
+pub use reply::{Failure, Fault, Outcome, Reply};
 pub use request::Request;
 pub use usd::Usd;
 pub use wire::format::Routes;

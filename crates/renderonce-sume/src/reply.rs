@@ -27,7 +27,7 @@ pub enum Failure {
 
 /// The `ratelimit-*` headers of a reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RateLimit {
+pub(crate) struct RateLimit {
     pub(crate) remaining: u64,
     pub(crate) reset: Duration,
 }
@@ -42,6 +42,11 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Whether its status is 2xx.
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
     /// `header` looks a header up by its lower-case name. `now` is needed for
     /// a `retry-after` that is a date.
     pub fn new<'a>(

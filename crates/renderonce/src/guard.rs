@@ -16,8 +16,8 @@ use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
+use renderonce_engine::Origin;
 use serde_json::json;
-use url::Url;
 
 use upstream::Upstream;
 
@@ -32,19 +32,13 @@ struct Guard {
     log: Box<dyn Fn(&str) + Send + Sync>,
 }
 
-/// Serves until the process ends. `origin` is the service's base URL, without `/v1`.
-///
-/// A blank namespace or an unsafe origin is an error of kind [`io::ErrorKind::InvalidInput`].
+/// Serves until the process ends.
 pub(crate) fn serve(
     listener: TcpListener,
-    origin: Url,
+    origin: &Origin,
     derive: Option<String>,
     log: impl Fn(&str) + Send + Sync + 'static,
 ) -> io::Result<()> {
-    if let Some(namespace) = &derive {
-        renderonce_keys::job_key(namespace, &json!({}))
-            .map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error.to_string()))?;
-    }
     let guard = Guard {
         upstream: Upstream::new(origin)?,
         derive,

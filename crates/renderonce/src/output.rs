@@ -121,8 +121,11 @@ impl Output {
         let mut pieces = text.split("`renderonce ");
         let start = pieces.next().unwrap_or_default().to_owned();
         pieces.fold(start, |text, piece| match piece.split_once('`') {
-            Some((words, rest)) => format!("{text}`{}`{rest}", self.command(words)),
-            None => format!("{text}`renderonce {piece}"),
+            // `init` is offered where `-c` names no campaign, so that flag would be wrong too.
+            Some((words, rest)) if !words.starts_with("init") => {
+                format!("{text}`{}`{rest}", self.command(words))
+            }
+            _ => format!("{text}`renderonce {piece}"),
         })
     }
 

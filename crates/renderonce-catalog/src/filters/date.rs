@@ -64,6 +64,12 @@ pub(super) fn filter(input: &Value, options: Kwargs) -> Result<String, Error> {
         .map_err(refusal)
 }
 
+pub(crate) fn looks_like_date(text: &str) -> bool {
+    [Order::Dmy, Order::Mdy]
+        .into_iter()
+        .any(|order| parse(text, Some(order)).is_ok())
+}
+
 fn parse(text: &str, order: Option<Order>) -> Result<Date, String> {
     let refuse = || format!("{} is not a date: write it like 2026-11-27", quoted(text));
     let ambiguous = || {

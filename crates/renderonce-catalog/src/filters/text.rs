@@ -87,8 +87,10 @@ pub(super) fn striptags(input: &Value) -> Result<Value, Error> {
     let lower = html.to_ascii_lowercase();
     let (mut words, mut at) = (String::new(), 0);
     while let Some(start) = lower[at..].find('<').map(|offset| at + offset) {
+        let Some((length, replacement)) = markup(&lower[start..]) else {
+            break;
+        };
         words.push_str(&html[at..start]);
-        let (length, replacement) = markup(&lower[start..]);
         words.push_str(replacement);
         at = start + length;
     }
@@ -103,43 +105,39 @@ pub(super) fn striptags(input: &Value) -> Result<Value, Error> {
 }
 
 /// The length of the markup that starts at a `<`, and what stands in its place.
-fn markup(html: &str) -> (usize, &'static str) {
+/// `None` if all the rest is text.
+fn markup(html: &str) -> Option<(usize, &'static str)> {
     let through = |from: usize, end: &str| {
         html[from..]
             .find(end)
             .map_or(html.len(), |offset| from + offset + end.len())
     };
     if html.starts_with("<!--") {
-        return (through(2, "-->"), "");
+        return Some((through(2, "-->"), ""));
     }
     let name = html[1..].strip_prefix('/').unwrap_or(&html[1..]);
     if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '!' || c == '?') {
-        return (1, "<");
+        return Some((1, "<"));
     }
     let name = name
         .split(|c: char| !c.is_ascii_alphanumeric())
         .next()
         .unwrap_or_default();
     if matches!(name, "script" | "style") && !html.starts_with("</") {
-        return (through(through(0, &format!("</{name}")), ">"), " ");
+        return Some((through(through(0, &format!("</{name}")), ">"), " "));
     }
     let mut at = 0;
     // A `>` inside an attribute's quotes does not end the tag.
     while let Some(offset) = html[at..].find(['>', '=']) {
         at += offset + 1;
         if html[..at].ends_with('>') {
-            return (
-                at,
-                if INLINE_TAGS.split(' ').any(|tag| tag == name) {
-                    ""
-                } else {
-                    " "
-                },
-            );
+            let is_inline = INLINE_TAGS.split(' ').any(|tag| tag == name);
+            return Some((at, if is_inline { "" } else { " " }));
         }
         if let Some(quote @ ("\"" | "'")) = html.get(at..=at) {
             at = through(at + 1, quote);
         }
     }
-    (html.len(), "")
+    // With an attribute it is a tag that was cut off. Without, it is text such as `S<M`.
+    (at > 0).then_some((html.len(), ""))
 }

@@ -59,3 +59,6 @@ pub(super) const PRICES: &str = "price variant_price regular_price unit_price re
 
 pub(super) const IMAGES: &str = "image_url image_link image_src product_image_url main_image_url image images image_urls \
     image_urls_x_y_z base_image photo_url photo picture thumbnail bild";
+
+pub(super) const QUANTITIES: &str =
+    "qty quantity stock in_stock stock_quantity inventory variant_inventory_qty";

@@ -20,6 +20,8 @@ const RESERVED: &str = "and or not in is if else true false none loop self paren
 pub(super) struct Sample {
     pub(super) header: Header,
     pub(super) sheet: Option<String>,
+    /// JSON has none.
+    pub(super) has_header_row: bool,
     /// Of the whole file.
     pub(super) row_count: usize,
     /// Every column has a slot, so the two are the same.
@@ -56,10 +58,24 @@ impl Sample {
         })?;
         Ok(Self {
             header,
+            has_header_row: table.is_delimited || table.sheet.is_some(),
             sheet: table.sheet,
             row_count,
             rows,
         })
+    }
+
+    /// The member that holds the rows, if the file is one JSON object around them.
+    pub(super) fn wrapper(&self) -> Option<&str> {
+        let holds_rows = |&column: &usize| {
+            self.first_value(column)
+                .is_some_and(|cell| cell.kind == Kind::Json && cell.text.starts_with("[{"))
+        };
+        let is_lone = self.row_count == 1 && self.named(TITLES).next().is_none();
+        self.usable()
+            .find(holds_rows)
+            .filter(|_| is_lone)
+            .map(|column| self.name(column))
     }
 
     pub(super) fn name(&self, column: usize) -> &str {

@@ -78,6 +78,7 @@ pub(super) fn open<'a>(
         header,
         sheet: None,
         notes: Vec::new(),
+        is_delimited: false,
         grid: Box::new(json),
         first_line: 0,
         marks: None,

@@ -60,8 +60,11 @@ impl Candidate {
             .iter()
             .any(|name| name.written.contains([';', '\t']));
         let words = if is_missplit { 0 } else { words };
+        // One known word among codes and numbers is more likely a cell, such as `product`.
+        let has_digit = |name: &Name| name.written.contains(|c: char| c.is_ascii_digit());
+        let is_chance = ids + others == 1 && header.names.iter().any(has_digit);
         let likeness = if fit == Fit::Guess {
-            (ids + others) * limits::COLUMNS + words
+            usize::from(!is_chance) * (ids + others) * limits::COLUMNS + words
         } else {
             others
         };

@@ -6,7 +6,9 @@ use minijinja::machinery::ast::{BinOpKind, CompareOpKind};
 use minijinja::value::{Rest, ValueKind};
 use minijinja::{Environment, Error, State, Value};
 
+use super::arithmetic;
 use super::value::{self, blank, is_blank, refusal};
+use crate::cell::is_digits;
 use crate::error::quoted;
 use crate::filters;
 
@@ -30,9 +32,12 @@ pub(super) fn register(environment: &mut Environment<'static>) {
     environment.add_function("_filled", filled);
     environment.add_function("_list", |value: &Value| value::list(value).cloned());
     environment.add_function("_operand", operand);
+    environment.add_function("_rounded", arithmetic::rounded);
+    environment.add_function("_difference", arithmetic::difference);
     environment.add_function("_compare", chain);
     environment.add_function("_test", test);
     // Replaced by name too, because `select` and `selectattr` look them up.
+    environment.add_test("none", is_blank);
     for (symbol, names) in COMPARING_TESTS {
         for name in names {
             environment.add_test(*name, move |state: &State, left: &Value, right: &Value| {
@@ -135,11 +140,11 @@ fn order(left: &Value, right: &Value) -> Result<Ordering, Error> {
     if is_blank(left) || is_blank(right) {
         return Err(blank());
     }
-    // Two cells that both hold numbers are ordered as numbers: as text, 9 is more than 10.
+    // A cell that holds a number is ordered as one: as text, 9 is more than 10, and so is `n/a`.
     if let (Some(left), Some(right)) = (left.as_str(), right.as_str())
-        && !(filters::looks_like_number(left) && filters::looks_like_number(right))
+        && !(filters::looks_like_number(left) || filters::looks_like_number(right))
     {
-        return Ok(left.cmp(right));
+        return order_texts(left, right);
     }
     let number = |value| {
         filters::to_number(value, None).map_err(|error| {
@@ -150,6 +155,23 @@ fn order(left: &Value, right: &Value) -> Result<Ordering, Error> {
         })
     };
     Ok(number(left)?.cmp(&number(right)?))
+}
+
+/// As text, dates are in order only if both start with their year.
+fn order_texts(left: &str, right: &str) -> Result<Ordering, Error> {
+    let is_iso = |text: &str| {
+        text.split_once('-')
+            .is_some_and(|(year, _)| year.len() == 4 && is_digits(year))
+    };
+    let has_date = filters::looks_like_date(left) || filters::looks_like_date(right);
+    if has_date && !(is_iso(left) && is_iso(right)) {
+        return Err(refusal(format!(
+            "{} and {} cannot be put in order as text: write `| date` after a column of dates, and a date like '2026-11-27'",
+            quoted(left),
+            quoted(right)
+        )));
+    }
+    Ok(left.cmp(right))
 }
 
 fn contains(state: &State, whole: &Value, part: &Value) -> Result<bool, Error> {

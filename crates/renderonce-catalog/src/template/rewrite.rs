@@ -176,6 +176,20 @@ impl<'a> Rewriter<'a> {
         Some((number, reach))
     }
 
+    /// Notes the columns that stand alone, or between `and` and `or`.
+    pub(super) fn note_conditions(&mut self, expression: &Expr<'_>) {
+        let mut parts = vec![expression];
+        while let Some(part) = parts.pop() {
+            if let Expr::BinOp(it) = part
+                && matches!(operator(it.op).0, Operator::Logic)
+            {
+                parts.extend([&it.right, &it.left]);
+            } else if let Some((number, Reach::Own)) = self.reference(part) {
+                self.uses.conditions.push(number);
+            }
+        }
+    }
+
     /// Without families these are ordinary columns: WooCommerce has a `Parent`.
     fn is_family(&self, word: &str) -> bool {
         self.has_families && matches!(word, "parent" | "children")
@@ -352,11 +366,12 @@ impl<'a> Rewriter<'a> {
             first = &left.left;
         }
         operands.push(first);
-        let is_empty_text =
-            |operand: &&Expr<'_>| constant(operand).and_then(|value| value.as_str()) == Some("");
-        if matches!(symbol, "==" | "!=") && operands.iter().any(is_empty_text) {
+        let is_empty = |operand: &&Expr<'_>| {
+            constant(operand).is_some_and(|value| value.is_none() || value.as_str() == Some(""))
+        };
+        if matches!(symbol, "==" | "!=") && operands.iter().any(is_empty) {
             self.uses.notes.push(format!(
-                "`{}` compares with '', but a blank cell equals nothing: write `name` for a filled cell, or `not name` for a blank one",
+                "`{}` compares with '' or none, but a blank cell equals nothing: write the column alone for a filled cell, or `not` before it for a blank one",
                 self.setting
             ));
         }
@@ -370,6 +385,10 @@ impl<'a> Rewriter<'a> {
             Operator::Comparison => {
                 format!("_compare({})", operands.join(&format!(", \"{symbol}\", ")))
             }
+            Operator::Arithmetic if symbol == "-" => {
+                format!("_difference({})", operands.join(", "))
+            }
+            Operator::Arithmetic => format!("_rounded({})", operands.join(&format!(" {symbol} "))),
             _ => format!("({})", operands.join(&format!(" {symbol} "))),
         })
     }

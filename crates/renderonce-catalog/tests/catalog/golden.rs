@@ -176,6 +176,7 @@ fn striptags() {
                 r#""<b> café €A R&D &amp; ™""#,
             ),
             ("cut <a href=", r#""cut""#),
+            ("<p>Size S<M and more", r#""Size S<M and more""#),
         ],
     );
 }
@@ -202,7 +203,7 @@ fn numbers_and_booleans_in_sentences() {
         (
             "{{ x | number }} {{ x | number * 10 }} {{ 1e16 }} {{ 0.00001 }} {{ 0.1 + 0.2 }} {{ true }}",
             "19.90",
-            r#""19.9 199.0 1e+16 1e-05 0.30000000000000004 true""#,
+            r#""19.9 199.0 1e+16 1e-05 0.3 true""#,
         ),
         (
             "{{ [1e16, false] | join(' ') ~ 1e-5 ~ 1e16 | string ~ 1e16 | upper }}",

@@ -229,3 +229,21 @@ fn a_cell_cannot_steer_a_terminal_through_a_message() {
         &[r"A ! `\u{1b}[2J`"],
     );
 }
+
+#[test]
+fn rows_that_are_valid_but_suspect_get_a_note() {
+    let notes = |file: &str, settings| read(settings, "{{ sku }}", file).unwrap().notes().join(" ");
+    let shifted = "sku,title,note\nA,Mug, large,\nB,Jug,\nC,Pan,\nD,Po";
+    assert!(notes(shifted, json!({})).contains("3 cells, but not on line 2, 5"));
+    assert_eq!(
+        notes("sku,title,note\nA,Mug\nB,Jug\nC,Pan,x", json!({})),
+        ""
+    );
+
+    let stock = "sku,qty\nA,3\nB,0\n";
+    assert!(
+        notes(stock, json!({"where": "sku and qty"})).contains("line 3, in which `qty` is `0`")
+    );
+    assert_eq!(notes(stock, json!({"where": "qty and qty > 0"})), "");
+    assert!(notes(stock, json!({"where": "qty != none"})).contains("equals nothing"));
+}

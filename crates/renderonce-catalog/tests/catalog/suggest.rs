@@ -1,4 +1,4 @@
-use renderonce_catalog::{Error, Suggestion, suggest};
+use renderonce_catalog::{Error, Source, Suggestion, suggest};
 
 use crate::support::assert_refused;
 
@@ -6,11 +6,7 @@ fn suggested(file: &str, id: &[&str]) -> Result<Suggestion, Error> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("catalog");
     std::fs::write(&path, file).unwrap();
-    suggest(
-        &path,
-        &id.iter().map(|&name| name.to_owned()).collect::<Vec<_>>(),
-        None,
-    )
+    suggest(&Source::new(&path, id.iter().copied()))
 }
 
 fn summary(file: &str, id: &[&str]) -> String {
@@ -22,7 +18,10 @@ fn summary(file: &str, id: &[&str]) -> String {
         .collect();
     format!(
         "{} {:?} where {} rows {}: {}",
-        it.layout.unwrap_or("-"),
+        it.reasons[0]
+            .strip_prefix("The columns are those of a ")
+            .and_then(|rest| rest.strip_suffix(" export."))
+            .unwrap_or("-"),
         it.id,
         it.filter.as_deref().unwrap_or("-"),
         it.rows,
@@ -81,7 +80,7 @@ fn it_steps_back_from_what_would_leave_a_row_invalid() {
             .unwrap()
             .reasons
             .iter()
-            .any(|reason| reason.contains("no `price`") && reason.contains("ambiguous"))
+            .any(|reason| reason.contains("`price` cannot") && reason.contains("ambiguous"))
     );
 }
 
@@ -135,4 +134,28 @@ fn a_damaged_row_is_told_and_an_id_that_repeats_is_refused() {
         suggested("sku,name\nA,Mug\n", &["code"]),
         &["no column `code`"],
     );
+}
+
+#[test]
+fn a_cell_a_stock_or_a_wrapper_does_not_mislead_it() {
+    let stray_word = suggested("Art,Text,Typ\nA1,Red mug,kit\nB1,Blue mug,product\n", &[]).unwrap();
+    assert_eq!((stray_word.id, stray_word.rows), (vec!["Art".into()], 2));
+    let sizes = suggested("sku,qty,size\nA,1,S\nA,2,M\nB,1,S\n", &[]).unwrap();
+    assert_eq!(sizes.id, ["sku", "size"]);
+    for wrapped in [
+        r#"{"total":1,"products":[{"sku":"A"}]}"#,
+        r#"{"products":[{"sku":"A"}]}"#,
+    ] {
+        assert_refused(suggested(wrapped, &[]), &["`products`", "wrapped"]);
+    }
+    let reasons = suggested("Stock list\nsku,title\nA,Mug\nB,#N/A\n", &[])
+        .unwrap()
+        .reasons
+        .join(" ");
+    for reason in [
+        "header is on line 2",
+        "cannot come from `title`, because on line 4",
+    ] {
+        assert!(reasons.contains(reason), "{reasons}");
+    }
 }

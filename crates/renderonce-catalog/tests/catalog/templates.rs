@@ -186,3 +186,53 @@ fn a_fault_in_a_template_names_its_setting_before_any_file_is_read() {
         &["no column `y`", "catalog.where"],
     );
 }
+
+#[test]
+fn arithmetic_gives_what_a_calculator_does() {
+    assert_cells(&[
+        ("{{ (x | number * 100) | int }}", "19.90", "1990"),
+        ("{{ (x | number * 0.75) | money }}", "19.90", r#""14.93""#),
+        ("{{ x | number * 0.7 }}", "19.90", "13.93"),
+        ("{{ x | number - 99.9 }}", "100.10", "0.2"),
+        ("{{ x | number - (0.1 + 0.2) }}", "0.30", "0.0"),
+        ("{{ x | number / 0.1 }}", "0.30", "3.0"),
+        (
+            "{{ x | split(' ') | map('number') | sum }}",
+            "0.10 0.20",
+            "0.3",
+        ),
+        (
+            "{{ x | number - 1 }}",
+            "9007199254740995",
+            "9007199254740994",
+        ),
+        ("{{ 'a' - 1 }}", "", "! two numbers"),
+    ]);
+}
+
+#[test]
+fn text_order_decides_nothing_about_numbers_or_dates() {
+    assert_cells(&[
+        ("{{ x > '19.90' }}", "n/a", "! `n/a` is not a number"),
+        ("{{ x >= '2026-11-01' }}", "31.01.2020", "! `| date`"),
+        ("{{ x >= '2026-11-01' }}", "soon", "! `| date`"),
+        ("{{ x >= '01/02/2026' }}", "02/01/2020", "! `| date`"),
+        ("{{ x | date >= '2026-11-01' }}", "31.01.2020", "false"),
+        ("{{ x >= '2026-11' }}", "2026-11-27T09:30:00", "true"),
+        (
+            "{{ [blank is none, x is none, [blank, x] | reject('none') | list] }}",
+            "a",
+            r#"[true,false,["a"]]"#,
+        ),
+    ]);
+}
+
+#[test]
+fn a_filter_that_is_called_wrongly_says_how() {
+    assert_cells(&[
+        ("{{ x | number(',') }}", "1,5", "! decimal="),
+        ("{{ x | date('dmy') }}", "1.2.2026", "! order="),
+        ("{{ x | truncate(10, true) }}", "a", "! killwords="),
+        ("{{ '%.2f' | format(x) }}", "1.5", "! `| money`"),
+    ]);
+}

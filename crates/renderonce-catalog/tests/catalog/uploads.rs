@@ -26,6 +26,10 @@ fn a_file_inside_the_folder_stands_in_the_item_as_its_hash() {
             .read_bytes(format!("sku,photo\n{rows}").as_bytes())
     };
 
+    assert_rows(
+        read(json!(["{{ photo | upload }}", SHA256]), "A,copy.jpg"),
+        &["A ! another member"],
+    );
     let catalog = read(
         json!([
             "{{ photo | upload | optional }}",

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use renderonce_catalog::{Suggestion, suggest};
+use renderonce_catalog::{Source, Suggestion, suggest};
 use serde::Serialize;
 
 use super::check::{
@@ -25,6 +25,8 @@ pub struct InitOptions {
     pub id: Vec<String>,
     /// The sheet of a workbook.
     pub sheet: Option<String>,
+    /// The encoding of a text file that is not UTF-8.
+    pub encoding: Option<String>,
     /// The Format. With neither this nor `model`, a placeholder is written.
     pub format: Option<String>,
     /// The model, in place of a Format.
@@ -68,16 +70,16 @@ impl Campaign {
             return Err(exists(&path));
         }
         check_target(options)?;
-        let mut suggestion =
-            suggest(catalog, &options.id, options.sheet.as_deref()).map_err(unreadable)?;
+        let mut source = Source::new(catalog, &options.id);
+        source.sheet.clone_from(&options.sheet);
+        source.encoding.clone_from(&options.encoding);
+        let mut suggestion = suggest(&source).map_err(unreadable)?;
         if options.model.is_some() {
             // A model's item has only a prompt, so the other members' reasons would mislead.
             let is_unused = |reason: &str| {
-                ["`price`", "`image_url`"].iter().any(|member| {
-                    reason
-                        .trim_start_matches("There is no ")
-                        .starts_with(member)
-                })
+                ["`price`", "`image_url`"]
+                    .iter()
+                    .any(|member| reason.starts_with(member))
             };
             suggestion.reasons.retain(|reason| !is_unused(reason));
             suggestion
@@ -94,7 +96,11 @@ impl Campaign {
         let name = name_for(catalog);
         let text = [
             heading(&name),
-            catalog_table(&seen_from(folder, catalog)?, &suggestion),
+            catalog_table(
+                &seen_from(folder, catalog)?,
+                &suggestion,
+                options.encoding.as_deref(),
+            ),
             match &options.model {
                 Some(model) => model_tables(model, &suggestion),
                 None => format_tables(
@@ -141,8 +147,7 @@ fn unreadable(cause: renderonce_catalog::Error) -> Error {
     match cause.setting() {
         Some("catalog.path") => error.with_hint("name the catalog's file, as in products.csv"),
         Some("catalog.encoding") => error.with_hint(
-            "save the catalog as \"CSV UTF-8\" or as a workbook, or write a campaign that sets \
-             `encoding` under [catalog], as in encoding = \"windows-1252\"",
+            "say what it is, as in `--encoding windows-1252`, or save it as \"CSV UTF-8\"",
         ),
         _ => error,
     }
@@ -219,7 +224,7 @@ name = {}
     )
 }
 
-fn catalog_table(path: &str, suggestion: &Suggestion) -> String {
+fn catalog_table(path: &str, suggestion: &Suggestion, encoding: Option<&str>) -> String {
     let id = match suggestion.id.as_slice() {
         [one] => quoted(one),
         several => format!(
@@ -232,6 +237,9 @@ fn catalog_table(path: &str, suggestion: &Suggestion) -> String {
         ),
     };
     let mut text = format!("[catalog]\npath = {}\n", quoted(path));
+    if let Some(encoding) = encoding {
+        text += &format!("encoding = {}\n", quoted(encoding));
+    }
     if let Some(sheet) = &suggestion.sheet {
         text += &format!("sheet = {}\n", quoted(sheet));
     }

@@ -5,6 +5,8 @@ mod format;
 mod import;
 mod merge;
 
+use std::fs::File;
+use std::io::{self, BufReader};
 use std::path::Path;
 
 use serde::Serialize;
@@ -24,6 +26,11 @@ pub struct Backup {
     pub takes: u64,
     /// The submissions that an import passed over, as it had nothing to add to them.
     pub skipped: u64,
+}
+
+/// Whether the file starts as a backup does.
+pub(crate) fn is_backup(path: &Path) -> io::Result<bool> {
+    Ok(format::Header::read(BufReader::new(File::open(path)?))?.is_some())
 }
 
 impl Engine {

@@ -115,6 +115,12 @@ fn take_steps(writer: &mut Writer, key: &IdempotencyKey, steps: &[&Step]) -> Res
         }
     };
     let mut submission = stored.clone();
+    let check_ended = |has_ended: bool, position: u32| match has_ended {
+        true => Ok(()),
+        false => Err(fault::stale(format!(
+            "item {position} of `{key}` has not ended"
+        ))),
+    };
     let are_endings =
         |one: &&Step, next: &&Step| matches!((one, next), (Step::End { .. }, Step::End { .. }));
     for alike in steps.chunk_by(are_endings) {
@@ -134,12 +140,10 @@ fn take_steps(writer: &mut Writer, key: &IdempotencyKey, steps: &[&Step]) -> Res
                 position,
                 artifacts,
             } => {
-                let is_found = writer.measure(number, *position, artifacts)?;
-                if !is_found {
-                    return Err(fault::stale(format!(
-                        "item {position} of `{key}` has not ended"
-                    )));
-                }
+                check_ended(writer.measure(number, *position, artifacts)?, *position)?;
+            }
+            Step::Charge { position, cost } => {
+                check_ended(writer.charge(number, *position, *cost)?, *position)?;
             }
             _ => {}
         }
@@ -156,17 +160,7 @@ fn claim(
     items: u32,
     takes: &[NewTake],
 ) -> Result<(i64, Submission)> {
-    let submission = Submission {
-        key: key.clone(),
-        state: State::Claimed,
-        items,
-        unanswered: 0,
-        first_send: None,
-        is_unreadable: false,
-        service_id: None,
-        status_route: None,
-        error: None,
-    };
+    let submission = Submission::claimed(key.clone(), items);
     takes
         .iter()
         .try_for_each(|take| check_position(&submission, take.position))?;
@@ -190,7 +184,7 @@ fn claim(
 }
 
 /// The state machine: every step that is allowed, and what it does to the submission.
-fn advance(submission: &mut Submission, step: &Step) -> Result<()> {
+pub(crate) fn advance(submission: &mut Submission, step: &Step) -> Result<()> {
     use State::{Accepted, Claimed, Conflict, Finished, Lost, Refused, Released};
 
     match (submission.state, step) {
@@ -244,7 +238,7 @@ fn advance(submission: &mut Submission, step: &Step) -> Result<()> {
         (Accepted | Lost, Step::End { ending, .. }) if ending.state != TakeState::Pending => {
             check_position(submission, ending.position)?;
         }
-        (_, Step::Measure { .. }) => {}
+        (_, Step::Measure { .. } | Step::Charge { .. }) => {}
         (Accepted, Step::Finish) => submission.state = Finished,
         (Claimed | Conflict | Lost, Step::Replay) => {
             submission.state = Claimed;

@@ -221,6 +221,16 @@ impl<'a> Writer<'a> {
         Ok(changed == 1)
     }
 
+    /// False if there is no such ending.
+    pub(super) fn charge(&mut self, number: i64, position: u32, cost: Option<Usd>) -> Result<bool> {
+        let changed = self.reader.driver.execute(
+            "UPDATE endings SET cost_micros = ?4, is_cost_pending = 0
+            WHERE scope = ?1 AND submission = ?2 AND position = ?3",
+            &values![self.reader.scope, number, position, cost.map(Usd::micros)],
+        )?;
+        Ok(changed == 1)
+    }
+
     pub(super) fn keep_replies(&mut self, number: i64, replies: &Replies) -> Result<()> {
         let Reader { driver, scope } = &mut self.reader;
         driver.execute_each(

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use encoding_rs::WINDOWS_1252;
 use hashbrown::HashMap;
 
 use super::chunks::Chunk;
-use crate::Plan;
 use crate::ledger::Scope;
 use crate::standing::Standing;
+use crate::{ChangedMember, Plan};
 
 pub(super) fn add(
     plan: &mut Plan,
@@ -19,6 +20,7 @@ pub(super) fn add(
 ) {
     plan.warnings.extend(most_changed(plan));
     plan.warnings.extend(lost_zeros(standing));
+    plan.warnings.extend(garbled(plan));
 
     let extra = chunks
         .iter()
@@ -82,6 +84,26 @@ fn most_changed(plan: &Plan) -> Option<String> {
             changed + done
         )
     })
+}
+
+/// An `encoding` that was right stays in the campaign after the catalog is saved as UTF-8.
+fn garbled(plan: &Plan) -> Option<String> {
+    let is_garbled = |change: &ChangedMember| {
+        let (old, new) = (
+            change.old.as_ref()?.as_str()?,
+            change.new.as_ref()?.as_str()?,
+        );
+        (WINDOWS_1252.decode(old.as_bytes()).0 == new).then_some(())
+    };
+    let row = plan.changes.iter().find(|row| {
+        row.members
+            .iter()
+            .any(|change| is_garbled(change).is_some())
+    })?;
+    Some(format!(
+        "the accents of `{}` have been garbled since it was rendered. If the catalog is UTF-8 now, remove `encoding`",
+        row.id
+    ))
 }
 
 /// A spreadsheet reads `00123` as a number, and saves `123`.

@@ -43,7 +43,7 @@ pub(crate) async fn fetch(
     if let Some(expected) = artifact.size_bytes.filter(|&expected| expected != size) {
         return Err(format!("only {size} of its {expected} bytes came"));
     }
-    let checksum = hex(&hash.finalize());
+    let checksum = hex::encode(hash.finalize());
     if artifact
         .checksum_sha256
         .as_ref()
@@ -58,8 +58,4 @@ pub(crate) async fn fetch(
         .map_err(|cause| cause.to_string())?
         .map_err(text)?;
     Ok(size)
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use renderonce_sume::{End, Outcome, Poll, ReadFault, Render, read};
+use renderonce_sume::{End, Outcome, Poll, ReadFault, Render, Reply, read};
 
 use super::runner::Runner;
 use super::schedule::Task;
@@ -14,10 +14,16 @@ use crate::{Error, ErrorKind, results};
 const READ_TRIES: u32 = 8;
 /// Work that was only just accepted may not be readable at once.
 const NOT_FOUND_TRIES: u32 = 3;
+/// With back-off, about three seconds. An answer that is of no use will hardly get better.
+const USELESS_TRIES: u32 = 5;
 /// A charge is final a moment after its job ends. A later run asks again.
 const COST_TRIES: u32 = 5;
 /// A wrongly guessed route loses every submission, and each was paid for.
 const LOST_IN_A_ROW_MAX: u32 = 3;
+/// So does a wrong guess at where a reply has its files.
+const EMPTY_IN_A_ROW_MAX: u32 = 3;
+const NO_FILE: &str =
+    "the service completed it, but its reply names no file; the ledger keeps the reply";
 const POLL_MIN: Duration = Duration::from_millis(10);
 const POLL_MAX: Duration = Duration::from_secs(5);
 
@@ -32,7 +38,7 @@ pub(super) struct Following {
     poll_failures: u32,
     /// Polls and fetches that are scheduled or under way.
     tasks: usize,
-    /// The service answered 404 for it, or for one of its runs.
+    /// The service does not know it or one of its runs, or will not say how they ended.
     is_missing: bool,
     /// Something is left for a later run to read.
     is_unfinished: bool,
@@ -149,7 +155,7 @@ impl Runner<'_> {
             }
             Err(fault) => {
                 let mut failures = self.open[&id].following.poll_failures;
-                match self.read_again(id, &mut failures, fault, &service_id) {
+                match self.read_again(id, &mut failures, outcome, fault, &service_id) {
                     Some(time) => {
                         self.get(id).following.poll_failures = failures;
                         self.schedule.add_at(time, Task::Poll(id));
@@ -167,20 +173,32 @@ impl Runner<'_> {
 
     /// Gives how long the service asks to wait before the next poll.
     fn take_poll(&mut self, id: usize, poll: Poll) -> Result<Option<Duration>, ReadFault> {
-        if self.open[&id].submission.state == State::Lost {
+        let seen = &self.open[&id].following.seen;
+        let mut is_listed = vec![false; seen.len()];
+        for item in &poll.items {
+            // Were they counted from 1, say, each render would land on its neighbour's row.
+            if is_listed
+                .get_mut(item.index)
+                .is_none_or(|is_listed| std::mem::replace(is_listed, true))
+            {
+                return Err(ReadFault::Failed(format!(
+                    "its item {} is not one that was sent, or is there twice",
+                    item.index
+                )));
+            }
+        }
+        let has_news = poll
+            .items
+            .iter()
+            .any(|item| item.end.is_some() && !seen[item.index]);
+        if self.open[&id].submission.state == State::Lost && (has_news || !poll.is_over) {
             self.step(id, Step::Recover);
-            self.get(id).submission.state = State::Accepted;
             self.set_slot(id, true);
         }
         for item in poll.items {
             // Results join their items by the stored index, never by their order.
-            let seen = self
-                .get(id)
-                .following
-                .seen
-                .get_mut(item.index)
-                .filter(|seen| !**seen);
-            let (Some(end), Some(seen)) = (item.end, seen) else {
+            let seen = &mut self.get(id).following.seen[item.index];
+            let Some(end) = item.end.filter(|_| !*seen) else {
                 continue;
             };
             let position = item.index as u32;
@@ -229,7 +247,7 @@ impl Runner<'_> {
                 fetch.not_found += 1;
                 (fetch.not_found < NOT_FOUND_TRIES).then(|| self.retry_time(fetch.not_found, None))
             }
-            Err(fault) => self.read_again(id, &mut fetch.failures, fault, &fetch.run_id),
+            Err(fault) => self.read_again(id, &mut fetch.failures, outcome, fault, &fetch.run_id),
         };
         match again {
             Some(time) => self.schedule.add_at(time, Task::Fetch(fetch)),
@@ -244,33 +262,23 @@ impl Runner<'_> {
         render: Render,
         outcome: &Outcome,
     ) -> Option<Duration> {
-        let id = fetch.id;
+        let (id, position) = (fetch.id, fetch.position);
+        let error = render.error.or(fetch.error.clone());
         let ending = Ending {
             artifacts: render.artifacts,
             cost: render.cost,
             is_cost_pending: render.is_cost_pending,
-            ..ending(
-                fetch.position,
-                render.end,
-                Some(fetch.run_id.clone()),
-                render.error.or(fetch.error.clone()),
-            )
+            ..ending(position, render.end, Some(fetch.run_id.clone()), error)
         };
-        if fetch.cost_tries == 0 {
-            *(if render.end == End::Completed {
-                &mut self.progress.done
-            } else {
-                &mut self.progress.failed
-            }) += 1;
-            self.download_render(id, &ending);
-        }
         let cost = results::cost(&ending);
-        if fetch.cost_tries == 0 || !ending.is_cost_pending {
+        if fetch.cost_tries == 0 {
+            self.end(id, ending, outcome);
+        } else if !render.is_cost_pending {
             self.step(
                 id,
-                Step::End {
-                    ending,
-                    reply: outcome.as_ref().ok().map(|reply| reply.body().to_owned()),
+                Step::Charge {
+                    position,
+                    cost: render.cost,
                 },
             );
         }
@@ -284,26 +292,66 @@ impl Runner<'_> {
         None
     }
 
+    fn end(&mut self, id: usize, mut ending: Ending, outcome: &Outcome) {
+        if ending.state == TakeState::Done && ending.artifacts.is_empty() {
+            (ending.state, ending.error) = (TakeState::Failed, Some(NO_FILE.into()));
+            self.empty_in_a_row += 1;
+            if self.empty_in_a_row >= EMPTY_IN_A_ROW_MAX {
+                let message = format!(
+                    "{EMPTY_IN_A_ROW_MAX} renders in a row were completed and charged, and gave no file"
+                );
+                self.stop(Error::new(ErrorKind::Service, "no_artifacts", message).with_hint(
+                    "check that the target makes images or video. `renderonce ledger export FILE` shows its replies",
+                ));
+            }
+        }
+        if ending.state == TakeState::Done {
+            self.empty_in_a_row = 0;
+            self.progress.done += 1;
+        } else {
+            self.progress.failed += 1;
+        }
+        self.download_render(id, &ending);
+        let reply = outcome.as_ref().ok().map(|reply| reply.body().to_owned());
+        self.step(id, Step::End { ending, reply });
+    }
+
     /// When to repeat a read of `what` that failed, or `None` to give it up for this run.
     fn read_again(
         &mut self,
         id: usize,
         failures: &mut u32,
+        outcome: &Outcome,
         fault: ReadFault,
         what: &str,
     ) -> Option<Duration> {
-        if let ReadFault::Busy(told, _) = fault {
-            let until = self.retry_time(3, told);
-            self.schedule.pause_all(until);
-            return Some(until);
-        }
-        *failures += 1;
+        let open = &self.open[&id];
+        let (is_fresh, is_lost) = (
+            open.following.is_fresh,
+            open.submission.state == State::Lost,
+        );
+        let is_useless =
+            matches!(fault, ReadFault::Refused(_)) || outcome.as_ref().is_ok_and(Reply::is_success);
+        *failures += u32::from(!matches!(fault, ReadFault::Busy(..)));
         match fault {
+            ReadFault::Busy(told, cause) => {
+                let until = self.retry_time(3, told);
+                self.pause(until, &cause, true);
+                if !self.parts.options.no_wait {
+                    return Some(until);
+                }
+            }
             ReadFault::Credentials(fault) => self.halt(bad_credentials(fault)),
-            ReadFault::NotFound(_)
-                if *failures >= NOT_FOUND_TRIES || !self.open[&id].following.is_fresh =>
-            {
+            ReadFault::NotFound(_) if *failures >= NOT_FOUND_TRIES || !is_fresh => {
                 self.get(id).following.is_missing = true;
+            }
+            _ if is_useless && is_lost => self.get(id).following.is_missing = true,
+            // As lost it can be resolved, and later runs look at it once and go on.
+            fault if is_useless && *failures >= USELESS_TRIES => {
+                self.get(id).following.is_missing = true;
+                self.stop(read_error(what, fault).with_hint(
+                    "`renderonce doctor` checks the routes. The next run looks for its results again, and goes on with the rest",
+                ));
             }
             fault if *failures >= READ_TRIES => {
                 let error = Error::new(ErrorKind::Service, "service", read_error(what, fault));
@@ -351,7 +399,7 @@ impl Runner<'_> {
         }
         if self.lost_in_a_row >= LOST_IN_A_ROW_MAX {
             let message = format!(
-                "the service accepted {LOST_IN_A_ROW_MAX} submissions in a row, and then answered 404 for them"
+                "the service accepted {LOST_IN_A_ROW_MAX} submissions in a row, and then did not know them"
             );
             self.stop(Error::new(ErrorKind::Service, "in_doubt", message).with_hint(
                 "a route may be wrong: `renderonce doctor` checks them. The next run looks for these submissions again",

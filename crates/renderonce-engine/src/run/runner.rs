@@ -20,7 +20,7 @@ use super::{Event, Parts, Progress, interrupted, timed_out};
 use crate::Error;
 use crate::error::Result;
 use crate::history::History;
-use crate::ledger::{Change, Scope, State, Step, Submission};
+use crate::ledger::{self, Change, Scope, State, Step, Submission};
 use crate::service::{Call, Done};
 
 /// Results can be read again, so they are committed in batches, this far apart at most.
@@ -64,6 +64,8 @@ pub(super) struct Runner<'a> {
     pub(super) progress: Progress,
     /// How many of this run's submissions in a row the service did not know afterwards.
     pub(super) lost_in_a_row: u32,
+    /// How many renders in a row were completed with no file.
+    pub(super) empty_in_a_row: u32,
     pending: Vec<Change>,
     /// When `pending` must be committed.
     commit_by: Option<Duration>,
@@ -87,9 +89,10 @@ impl<'a> Runner<'a> {
             slots_taken: 0,
             submitter: Submitter::new(campaign),
             transfers: Transfers::default(),
-            spending: Spending::new(parts.options.max_usd),
+            spending: Spending::new(parts.options.max_usd, !parts.options.no_wait),
             progress: Progress::default(),
             lost_in_a_row: 0,
+            empty_in_a_row: 0,
             pending: Vec::new(),
             commit_by: None,
             error: None,
@@ -238,9 +241,13 @@ impl<'a> Runner<'a> {
         self.pending.push(change);
     }
 
-    /// Records a step of the open submission `id`.
+    /// Takes a step of the open submission `id`, and records it.
     pub(super) fn step(&mut self, id: usize, step: Step) {
-        let is_urgent = !matches!(step, Step::End { .. } | Step::Finish);
+        // A claim changes nothing here. Any other step that is refused will fail its commit.
+        if !matches!(step, Step::Claim { .. }) {
+            _ = ledger::advance(&mut self.get(id).submission, &step);
+        }
+        let is_urgent = !matches!(step, Step::End { .. } | Step::Charge { .. } | Step::Finish);
         self.record(
             Change::Step(self.open[&id].submission.key.clone(), step),
             is_urgent,
@@ -341,6 +348,20 @@ impl<'a> Runner<'a> {
             self.parts.service.jitter(),
         );
         self.now + own.max(told.unwrap_or_default())
+    }
+
+    /// Holds back the writes of a busy service, or every call, and says so once.
+    pub(super) fn pause(&mut self, until: Duration, cause: &str, is_for_all: bool) {
+        if self.schedule.writes_open(self.now).is_none() {
+            let wait = until - self.now;
+            self.notice(&format!(
+                "the service is busy ({cause}): waiting {wait:.1?}"
+            ));
+        }
+        match is_for_all {
+            true => self.schedule.pause_all(until),
+            false => self.schedule.pause_writes(until),
+        }
     }
 
     pub(super) fn notice(&mut self, text: &str) {

@@ -5,6 +5,8 @@ use renderonce_sume::Usd;
 #[derive(Debug, Default)]
 pub(super) struct Spending {
     cap: Option<Usd>,
+    /// A run that does not wait never sees a charge, so estimates and reservations must do.
+    sees_charges: bool,
     /// The cost of this run's renders that have ended.
     settled: Usd,
     tariffs: Vec<Tariff>,
@@ -33,9 +35,10 @@ pub(super) enum Verdict {
 }
 
 impl Spending {
-    pub(super) fn new(cap: Option<Usd>) -> Self {
+    pub(super) fn new(cap: Option<Usd>, sees_charges: bool) -> Self {
         Self {
             cap,
+            sees_charges,
             ..Self::default()
         }
     }
@@ -54,7 +57,7 @@ impl Spending {
             self.tariffs.push(Tariff {
                 settings,
                 price,
-                is_proven: false,
+                is_proven: !self.sees_charges,
                 unsettled: 0,
             });
             self.tariffs.len() - 1

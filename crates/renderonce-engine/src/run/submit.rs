@@ -13,7 +13,7 @@ use super::spending::{TariffId, Verdict};
 use crate::campaign::Target;
 use crate::doubt::{Replay, resolve_hint};
 use crate::error::Result;
-use crate::ledger::{FirstSend, NewTake, Payload, State, Step, Submission};
+use crate::ledger::{FirstSend, NewTake, Payload, Step, Submission};
 use crate::plan::Drawn;
 use crate::plan::changes::with_urls;
 use crate::plan::chunks::Chunk;
@@ -227,17 +227,7 @@ impl Runner<'_> {
             takes: takes.collect(),
         };
 
-        let submission = Submission {
-            key: chunk.key.clone(),
-            state: State::Claimed,
-            items: count,
-            unanswered: 0,
-            first_send: None,
-            is_unreadable: false,
-            service_id: None,
-            status_route: None,
-            error: None,
-        };
+        let submission = Submission::claimed(chunk.key.clone(), count);
         let id = self.add_open(submission, by_position);
         self.get(id).sending = Some(Sending {
             payload,
@@ -278,13 +268,11 @@ impl Runner<'_> {
         self.step(
             id,
             Step::CountUp {
-                send: send.clone(),
+                send,
                 origin: sender.origin.clone(),
             },
         );
-        let open = self.get(id);
-        open.submission.unanswered += 1;
-        open.submission.first_send.get_or_insert(send);
+        let open = &self.open[&id];
         let Payload { route, body } = &open.sending.as_ref()?.payload;
         Some(Call::Api(Request::submit(
             route,

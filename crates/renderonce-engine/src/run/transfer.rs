@@ -146,9 +146,9 @@ impl Runner<'_> {
                 uploading.place = Some(place);
                 self.schedule.add(Task::Upload(uploading));
             }
-            Err(ReadFault::Busy(told, _)) => {
+            Err(ReadFault::Busy(told, cause)) => {
                 let until = self.retry_time(3, told);
-                self.schedule.pause_all(until);
+                self.pause(until, &cause, true);
                 self.schedule.add(Task::Upload(uploading));
             }
             Err(ReadFault::Credentials(fault)) => self.halt(bad_credentials(fault)),

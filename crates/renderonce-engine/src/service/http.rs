@@ -13,7 +13,7 @@ use url::{Position, Url};
 
 use super::{Call, Done, Service};
 use crate::error::Result;
-use crate::results::download::{self, hex};
+use crate::results::download;
 use crate::{Error, ErrorKind};
 
 /// How often a waiting run looks whether it was asked to stop.
@@ -97,7 +97,7 @@ impl Service for Http {
 impl Shared {
     async fn put(&self, place: &UploadPlace, upload: Upload) -> Result<Vec<u64>, String> {
         let bytes = fs_err::read(&upload.path).map_err(|cause| cause.to_string())?;
-        if hex(&Sha256::digest(&bytes)) != upload.sha256 {
+        if hex::encode(Sha256::digest(&bytes)) != upload.sha256 {
             return Err("the file has changed since the plan was made".into());
         }
         self.media

@@ -1,8 +1,6 @@
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
 
-use clap::Parser;
-use renderonce_sandbox::Switches;
 use serde_json::json;
 
 use crate::support::{IMAGE, Logic, image, start};
@@ -137,8 +135,12 @@ fn a_bad_switch_is_refused_by_name() {
     }
 }
 
+#[cfg(feature = "clap")]
 #[test]
 fn the_flags_default_as_the_type_does() {
+    use clap::Parser;
+    use renderonce_sandbox::Switches;
+
     #[derive(Parser)]
     struct Command {
         #[command(flatten)]

@@ -69,9 +69,8 @@ impl Args {
             page.line(format_args!("Guarding {origin}. Ctrl-C stops."));
         });
         let log = |line: &str| terminal::tell(|page| page.line(line));
-        let server = thread::spawn(move || {
-            crate::guard::serve(listener, origin.url().clone(), self.derive, log)
-        });
+        let server =
+            thread::spawn(move || crate::guard::serve(listener, &origin, self.derive, log));
         interrupt.wait(|| server.is_finished());
         if server.is_finished() {
             let outcome = server

@@ -24,6 +24,9 @@ pub(crate) struct Args {
     /// The sheet of a workbook
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
+    /// The encoding of a text file that is not UTF-8, such as windows-1252
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
     /// The Format that renders the rows
     #[arg(long, value_name = "HANDLE/SLUG", conflicts_with = "model")]
     format: Option<String>,
@@ -37,6 +40,7 @@ impl Args {
         let mut options = InitOptions::default();
         options.id = self.id;
         options.sheet = self.sheet;
+        options.encoding = self.encoding;
         options.format = self.format;
         options.model = self.model;
         let written = meter::during("Reading the catalog", || {

@@ -6,11 +6,11 @@ use std::time::Duration;
 use axum::body::{Body, Bytes, to_bytes};
 use axum::http::{self, HeaderMap, Method, StatusCode, header};
 use axum::response::Response;
-use url::{Host, Url};
+use renderonce_engine::{Client, Origin};
+use url::Url;
 
 use super::Problem;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A submit may ask the service to wait 30 seconds for its result, and Sume's SDK allows 90.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
 const REPLY_BYTES_MAX: usize = 16 << 20;
@@ -34,31 +34,10 @@ pub(super) struct Upstream {
 }
 
 impl Upstream {
-    pub(super) fn new(origin: Url) -> io::Result<Self> {
-        let loopback = match origin.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
-        // It fails only when a provider is there already.
-        #[allow(deprecated, reason = "ring is the only provider that is built in")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        // A redirect would take the caller's API key and body elsewhere.
-        let builder = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(REPLY_TIMEOUT);
-        let builder = match (origin.scheme(), loopback) {
-            ("https", false) => builder,
-            ("https", true) => builder.no_proxy(),
-            ("http", true) => builder.no_proxy().tls_certs_only([]),
-            _ => {
-                let message = "the service's address must be https, or http on loopback";
-                return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
-            }
-        };
+    pub(super) fn new(origin: &Origin) -> io::Result<Self> {
+        let builder = Client::builder(origin).timeout(REPLY_TIMEOUT);
         Ok(Self {
-            origin,
+            origin: origin.url().clone(),
             client: builder.build().map_err(io::Error::other)?,
         })
     }

@@ -110,7 +110,10 @@ fn a_ledger_that_a_run_would_refuse_fails() {
     let (shop, other) = (Shop::new(3), Shop::empty());
     shop.pay();
     let elsewhere = shop.call(&["doctor", "--json", "--base-url", &other.sandbox.url()]);
-    assert_eq!(findings(elsewhere, 1), ["ledger failed"]);
+    assert_eq!(
+        findings(elsewhere, 1),
+        ["campaign warning", "ledger failed"]
+    );
     shop.remove(".renderonce");
     assert_eq!(
         findings(doctor(&shop), 1),

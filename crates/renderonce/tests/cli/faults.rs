@@ -1,6 +1,6 @@
 //! A service that refuses, stumbles or forgets.
 
-use crate::shop::{API_KEY, FORMAT, Ran, Shop};
+use crate::shop::{API_KEY, FORMAT, Ran, Shop, wait_until};
 
 #[test]
 fn out_of_funds_and_topped_up_it_finishes() {
@@ -183,4 +183,37 @@ fn the_api_key_is_in_no_file_and_no_output() {
     }
     let bill = shop.sandbox.bill();
     assert_eq!((bill.downloads, bill.keys_at_media_host), (3, 0));
+}
+
+#[test]
+fn a_402_whose_answer_was_lost_holds_up_no_other_chunk() {
+    let shop = Shop::with(4, FORMAT, "[chunks]\nsize = 2");
+    shop.sandbox.switch(|switches| {
+        (switches.funds_usd, switches.answer_delay_ms) = (Some("0".into()), 50_000)
+    });
+    let mut run = shop.spawn(&["run", "--yes"]);
+    wait_until("a submit", || shop.sandbox.bill().submits > 0);
+    run.kill().unwrap();
+    run.wait().unwrap();
+    shop.sandbox
+        .switch(|switches| (switches.funds_usd, switches.answer_delay_ms) = (None, 0));
+
+    shop.call(&["run", "--yes"]).exits(1).says("resolve");
+    assert_eq!(shop.sandbox.bill().renders, 2);
+    let key = shop.json(&["status"])["doubts"][0]["key"].take();
+    shop.json(&["resolve", key.as_str().unwrap(), "--release"]);
+    assert_eq!(shop.pay(), 2);
+}
+
+#[test]
+fn no_wait_fills_the_window_under_a_cap_and_sits_out_no_429() {
+    let shop = Shop::with(6, FORMAT, "[chunks]\nsize = 2");
+    shop.sandbox
+        .switch(|switches| switches.latency_ms = 600_000);
+    assert_eq!(shop.pay_with(&["--no-wait", "--max-usd", "10"], 0), 4);
+    shop.sandbox
+        .switch(|switches| switches.poll_status = Some(429));
+    shop.call(&["run", "--yes", "--no-wait"])
+        .exits(0)
+        .says("busy");
 }

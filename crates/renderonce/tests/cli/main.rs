@@ -10,5 +10,6 @@ mod faults;
 mod models;
 mod review;
 mod shop;
+mod surprises;
 mod upgrades;
 mod usage;

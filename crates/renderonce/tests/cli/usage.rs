@@ -497,3 +497,30 @@ fn the_sandbox_and_the_guard_serve_until_they_are_stopped() {
     assert_eq!(guard.stop(), "");
     assert!(sandbox.stop().contains("3 renders for $6.00"));
 }
+
+#[test]
+fn init_takes_an_encoding_and_a_plan_warns_once_it_is_stale() {
+    let shop = Shop::empty();
+    shop.write("c.csv", b"sku,title\nA,Caf\xe9\nB,Jug\nC,Pan\n");
+    shop.call(&["init", "c.csv"]).exits(2).says("--encoding");
+    shop.json(&["init", "c.csv", "--encoding", "windows-1252"]);
+    assert_eq!(shop.pay(), 3);
+    assert!(shop.sandbox.renders()[0].item.contains("Café"));
+    shop.write("c.csv", "sku,title\nA,Café\nB,Jug\nC,Pan\n");
+    shop.call(&["plan"]).exits(0).says("remove `encoding`");
+}
+
+#[test]
+fn an_export_spares_a_backup_and_a_trial_is_not_taken_for_real_work() {
+    let shop = Shop::new(1);
+    shop.json(&["run", "--sandbox", "--ledger", "trial.sqlite"]);
+    shop.call(&["plan", "--ledger", "trial.sqlite"])
+        .says("belongs to the service at sandbox");
+    shop.json(&["ledger", "export", "b.jsonl", "--ledger", "trial.sqlite"]);
+    shop.call(&["export", "b.jsonl"])
+        .exits(2)
+        .says("is a backup");
+    shop.call(&["guard", "--derive", " "])
+        .exits(2)
+        .says("blank");
+}

@@ -1,7 +1,7 @@
 //! Writing a backup.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use serde::Serialize;
@@ -69,8 +69,7 @@ fn occupant(location: &Location, path: &Path) -> io::Result<Option<&'static str>
     let Ok(found) = fs::metadata(path) else {
         return Ok(None);
     };
-    let is_free = found.is_file()
-        && (found.len() == 0 || Header::read(BufReader::new(File::open(path)?))?.is_some());
+    let is_free = found.is_file() && (found.len() == 0 || super::is_backup(path)?);
     Ok((!is_free).then_some("there already, and is not a backup"))
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use renderonce_sume::{Accepted, Answer, Fault, Obstacle, Outcome, answer};
 
 use super::unreadable;
-use crate::ledger::{State, Step};
+use crate::ledger::Step;
 use crate::plan::chunks::Entry;
 use crate::plan::keys::{Keys, Name};
 use crate::run::RESUME;
@@ -28,35 +28,34 @@ impl Runner<'_> {
             .map(|reply| reply.body().to_owned())
             .unwrap_or_default();
         let key = self.open[&id].submission.key.clone();
+        let is_old = self.open[&id]
+            .sending
+            .as_ref()
+            .is_some_and(|sending| sending.chunk.is_none());
         match answer(&self.wire, outcome) {
+            // An old key replays its refusal, which says nothing of the account as it is now.
+            Answer::OutOfFunds(fault) | Answer::Refused(fault) if is_old => {
+                self.notice(&format!("{key} stays in doubt: {fault}"));
+                self.refuse(id, &fault, reply, false);
+            }
             Answer::Accepted(accepted) => self.accept(id, accepted, reply),
             Answer::Busy {
                 wait,
                 is_full,
                 cause,
             } => {
-                self.count_down(id);
+                self.step(id, Step::CountDown);
                 if is_full && self.parts.options.no_wait {
                     self.submitter.chunks.clear();
                     return self.leave(id);
                 }
                 self.submitter.busy_in_a_row += 1;
                 let until = self.retry_time(self.submitter.busy_in_a_row, wait);
-                if self.schedule.writes_open(self.now).is_none() {
-                    self.notice(&format!(
-                        "the service is busy ({cause}): waiting {:.1?}",
-                        until - self.now
-                    ));
-                }
-                if is_full {
-                    self.schedule.pause_writes(until)
-                } else {
-                    self.schedule.pause_all(until)
-                }
+                self.pause(until, &cause, !is_full);
                 self.send_again(id, self.now);
             }
             Answer::OutOfReach(cause) => {
-                self.count_down(id);
+                self.step(id, Step::CountDown);
                 if !self.back_off(id, None, &cause) {
                     let origin = &self.parts.sender.origin;
                     let message = format!("the service at {origin} is out of reach: {cause}");
@@ -67,7 +66,7 @@ impl Runner<'_> {
                 }
             }
             Answer::Blocked(obstacle, fault) => {
-                self.count_down(id);
+                self.step(id, Step::CountDown);
                 self.leave(id);
                 self.blocked(obstacle, &fault);
             }
@@ -151,7 +150,7 @@ impl Runner<'_> {
             id,
             Step::Accept {
                 service_id: service_id.clone(),
-                status_route: status_route.clone(),
+                status_route,
                 reply,
                 origin,
             },
@@ -184,31 +183,14 @@ impl Runner<'_> {
             self.spending.reserve(tariff, price);
         }
         self.progress.submitted += self.open[&id].takes.len();
-        let open = self.get(id);
-        open.following.is_fresh = true;
-        let submission = &mut open.submission;
-        (
-            submission.state,
-            submission.service_id,
-            submission.status_route,
-        ) = (State::Accepted, Some(service_id), status_route);
+        self.get(id).following.is_fresh = true;
         self.follow(id, accepted.next_poll);
-    }
-
-    /// The send created nothing.
-    fn count_down(&mut self, id: usize) {
-        self.step(id, Step::CountDown);
-        let submission = &mut self.get(id).submission;
-        submission.unanswered -= 1;
-        if submission.unanswered == 0 {
-            submission.first_send = None;
-        }
     }
 
     /// `blames_items` gives failed takes to the items that `fault` names, or to
     /// all if it names none. The others are owed again, and go on in this run.
     fn refuse(&mut self, id: usize, fault: &Fault, reply: String, blames_items: bool) {
-        self.count_down(id);
+        self.step(id, Step::CountDown);
         let error = fault.to_string();
         let open = &self.open[&id];
         let chunk = open

@@ -1,0 +1,67 @@
+//! Rows that are valid by the rules, and most likely not what their author meant.
+
+use crate::filters;
+use crate::table::Record;
+use crate::template::Place;
+
+const LINES_SHOWN: usize = 5;
+
+/// The lines of a delimited file that have another number of cells than its header.
+pub(crate) struct Ragged {
+    width: usize,
+    even: usize,
+    uneven: usize,
+    lines: Vec<String>,
+}
+
+impl Ragged {
+    pub(crate) fn new(width: usize) -> Self {
+        Self {
+            width,
+            even: 0,
+            uneven: 0,
+            lines: Vec::new(),
+        }
+    }
+
+    pub(crate) fn count(&mut self, record: Record<'_>) {
+        if record.len() == self.width {
+            self.even += 1;
+            return;
+        }
+        self.uneven += 1;
+        if self.lines.len() < LINES_SHOWN {
+            self.lines.push(record.line.to_string());
+        }
+    }
+
+    /// Some programs leave out blank cells at a line's end, so only a minority is suspect.
+    pub(crate) fn note(&self, file: &str) -> Option<String> {
+        let more = match self.uneven - self.lines.len() {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        (1..=self.even).contains(&self.uneven).then(|| {
+            format!(
+                "the rows of {file} have {} cells, but not on line {}{more}: look there for a delimiter or a line break without quotes, or a cut",
+                self.width,
+                self.lines.join(", ")
+            )
+        })
+    }
+}
+
+/// A note if `where` has kept this row for a cell such as `0`, which is true as it is not blank.
+pub(crate) fn false_condition(conditions: &[usize], place: Place<'_>) -> Option<String> {
+    conditions.iter().find_map(|&reference| {
+        let slot = place.binding.references[reference].1[0];
+        let text = place.rows.cell(place.row, slot).text;
+        filters::is_false_word(&text).then(|| {
+            format!(
+                "`where` keeps line {}, in which {} is `{text}`: any filled cell is true. To leave such rows out, add `| bool` or `> 0`",
+                place.rows.line(place.row),
+                place.binding.name(slot)
+            )
+        })
+    })
+}
