@@ -39,8 +39,13 @@ impl Judge {
         };
         let mut paid_again = false;
         for submission in bill[self.judged..].chunk_by(|a, b| a.submission_id == b.submission_id) {
-            let origin =
-                |render: &Render| self.keys[render.key.as_deref().expect("every submit has a key")];
+            let origin = |render: &Render| {
+                let key = render.key.as_deref().expect("every submit has a key");
+                *self
+                    .keys
+                    .get(key)
+                    .expect("a key is claimed before it is sent")
+            };
             let (run, is_whole) = origin(&submission[0]);
             let mut wanted = 0;
             for render in submission {

@@ -7,6 +7,8 @@ mod doctor;
 mod edits;
 mod exports;
 mod faults;
+#[cfg(unix)]
+mod manual;
 mod models;
 mod review;
 mod shop;

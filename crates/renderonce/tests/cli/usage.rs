@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::shop::{API_KEY, FORMAT, Ran, Shop, campaign};
 
@@ -416,31 +416,6 @@ fn a_closed_pipe_is_no_error() {
         assert_eq!(status.unwrap().code(), Some(0), "{args:?}");
     }
     assert_eq!(shop.sandbox.bill().renders, 3);
-}
-
-#[test]
-fn the_campaigns_of_the_manual_load() {
-    let shop = Shop::empty();
-    let page = std::fs::read_to_string(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../../docs/campaign.md"
-    ))
-    .unwrap();
-    shop.write("catalog.csv", "sku,title,price,status\nA,Mug,9.90,active\n");
-    let blocks: Vec<&str> = page
-        .split("```toml")
-        .skip(1)
-        .filter_map(|rest| rest.split("```").next())
-        .collect();
-    assert!(blocks.len() >= 2);
-    for block in blocks {
-        shop.write("renderonce.toml", block);
-        let plan = shop.json(&["plan"]);
-        assert_eq!(
-            (&plan["renders"], &plan["notes"]),
-            (&json!(1), &Value::Array(Vec::new()))
-        );
-    }
 }
 
 /// A command that serves, which is killed if its test fails.
