@@ -159,7 +159,15 @@ impl Reader {
             &self.source,
             &self.templates.uses,
             Uploader::new(&self.folder),
-        )?;
+        )
+        // The column that is missed may be on another sheet.
+        .map_err(|error| match (error.hint(), table.notes.first()) {
+            (Some(hint), Some(note)) => {
+                let hint = format!("{hint}; {note}");
+                error.with_hint(hint)
+            }
+            _ => error,
+        })?;
         Ok((table, Arc::new(binding)))
     }
 

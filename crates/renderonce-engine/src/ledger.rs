@@ -134,8 +134,7 @@ pub(crate) struct Take {
     pub(crate) row_id: Range<u32>,
 }
 
-/// How one item of a submission ended. An item that a chunk holds twice has
-/// one take and two of these.
+/// How one item of a submission ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Ending {
     pub(crate) position: u32,

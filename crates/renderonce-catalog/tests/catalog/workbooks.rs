@@ -179,6 +179,10 @@ fn the_first_visible_sheet_with_the_id_is_read() {
         read(json!({"id": "code"}), 1, &file),
         &["no column `code`", "catalog.id"],
     );
+    assert_refused(
+        read(json!({}), "{{ title }}", &file),
+        &["no column `title`", "`More`"],
+    );
 }
 
 #[test]

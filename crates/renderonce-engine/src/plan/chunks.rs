@@ -26,8 +26,10 @@ pub(crate) struct Chunk {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry {
     pub(crate) row: u32,
-    /// Its take's number, or 0 where the chunk holds the item already. A stale
-    /// plan has stale numbers, and so loses its claim.
+    /// Its take's number. A stale plan has stale numbers, and so loses its claim.
+    ///
+    /// An item that a chunk holds twice is paid for twice, and gets two takes: with one,
+    /// a failure of the first would hide the second's render, and `retry` would pay again.
     pub(crate) take: u32,
     /// Otherwise it is sent only because its chunk is sent whole.
     pub(crate) is_owed: bool,
@@ -196,29 +198,24 @@ impl<'a> Cutter<'a> {
                 }) {
                     continue;
                 }
-                let mut held = HashSet::new();
                 let mut entries = Vec::new();
                 for &row in run.iter().filter(|&&row| !was_refused(row)) {
                     let item = self.row(row).fingerprint();
-                    let mut entry = Entry {
-                        row,
-                        take: 0,
-                        is_owed: false,
+                    let is_wanted = |&other: &u32| {
+                        self.standing.statuses[other as usize].is_owed()
+                            && self.row(other).fingerprint() == item
                     };
-                    if held.insert(item) {
-                        let is_wanted = |&other: &u32| {
-                            self.standing.statuses[other as usize].is_owed()
-                                && self.row(other).fingerprint() == item
-                        };
-                        entry.is_owed = !planned.contains_key(item)
-                            && (is_wanted(&row) || run.iter().any(is_wanted));
-                        let last = planned
-                            .entry(item)
-                            .or_insert_with(|| history.last_number(item));
-                        *last += 1;
-                        entry.take = *last;
-                    }
-                    entries.push(entry);
+                    let is_owed = !planned.contains_key(item)
+                        && (is_wanted(&row) || run.iter().any(is_wanted));
+                    let last = planned
+                        .entry(item)
+                        .or_insert_with(|| history.last_number(item));
+                    *last += 1;
+                    entries.push(Entry {
+                        row,
+                        take: *last,
+                        is_owed,
+                    });
                 }
                 let name = (self.campaign.chunks.on_edit == OnEdit::Conflict).then(|| Name {
                     group: self.row(run[0]).group().to_owned(),

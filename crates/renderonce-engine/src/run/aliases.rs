@@ -23,10 +23,7 @@ pub(super) fn changes(standing: &Standing<'_>, chunks: &[Chunk]) -> Vec<Change> 
         .iter()
         .map(|alias| (alias.row_id.as_str(), &alias.item))
         .collect();
-    let entries = chunks
-        .iter()
-        .flat_map(|chunk| &chunk.entries)
-        .filter(|entry| entry.take > 0);
+    let entries = chunks.iter().flat_map(|chunk| &chunk.entries);
     let planned: HashMap<&Fingerprint, usize> = entries
         .map(|entry| (entry.row(catalog).fingerprint(), entry.row as usize))
         .collect();

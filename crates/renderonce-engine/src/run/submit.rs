@@ -210,17 +210,14 @@ impl Runner<'_> {
             body,
         };
         let by_position = rows()
-            .map(|(number, row)| (number > 0).then_some((*row.fingerprint(), number)))
+            .map(|(number, row)| Some((*row.fingerprint(), number)))
             .collect();
-        let takes = (0..)
-            .zip(rows())
-            .filter(|(_, (number, _))| *number > 0)
-            .map(|(position, (number, row))| NewTake {
-                position,
-                fingerprint: *row.fingerprint(),
-                number,
-                row_id: row.id().to_owned(),
-            });
+        let takes = (0..).zip(rows()).map(|(position, (number, row))| NewTake {
+            position,
+            fingerprint: *row.fingerprint(),
+            number,
+            row_id: row.id().to_owned(),
+        });
         let claim = Step::Claim {
             payload: payload.clone(),
             items: count,

@@ -433,7 +433,8 @@ impl User {
             skip_invalid: true,
             ..RunOptions::default()
         };
-        for _ in 0..20 {
+        // The user tosses a coin between `--replay` and `--release`, and may be unlucky for long.
+        for _ in 0..60 {
             let code = self.run(&options, true);
             let doubts = self.doubts();
             match code {

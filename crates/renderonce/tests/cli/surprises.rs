@@ -168,3 +168,15 @@ fn cancel_needs_no_catalog_and_believes_a_no() {
         (&json!(0), &json!("S000"))
     );
 }
+
+#[test]
+fn of_an_item_that_a_chunk_holds_twice_the_good_render_counts() {
+    let shop = Shop::with(2, FORMAT, "[chunks]\non_edit = \"render-chunk\"");
+    shop.edit("catalog.csv", "Item 1", "Item 0");
+    let service = Scripted::new(shop, |path, url| match path {
+        "/v1/format-runs/run0" => json!({"status": "failed"}),
+        "/v1/format-runs/run1" => json!({"status": "completed", "artifacts": [{"url": url}]}),
+        _ => queue("completed", &[0, 1]),
+    });
+    service.call(&["run", "--yes"]).exits(0).says("2 done");
+}

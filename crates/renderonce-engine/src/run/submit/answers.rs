@@ -226,7 +226,6 @@ impl Runner<'_> {
             }
         }
         self.progress.failed += named.len();
-        named.retain(|(position, _)| chunk.entries[*position as usize].take > 0);
         self.step(
             id,
             Step::Refuse {
