@@ -374,13 +374,13 @@ fn suggested_commands_repeat_the_flags_but_no_password() {
         .says(&format!("`renderonce run {flags}`"));
 
     let ledger = "postgres://shop:hunter2@127.0.0.1/renders";
-    let refused = shop
-        .call(&["plan", "-c", "none.toml", "--ledger", ledger])
-        .exits(2)
+    let written = shop
+        .call(&["init", "catalog.csv", "-c", "new.toml", "--ledger", ledger])
+        .exits(0)
         .says("--ledger <URL>");
     let help = with_variable(&shop, "RENDERONCE_LEDGER", ledger, &["run", "--help"])
         .says("RENDERONCE_LEDGER");
-    assert!(!refused.stderr.contains("hunter2") && !help.stdout.contains("hunter2"));
+    assert!(!written.stderr.contains("hunter2") && !help.stdout.contains("hunter2"));
 }
 
 #[test]
