@@ -1,6 +1,7 @@
 //! A snapshot of the ledger, indexed by fingerprint and by key.
 
 use std::hash::BuildHasher;
+use std::hint::black_box;
 use std::ops::Range;
 
 use hashbrown::hash_table::Entry;
@@ -82,6 +83,17 @@ impl History {
         let earlier = |&take: &u32| Some(self.earlier[take as usize]).filter(|&take| take != NONE);
         std::iter::successors(newest.copied(), earlier)
             .map(|take| (take as usize, self.take(take as usize)))
+    }
+
+    /// Brings the newest takes of `items` into the cache. In a loop this short the misses
+    /// overlap, whereas look-ups with work between them wait for each in turn.
+    pub(crate) fn warm<'a>(&self, items: impl Iterator<Item = &'a Fingerprint>) {
+        let likely: Vec<usize> = items
+            .filter_map(|item| Some(*self.newest.iter_hash(hash(item)).next()? as usize))
+            .collect();
+        for take in likely {
+            black_box((self.take(take).fingerprint, self.earlier[take]));
+        }
     }
 
     /// 0 for an item with no take.

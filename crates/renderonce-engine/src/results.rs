@@ -4,6 +4,8 @@ pub(crate) mod download;
 pub(crate) mod files;
 pub(crate) mod receipts;
 
+use std::hint::black_box;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use renderonce_catalog::Catalog;
@@ -11,7 +13,7 @@ use renderonce_sume::{Artifact, Usd};
 
 use crate::error::Result;
 use crate::ledger::{Ending, Ledger, Take, TakeState};
-use crate::standing::Standing;
+use crate::standing::{Standing, blocks};
 use crate::{Campaign, Engine, RowCounts, RowStatus, export};
 
 pub(crate) struct Results<'a> {
@@ -111,6 +113,26 @@ impl<'a> Results<'a> {
                 .as_deref()
                 .filter(|_| take.state != TakeState::Pending),
         ))
+    }
+
+    /// Every row, in the catalog's order.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = RowResult<'_>> {
+        // See `History::warm`.
+        let warm = |block: &Range<usize>| {
+            let shown: Vec<_> = block.clone().filter_map(|row| self.shown(row)?.1).collect();
+            for ending in shown {
+                black_box(
+                    ending
+                        .artifacts
+                        .first()
+                        .and_then(|first| first.url.bytes().last()),
+                );
+            }
+        };
+        blocks(self.catalog.len())
+            .inspect(warm)
+            .flatten()
+            .map(|index| self.row(index))
     }
 
     pub(crate) fn row(&self, index: usize) -> RowResult<'_> {

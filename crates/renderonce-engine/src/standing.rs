@@ -1,5 +1,7 @@
 //! Where each row stands: the catalog joined to the ledger, by fingerprint.
 
+use std::ops::Range;
+
 use hashbrown::HashMap;
 use renderonce_catalog::{Catalog, Row};
 use renderonce_keys::Fingerprint;
@@ -8,6 +10,14 @@ use crate::error::Result;
 use crate::history::History;
 use crate::ledger::TakeState;
 use crate::{Error, ErrorKind, RowCounts, RowStatus};
+
+/// Every row, in blocks whose takes fit the cache. The ledger's order is not the catalog's.
+pub(crate) fn blocks(rows: usize) -> impl Iterator<Item = Range<usize>> {
+    const ROWS: usize = 256;
+    (0..rows)
+        .step_by(ROWS)
+        .map(move |start| start..rows.min(start + ROWS))
+}
 
 pub(crate) struct Standing<'a> {
     pub(crate) catalog: &'a Catalog,
@@ -35,7 +45,12 @@ impl<'a> Standing<'a> {
             keeps,
             last_items: HashMap::new(),
         };
-        (standing.statuses, standing.takes) = (0..catalog.len())
+        let warm = |block: &Range<usize>| {
+            history.warm(block.clone().map(|row| catalog.row(row).fingerprint()))
+        };
+        (standing.statuses, standing.takes) = blocks(catalog.len())
+            .inspect(warm)
+            .flatten()
             .map(|row| standing.judge(catalog.row(row)))
             .map(|(status, take)| (status, take.map(|take| take as u32)))
             .unzip();

@@ -85,8 +85,7 @@ pub(super) fn write(results: &Results<'_>, folder: &Path, out: &mut impl Write) 
     out.write_all(b",\"rows\":[")?;
 
     let mut paths = Paths::new(folder, &campaign.folder)?;
-    for index in 0..results.catalog.len() {
-        let row = results.row(index);
+    for (index, row) in results.rows().enumerate() {
         let title = title::of(results.catalog.row(index));
         let title = shortened(&title, LONGEST_TITLE);
         let error = row.error.map(|error| shortened(error, LONGEST_ERROR));

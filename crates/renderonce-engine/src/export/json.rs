@@ -23,8 +23,7 @@ struct Line<'a> {
 }
 
 pub(super) fn write_lines(results: &Results<'_>, out: &mut impl Write) -> io::Result<()> {
-    for index in 0..results.catalog.len() {
-        let row = results.row(index);
+    for row in results.rows() {
         let line = Line {
             id: row.id,
             status: row.status,
