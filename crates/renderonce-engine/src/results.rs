@@ -184,9 +184,13 @@ impl<'a> Results<'a> {
     }
 }
 
-/// What was captured, once that is final. The service refunds work that fails.
+/// The error of a render that was completed, and so charged, but is of no use. Ledgers hold this
+/// text and [`cost`] knows the case by it, so it never changes.
+pub(crate) const NO_FILE: &str =
+    "the service completed it, but its reply names no file; the ledger keeps the reply";
+
+/// What was captured, once that is final. The service refunds work that it did not complete.
 pub(crate) fn cost(ending: &Ending) -> Option<Usd> {
-    ending
-        .cost
-        .or((ending.state != TakeState::Done).then_some(Usd::ZERO))
+    let was_completed = ending.state == TakeState::Done || ending.error.as_deref() == Some(NO_FILE);
+    ending.cost.or((!was_completed).then_some(Usd::ZERO))
 }

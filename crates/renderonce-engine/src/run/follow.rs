@@ -22,8 +22,6 @@ const COST_TRIES: u32 = 5;
 const LOST_IN_A_ROW_MAX: u32 = 3;
 /// So does a wrong guess at where a reply has its files.
 const EMPTY_IN_A_ROW_MAX: u32 = 3;
-const NO_FILE: &str =
-    "the service completed it, but its reply names no file; the ledger keeps the reply";
 const POLL_MIN: Duration = Duration::from_millis(10);
 const POLL_MAX: Duration = Duration::from_secs(5);
 
@@ -294,7 +292,7 @@ impl Runner<'_> {
 
     fn end(&mut self, id: usize, mut ending: Ending, outcome: &Outcome) {
         if ending.state == TakeState::Done && ending.artifacts.is_empty() {
-            (ending.state, ending.error) = (TakeState::Failed, Some(NO_FILE.into()));
+            (ending.state, ending.error) = (TakeState::Failed, Some(results::NO_FILE.into()));
             self.empty_in_a_row += 1;
             if self.empty_in_a_row >= EMPTY_IN_A_ROW_MAX {
                 let message = format!(

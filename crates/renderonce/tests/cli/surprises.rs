@@ -180,3 +180,14 @@ fn of_an_item_that_a_chunk_holds_twice_the_good_render_counts() {
     });
     service.call(&["run", "--yes"]).exits(0).says("2 done");
 }
+
+#[test]
+fn a_render_with_neither_file_nor_cost_is_not_called_refunded() {
+    let service = Scripted::new(Shop::new(1), |_, _| queue("completed", &[0]));
+    service.call(&["run", "--yes"]).exits(5).says("no file");
+    let row = &service.shop.results()[0];
+    assert_eq!(
+        (&row["cost_usd"], &row["refunded"]),
+        (&Value::Null, &json!(false))
+    );
+}
