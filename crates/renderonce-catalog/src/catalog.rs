@@ -4,7 +4,7 @@ use std::fmt;
 
 use renderonce_keys::Fingerprint;
 
-use crate::error::quoted;
+use crate::error::{lines, quoted};
 use crate::{Upload, workers};
 
 /// The rows that `where` keeps, in file order, invalid ones included.
@@ -181,16 +181,10 @@ impl Catalog {
     }
 
     fn repeats(&self, same: &[SortKey]) -> impl Iterator<Item = Invalid> {
-        const LINES_SHOWN: usize = 5;
         let rows = same.iter().map(|key| self.row(key.index() as usize));
         rows.clone().map(move |row| {
-            let others = rows.clone().filter(|other| other.index != row.index).take(LINES_SHOWN);
-            let lines = others.map(|other| other.line().to_string()).collect::<Vec<_>>().join(", ");
-            let lines = match same.len() - 1 {
-                1 => format!("line {lines}"),
-                count if count <= LINES_SHOWN => format!("lines {lines}"),
-                count => format!("lines {lines} and {} more", count - LINES_SHOWN),
-            };
+            let others = rows.clone().filter(|other| other.index != row.index);
+            let lines = lines(others.map(Row::line), same.len() - 1);
             let message = format!(
                 "the id {} is repeated on {lines}: name more columns in `id`, or leave rows out with `where`",
                 quoted(row.id())

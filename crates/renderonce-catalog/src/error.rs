@@ -110,3 +110,19 @@ pub(crate) fn nearest<'a>(
         .min_by(|a, b| b.0.total_cmp(&a.0))
         .map(|(_, name)| name)
 }
+
+pub(crate) const LINES_SHOWN: usize = 5;
+
+/// `line 2`, or `lines 2, 5`, or the first few of `count` and how many more.
+pub(crate) fn lines(first: impl Iterator<Item = u64>, count: usize) -> String {
+    let shown: Vec<String> = first
+        .take(LINES_SHOWN)
+        .map(|line| line.to_string())
+        .collect();
+    let shown = shown.join(", ");
+    match count {
+        1 => format!("line {shown}"),
+        ..=LINES_SHOWN => format!("lines {shown}"),
+        _ => format!("lines {shown} and {} more", count - LINES_SHOWN),
+    }
+}

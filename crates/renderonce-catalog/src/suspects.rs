@@ -1,17 +1,16 @@
 //! Rows that are valid by the rules, and most likely not what their author meant.
 
+use crate::error::{LINES_SHOWN, lines};
 use crate::filters;
 use crate::table::Record;
 use crate::template::Place;
-
-const LINES_SHOWN: usize = 5;
 
 /// The lines of a delimited file that have another number of cells than its header.
 pub(crate) struct Ragged {
     width: usize,
     even: usize,
     uneven: usize,
-    lines: Vec<String>,
+    lines: Vec<u64>,
 }
 
 impl Ragged {
@@ -31,21 +30,17 @@ impl Ragged {
         }
         self.uneven += 1;
         if self.lines.len() < LINES_SHOWN {
-            self.lines.push(record.line.to_string());
+            self.lines.push(record.line);
         }
     }
 
     /// Some programs leave out blank cells at a line's end, so only a minority is suspect.
     pub(crate) fn note(&self, file: &str) -> Option<String> {
-        let more = match self.uneven - self.lines.len() {
-            0 => String::new(),
-            more => format!(" and {more} more"),
-        };
         (1..=self.even).contains(&self.uneven).then(|| {
             format!(
-                "the rows of {file} have {} cells, but not on line {}{more}: look there for a delimiter or a line break without quotes, or a cut",
+                "the rows of {file} have {} cells, but not on {}: look there for a delimiter or a line break without quotes, or a cut",
                 self.width,
-                self.lines.join(", ")
+                lines(self.lines.iter().copied(), self.uneven)
             )
         })
     }

@@ -234,7 +234,7 @@ fn a_cell_cannot_steer_a_terminal_through_a_message() {
 fn rows_that_are_valid_but_suspect_get_a_note() {
     let notes = |file: &str, settings| read(settings, "{{ sku }}", file).unwrap().notes().join(" ");
     let shifted = "sku,title,note\nA,Mug, large,\nB,Jug,\nC,Pan,\nD,Po";
-    assert!(notes(shifted, json!({})).contains("3 cells, but not on line 2, 5"));
+    assert!(notes(shifted, json!({})).contains("3 cells, but not on lines 2, 5"));
     assert_eq!(
         notes("sku,title,note\nA,Mug\nB,Jug\nC,Pan,x", json!({})),
         ""
