@@ -44,22 +44,8 @@ results.download = {download}
 VIDEO_CAMPAIGN = """name = "review"
 catalog = { path = "catalog.csv", id = "sku" }
 target = { model = "seedance-2", router = "video" }
-item.prompt = "{{ title }}"
+item = { prompt = "{{ title }}", aspect_ratio = "9:16" }
 """
-RECORD_VIDEO = """async () => {
-    const canvas = document.createElement("canvas");
-    const context = canvas.getContext("2d");
-    const recorder = new MediaRecorder(canvas.captureStream());
-    const parts = [];
-    const drawing = setInterval(() => context.fillRect(0, 0, 300, 150), 30);
-    recorder.ondataavailable = ({ data }) => {
-        if (data.size > 0 && parts.push(data) === 3) recorder.stop();
-    };
-    recorder.start(100);
-    await new Promise(stopped => (recorder.onstop = stopped));
-    clearInterval(drawing);
-    return [...new Uint8Array(await new Blob(parts).arrayBuffer())];
-}"""
 # Ids and titles. Were the shell to obey an id, it would make the file `ran`.
 AWKWARD = {
     "../x": "=1+1",
@@ -242,17 +228,14 @@ def video_plays_behind_its_poster(review: Review) -> None:
     review.campaign([("A", "Mug")])
     (review.folder / "renderonce.toml").write_text(VIDEO_CAMPAIGN)
     review.shell("renderonce run --sandbox && renderonce export rows.jsonl --sandbox")
-    render, poster = json.loads((review.folder / "rows.jsonl").read_bytes())["files"]
-    # The sandbox's video is a picture, so a real one takes its place.
-    (review.folder / render).write_bytes(bytes(review.page.evaluate(RECORD_VIDEO)))
-    gallery = review.folder / "out/sandbox/gallery.html"
-    gallery.write_bytes(gallery.read_bytes().replace(b'[["image",', b'[["video",'))
-
+    _, poster = json.loads((review.folder / "rows.jsonl").read_bytes())["files"]
     review.open("out/sandbox/gallery.html")
     video = review.cards.locator("video[controls]")
     soon(video).to_have_js_property("poster", (review.folder / poster).as_uri())
-    width = video.evaluate("video => video.play().then(() => video.videoWidth)")
-    expect("the width of the video that plays", width, 300)
+    video.evaluate("video => video.play()")
+    soon(video).to_have_js_property("ended", True)
+    ratio = video.evaluate("video => video.videoWidth / video.videoHeight")
+    expect("the ratio of the video that played", ratio, 9 / 16)
 
 
 def policy_stops_other_scripts(review: Review) -> None:

@@ -12,7 +12,8 @@ use crate::money::usd;
 pub struct Bill {
     /// Renders that were accepted and not refunded: paid for, or reserved.
     pub renders: u64,
-    /// How many of `renders` repeat another of them: equal JSON, to the same target.
+    /// How many of `renders` repeat another of them: equal JSON, to the same target. That
+    /// includes a redo, which is meant.
     pub paid_twice: u64,
     /// Renders that failed or were canceled.
     pub refunded: u64,
@@ -42,15 +43,19 @@ pub struct Bill {
 
 impl fmt::Display for Bill {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let plural = if self.renders == 1 { "" } else { "s" };
-        write!(
-            out,
-            "{} render{plural} for ${}, {} paid twice, {} refunded",
-            self.renders,
-            usd(self.usd_micros),
-            self.paid_twice,
-            self.refunded
-        )
+        let plural = |count| if count == 1 { "" } else { "s" };
+        let (renders, cost) = (self.renders, usd(self.usd_micros));
+        write!(out, "{renders} render{} for ${cost}, ", plural(renders))?;
+        // The sandbox sees that an item came again, but not whether that was meant.
+        match self.paid_twice {
+            0 => write!(out, "0 paid twice")?,
+            repeats => write!(
+                out,
+                "{repeats} repeat{} of an earlier item (a redo counts as one)",
+                plural(repeats)
+            )?,
+        }
+        write!(out, ", {} refunded", self.refunded)
     }
 }
 
@@ -70,16 +75,22 @@ pub struct Render {
     pub target: String,
     /// The item as compact JSON with sorted members. A job's item is its body, with `model`.
     pub item: String,
-    /// `queued`, `running` (for a job, `processing`), `completed`, `failed` or `canceled`.
+    /// `queued`, `running` (for a job, `processing`), `completed`, `failed` or `canceled`; or,
+    /// where a switch asks for it, `expired` or `paused`.
     pub status: String,
     /// Whether its price was given back.
     pub refunded: bool,
-    /// What was reserved for it, refunded or not, in millionths of a dollar.
+    /// Its real price, refunded or not, in millionths of a dollar.
     pub usd_micros: u64,
     /// When it was accepted.
     pub accepted_ms: u64,
+    /// When it completed, failed or was canceled, if it has.
+    pub ended_ms: Option<u64>,
+    /// When its charge or its refund became final, if it has.
+    pub settled_ms: Option<u64>,
     /// How long it takes once it has started.
     pub duration_ms: u64,
-    /// Its picture, once it is completed. The URL holds `id`.
+    /// Its first file that is not a poster, once it is completed. The URL holds `id`, and has
+    /// no time limit.
     pub url: Option<String>,
 }

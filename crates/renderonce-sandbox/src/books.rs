@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::bill::Bill;
 use crate::digest::{self, digest};
-use crate::event::{Claim, Counter, Event, Item, Kind, Order, Upload};
+use crate::event::{Claim, Counter, Event, Item, Kind, Mishap, Order, Upload};
 use crate::wire::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,26 +17,18 @@ pub(crate) enum Status {
     Completed,
     Failed,
     Canceled,
+    Expired,
+    /// It holds no place among the running work, and ends only if it is canceled.
+    Stalled,
 }
 
 impl Status {
     pub(crate) fn is_terminal(self) -> bool {
-        !matches!(self, Self::Queued | Self::Running)
+        !matches!(self, Self::Queued | Self::Running | Self::Stalled)
     }
 
     pub(crate) fn is_refunded(self) -> bool {
-        matches!(self, Self::Failed | Self::Canceled)
-    }
-
-    pub(crate) fn name(self, kind: Kind) -> &'static str {
-        match self {
-            Self::Queued => "queued",
-            Self::Running if kind.is_job() => "processing",
-            Self::Running => "running",
-            Self::Completed => "completed",
-            Self::Failed => "failed",
-            Self::Canceled => "canceled",
-        }
+        matches!(self, Self::Failed | Self::Canceled | Self::Expired)
     }
 }
 
@@ -64,8 +56,9 @@ pub(crate) struct Work {
     pub(crate) status: Status,
     pub(crate) started_ms: Option<u64>,
     pub(crate) ended_ms: Option<u64>,
-    /// Its picture's size and checksum, worked out when they are first shown.
-    pub(crate) picture: OnceCell<(usize, String)>,
+    pub(crate) settled_ms: Option<u64>,
+    /// The size and checksum of each of its files, worked out when they are first shown.
+    pub(crate) measures: OnceCell<Vec<(usize, String)>>,
 }
 
 /// What a key replays.
@@ -97,11 +90,15 @@ pub(crate) struct Books {
     pub(crate) keys: HashMap<u128, Memory>,
     pub(crate) uploads: Vec<Upload>,
     pub(crate) open_jobs: u64,
+    pub(crate) stalled_jobs: u64,
+    pub(crate) settle_ms: u64,
     open_queues: u64,
     lanes: Vec<Lane>,
     /// New work starts only after its submit is answered, so that answer shows it queued.
     unfilled: Option<usize>,
     endings: BinaryHeap<Reverse<(u64, usize)>>,
+    /// When each work ended whose charge is not final yet, and its place. The oldest is first.
+    unsettled: VecDeque<(u64, usize)>,
     unrefunded: HashMap<u128, u64>,
 }
 
@@ -132,9 +129,13 @@ impl Books {
         (self.submissions[place].id == id).then_some(place)
     }
 
+    pub(crate) fn find_upload(&self, id: &str) -> Option<usize> {
+        digest::place(id).filter(|&place| self.uploads.get(place).is_some_and(|file| file.id == id))
+    }
+
     /// Ends and starts work at the very times that it would have, however rarely this is called.
     pub(crate) fn advance(&mut self, now_ms: u64) {
-        let now_ms = now_ms.max(self.now_ms);
+        let (before_ms, now_ms) = (self.now_ms, now_ms.max(self.now_ms));
         if let Some(lane) = self.unfilled.take() {
             self.fill(lane);
         }
@@ -143,17 +144,30 @@ impl Books {
         {
             self.endings.pop();
             self.now_ms = end_ms;
-            let fails = self.work[place].item.fails;
-            self.end(
-                place,
-                if fails {
-                    Status::Failed
-                } else {
-                    Status::Completed
-                },
-            );
+            let item = &self.work[place].item;
+            let status = match item.mishap {
+                None if item.fails => Status::Failed,
+                None => Status::Completed,
+                Some(Mishap::UnreadableMedia) => Status::Failed,
+                Some(Mishap::Canceled | Mishap::QueueCanceled) => Status::Canceled,
+                Some(Mishap::Expired) => Status::Expired,
+                Some(Mishap::Stalled) => Status::Stalled,
+            };
+            self.end(place, status);
         }
         self.now_ms = now_ms;
+        self.settle(before_ms);
+    }
+
+    /// Makes the charges final that are due. None is dated before `earliest_ms`: up to then a
+    /// longer `settle_ms` may have held it back.
+    fn settle(&mut self, earliest_ms: u64) {
+        while let Some(&(ended_ms, place)) = self.unsettled.front()
+            && self.now_ms - ended_ms >= self.settle_ms
+        {
+            self.unsettled.pop_front();
+            self.work[place].settled_ms = Some(earliest_ms.max(ended_ms + self.settle_ms));
+        }
     }
 
     pub(crate) fn apply(&mut self, event: Event) {
@@ -167,6 +181,7 @@ impl Books {
             Event::Canceled { id } => {
                 if let Some(place) = self.find_work(&id) {
                     self.end(place, Status::Canceled);
+                    self.settle(self.now_ms);
                 }
             }
             Event::Forgotten { id } => self.forget(&id),
@@ -174,7 +189,17 @@ impl Books {
                 self.lanes[JOB_LANE].window = window.into();
                 self.fill(JOB_LANE);
             }
+            Event::SettleMs(settle_ms) => {
+                self.settle_ms = settle_ms;
+                self.settle(self.now_ms);
+            }
+            Event::KeysForgotten => self.keys.clear(),
             Event::UploadOffered(upload) => self.uploads.push(upload),
+            Event::UploadStored { id } => {
+                if let Some(place) = self.find_upload(&id) {
+                    self.uploads[place].is_awaited = false;
+                }
+            }
             Event::Counted(counter) => {
                 *match counter {
                     Counter::Submit => &mut self.bill.submits,
@@ -222,7 +247,8 @@ impl Books {
                 status: Status::Queued,
                 started_ms: None,
                 ended_ms: None,
-                picture: OnceCell::new(),
+                settled_ms: None,
+                measures: OnceCell::new(),
             });
         }
         self.lanes[lane].waiting.extend(work.clone());
@@ -293,8 +319,16 @@ impl Books {
         let submission = &mut self.submissions[work.submission];
         let lane = submission.lane;
         self.lanes[lane].running -= u64::from(work.status == Status::Running);
+        if lane == JOB_LANE {
+            self.stalled_jobs -= u64::from(work.status == Status::Stalled);
+            self.stalled_jobs += u64::from(status == Status::Stalled);
+        }
         work.status = status;
+        if status == Status::Stalled {
+            return self.fill(lane);
+        }
         work.ended_ms = Some(self.now_ms);
+        self.unsettled.push_back((self.now_ms, place));
         if status.is_refunded() {
             let copies = self.unrefunded.entry(work.fingerprint).or_insert(1);
             *copies -= 1;

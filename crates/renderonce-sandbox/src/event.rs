@@ -1,10 +1,12 @@
 //! Every lasting change to the books.
 //!
 //! An event records what was decided, not what was asked, so a journal of them replays the
-//! same under other switches. It never holds an API key.
+//! same under other switches. It never holds an API key. Journals of earlier releases must
+//! replay too, so a member that is added needs a default that means what they meant.
 
 use serde::{Deserialize, Serialize};
 
+use crate::files::Look;
 use crate::wire::Failure;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -28,7 +30,13 @@ pub(crate) enum Event {
     },
     /// How many jobs run at once from now on.
     JobWindow(u32),
+    /// How long after its end a render's charge becomes final, from now on.
+    SettleMs(u64),
+    KeysForgotten,
     UploadOffered(Upload),
+    UploadStored {
+        id: String,
+    },
     Counted(Counter),
 }
 
@@ -47,6 +55,7 @@ pub(crate) enum Kind {
     Queue { concurrency: u64 },
     ImageJob,
     VideoJob,
+    AudioJob,
 }
 
 impl Kind {
@@ -61,6 +70,28 @@ pub(crate) struct Item {
     pub(crate) usd_micros: u64,
     pub(crate) duration_ms: u64,
     pub(crate) fails: bool,
+    /// Another way not to complete. It comes before `fails`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) mishap: Option<Mishap>,
+    /// What replies say is reserved, where that is not `usd_micros`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reserved_micros: Option<u64>,
+    #[serde(default)]
+    pub(crate) look: Look,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Mishap {
+    /// It fails, because it names a dead upload.
+    UnreadableMedia,
+    /// The service cancels it.
+    Canceled,
+    /// The service cancels its queue before it starts.
+    QueueCanceled,
+    Expired,
+    /// It never ends.
+    Stalled,
 }
 
 /// An idempotency key's hold on one body.
@@ -77,6 +108,11 @@ pub(crate) struct Upload {
     pub(crate) signature: String,
     pub(crate) content_type: String,
     pub(crate) size_bytes: u64,
+    /// No PUT has brought its bytes yet.
+    #[serde(default)]
+    pub(crate) is_awaited: bool,
+    #[serde(default)]
+    pub(crate) offered_ms: u64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -22,22 +22,25 @@
 //! ```
 
 mod bill;
+mod bodies;
 mod books;
 mod digest;
 mod event;
+mod files;
 mod models;
 mod money;
 mod openapi;
-mod picture;
 mod route;
 mod sandbox;
 mod schema;
 mod server;
+mod shelf;
 mod switches;
 mod wire;
+mod words;
 
 pub use bill::{Bill, Render};
 pub use sandbox::Sandbox;
 pub use server::Server;
-pub use switches::Switches;
+pub use switches::{Checksums, Costs, Downloads, FormatReplies, Sizes, Switches};
 pub use wire::{Request, Response};

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_decode_str;
 
-use crate::models::Router;
+use crate::models::{JOB_ROUTES, JobRoute};
 
 #[derive(Debug)]
 pub(crate) enum Route<'a> {
@@ -18,7 +18,7 @@ pub(crate) enum Route<'a> {
     Queue(&'a str),
     Run(&'a str),
     CancelRun(&'a str),
-    Generate(Router),
+    Generate(&'static JobRoute),
     Jobs { query: &'a str },
     Job(&'a str),
     JobStatus(&'a str),
@@ -73,14 +73,13 @@ impl<'a> Route<'a> {
             ("GET", [queues, id]) if *queues == names.queues => Self::Queue(id),
             ("GET", [runs, id]) if *runs == names.runs => Self::Run(id),
             ("POST", [runs, id, "cancel"]) if *runs == names.runs => Self::CancelRun(id),
-            ("POST", ["image-router", "generate"]) => Self::Generate(Router::Image),
-            ("POST", ["video-router", "generate"]) => Self::Generate(Router::Video),
             ("GET", ["jobs"]) => Self::Jobs { query },
             ("GET", ["jobs", id]) => Self::Job(id),
             ("GET", ["jobs", id, "status"]) => Self::JobStatus(id),
             ("GET", ["jobs", id, "result"]) => Self::JobResult(id),
             ("POST", ["jobs", id, "cancel"]) => Self::CancelJob(id),
             ("POST", ["files", "generate-upload-url"]) => Self::UploadUrl,
+            ("POST", _) => Self::Generate(JOB_ROUTES.iter().find(|route| route.path == path)?),
             _ => return None,
         })
     }
@@ -101,6 +100,14 @@ impl<'a> Route<'a> {
             self,
             Self::Queue(_) | Self::Run(_) | Self::Job(_) | Self::JobStatus(_) | Self::JobResult(_)
         )
+    }
+
+    /// The job or run that a poll asks about.
+    pub(crate) fn polled_work(&self) -> Option<&'a str> {
+        match *self {
+            Self::Run(id) | Self::Job(id) | Self::JobStatus(id) | Self::JobResult(id) => Some(id),
+            _ => None,
+        }
     }
 
     pub(crate) fn is_closed_to_model_keys(&self) -> bool {

@@ -1,11 +1,15 @@
 //! The service's logic: a request and a time go in, and an answer comes out.
 
 mod account;
+mod artifacts;
+mod costs;
 mod faults;
 mod formats;
+mod job_list;
 mod jobs;
 mod media;
 mod submit;
+mod uploads;
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -14,13 +18,16 @@ use serde_json::{Value, json};
 use crate::bill::{Bill, Render};
 use crate::books::{Books, Status, Submission, Work};
 use crate::digest::digest;
-use crate::event::{Counter, Event};
+use crate::event::{Counter, Event, Mishap};
 use crate::models::{MODELS, Model};
 use crate::openapi;
 use crate::route::{FormatNames, Route};
+use crate::shelf::Shelf;
 use crate::switches::{Amounts, Switches};
 use crate::wire::{Answer, Failure, Request, Response};
+use crate::words::{FormatMembers, Words};
 use account::Budget;
+pub(crate) use media::{no_such_file, storage_error};
 
 /// The stand-in's logic, with no clock, thread or I/O.
 ///
@@ -35,6 +42,7 @@ pub struct Sandbox {
     pub(crate) media_origin: String,
     /// Lines for the journal that its keeper has yet to take, if there is a journal.
     pub(crate) unsaved: Option<Vec<u8>>,
+    pub(crate) shelf: Shelf,
     requests: u64,
     writes: Budget,
     reads: Budget,
@@ -50,6 +58,7 @@ impl Sandbox {
             api_origin: "http://127.0.0.1:1".to_owned(),
             media_origin: "http://127.0.0.1:2".to_owned(),
             unsaved: None,
+            shelf: Shelf::default(),
             requests: 0,
             writes: Budget::default(),
             reads: Budget::default(),
@@ -72,6 +81,7 @@ impl Sandbox {
         response.headers.append(&mut extras.headers);
         response.headers.push(("x-sume-request-id", request_id));
         response.lost = extras.lost;
+        response.delay_ms = extras.delay_ms;
         response
     }
 
@@ -99,12 +109,15 @@ impl Sandbox {
                 key: order.key.clone(),
                 target: order.target.clone(),
                 item: work.item.json.clone(),
-                status: work.status.name(order.kind).to_owned(),
+                status: Words::USUAL.of(work.status, order.kind).to_owned(),
                 refunded: work.status.is_refunded(),
                 usd_micros: work.item.usd_micros,
                 accepted_ms: *accepted_ms,
+                ended_ms: work.ended_ms,
+                settled_ms: work.settled_ms,
                 duration_ms: work.item.duration_ms,
-                url: (work.status == Status::Completed).then(|| self.picture_url(work)),
+                url: (work.status == Status::Completed)
+                    .then(|| self.lasting_url(work, work.item.look.first_file())),
             }
         };
         self.books.work.iter().enumerate().map(line).collect()
@@ -115,19 +128,24 @@ impl Sandbox {
         self.record(Event::Forgotten { id: id.to_owned() });
     }
 
+    /// Forgets every idempotency key, so that a replay is billed again. Queues and jobs can still
+    /// be read, and jobs are still listed with their keys.
+    pub fn forget_keys(&mut self) {
+        self.record(Event::KeysForgotten);
+    }
+
     pub(crate) fn advance(&mut self, now_ms: u64) {
         self.books.advance(now_ms);
         if self.books.job_window() != u64::from(self.switches.running_jobs) {
             self.record(Event::JobWindow(self.switches.running_jobs));
         }
+        if self.books.settle_ms != self.switches.settle_ms {
+            self.record(Event::SettleMs(self.switches.settle_ms));
+        }
     }
 
     pub(crate) fn now_ms(&self) -> u64 {
         self.books.now_ms
-    }
-
-    pub(crate) fn submits(&self) -> u64 {
-        self.books.bill.submits
     }
 
     /// Applies one line of a journal.
@@ -158,11 +176,15 @@ impl Sandbox {
         self.amounts = checked.map_err(|message| Failure::new(500, "bad_switch", message))?;
         let route = Route::find(request.method, request.path, &self.format_names())
             .ok_or_else(|| Failure::not_found("route"))?;
+        if matches!(route, Route::Estimate) {
+            extras.delay_ms = self.switches.estimate_delay_ms;
+        }
         if route.needs_no_key() {
             return self.dispatch(&route, request);
         }
         if route.is_submit() {
             self.count(Counter::Submit);
+            extras.delay_ms = self.switches.answer_delay_ms;
         }
         account::admit(&route, request.api_key)?;
         self.spend_budget(request.method, &mut extras.headers)?;
@@ -175,16 +197,16 @@ impl Sandbox {
     fn dispatch(&mut self, route: &Route<'_>, request: &Request<'_>) -> Answer {
         let data = match route {
             Route::OpenApi => {
-                let document = openapi::document(&self.api_origin, &self.format_names());
+                let document = openapi::document(&self.api_origin, &self.switches);
                 return Ok(Response::json(200, &document));
             }
             Route::CreateQueue { format } => return self.create_queue(format, request),
-            Route::Generate(router) => return self.generate(*router, request),
+            Route::Generate(route) => return self.generate(route, request),
             Route::Catalog => {
-                let models: Value = MODELS.iter().map(Model::view).collect();
+                let models: Value = MODELS.iter().map(|model| self.model_view(model)).collect();
                 json!({ "currency": "USD", "models": models })
             }
-            Route::Model(id) => Model::find(id)?.view(),
+            Route::Model(id) => self.model_view(Model::find(id)?),
             Route::Estimate => self.estimate(request.body)?,
             Route::OpenBalance => json!({ "balance_usd_micros": self.available_micros() }),
             Route::Balance => self.balance(),
@@ -203,6 +225,19 @@ impl Sandbox {
 
     fn format_names(&self) -> FormatNames {
         FormatNames::new(self.switches.format_routes.as_deref())
+    }
+
+    fn format_members(&self) -> FormatMembers {
+        FormatMembers::new(self.switches.format_replies)
+    }
+
+    /// What replies call the status of a job or a run.
+    fn status_word(&self, work: &Work) -> &'static str {
+        let kind = self.submission_of(work).order.kind;
+        if work.status == Status::Canceled && work.item.mishap == Some(Mishap::Canceled) {
+            return Words::OTHER.of(work.status, kind);
+        }
+        Words::new(&self.switches, kind).of(work.status, kind)
     }
 
     fn submission_of(&self, work: &Work) -> &Submission {
@@ -236,18 +271,28 @@ impl Sandbox {
 struct Extras {
     headers: Vec<(&'static str, String)>,
     lost: bool,
+    delay_ms: u64,
+}
+
+/// Whether a switch that picks items by their text picks this one.
+fn picks(switch: &Option<String>, item: &str) -> bool {
+    switch.as_ref().is_some_and(|text| item.contains(text))
 }
 
 fn work_error(work: &Work) -> Value {
     if work.status != Status::Failed {
         return Value::Null;
     }
-    json!({
-        "code": "generation_failed",
-        "message": "The sandbox was told to fail this render.",
-        "public_reason": "generation_failed",
-        "retryable": true,
-    })
+    let is_unreadable = work.item.mishap == Some(Mishap::UnreadableMedia);
+    let (code, message) = if is_unreadable {
+        ("media_unreadable", "A file cannot be read from its URL.")
+    } else {
+        (
+            "generation_failed",
+            "The sandbox was told to fail this render.",
+        )
+    };
+    json!({ "code": code, "message": message, "public_reason": code, "retryable": !is_unreadable })
 }
 
 fn timestamp(ms: u64) -> String {

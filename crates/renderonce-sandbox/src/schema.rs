@@ -1,19 +1,19 @@
-//! The members of each request body. One table both checks a body and describes it in the
-//! OpenAPI document, so the two cannot disagree.
-//!
-//! The routers' members are those that Sume's CLI lists.
+//! The shape of a request's body. One table both checks a body and describes it in the OpenAPI
+//! document, so the two cannot disagree.
 
 use serde_json::{Map, Value, json};
 
 use crate::wire::{Failure, field_error};
 use Shape::{Any, Choice, Flag, List, Object, Text, Url, Whole};
 
+#[derive(Debug)]
 pub(crate) struct Body {
-    required: &'static [&'static str],
-    members: &'static [(&'static str, Shape)],
+    pub(crate) required: &'static [&'static str],
+    pub(crate) members: &'static [(&'static str, Shape)],
 }
 
-enum Shape {
+#[derive(Debug)]
+pub(crate) enum Shape {
     Any,
     Flag,
     Text,
@@ -24,98 +24,6 @@ enum Shape {
     /// From one entry to this many.
     List(&'static Shape, usize),
 }
-
-pub(crate) const MOST_UPLOAD_BYTES: u64 = 256 << 20;
-
-pub(crate) const QUEUE: Body = Body {
-    required: &["concurrency", "items"],
-    members: &[
-        ("concurrency", Whole(1, u32::MAX as u64)),
-        ("items", List(&Object, 100)),
-    ],
-};
-
-pub(crate) const UPLOAD: Body = Body {
-    required: &["content_type", "size_bytes"],
-    members: &[
-        ("content_type", Text),
-        ("size_bytes", Whole(1, MOST_UPLOAD_BYTES)),
-    ],
-};
-
-const MODE: Shape = Choice(&["async", "sync", "subscribe", "webhook"]);
-const FILE_FORMAT: Shape = Choice(&["png", "jpeg", "jpg", "webp"]);
-
-pub(crate) const IMAGE: Body = Body {
-    required: &["model", "prompt"],
-    members: &[
-        ("model", Text),
-        ("prompt", Text),
-        ("image_urls", List(&Url, 16)),
-        ("input_urls", List(&Url, 16)),
-        ("background", Choice(&["auto", "transparent", "opaque"])),
-        ("mask_url", Url),
-        ("mask_image_url", Url),
-        ("aspect_ratio", Text),
-        ("image_size", Any),
-        ("quality", Text),
-        (
-            "resolution",
-            Choice(&["0.5K", "1K", "2K", "4K", "720p", "1080p"]),
-        ),
-        ("rendering_speed", Choice(&["TURBO", "BALANCED", "QUALITY"])),
-        ("n", Whole(1, 4)),
-        ("num_images", Whole(1, 4)),
-        ("output_format", FILE_FORMAT),
-        ("format", FILE_FORMAT),
-        ("model_params", Object),
-        ("metadata", Object),
-        ("mode", MODE),
-        ("webhook_url", Url),
-        ("wait_timeout_seconds", Whole(0, 30)),
-    ],
-};
-
-pub(crate) const VIDEO: Body = Body {
-    required: &["model"],
-    members: &[
-        ("model", Text),
-        ("prompt", Text),
-        ("task", Text),
-        ("image_url", Url),
-        ("first_frame_url", Url),
-        ("end_image_url", Url),
-        ("last_frame_url", Url),
-        ("video_url", Url),
-        ("audio_url", Url),
-        ("dubbing", Object),
-        ("captions", Object),
-        ("reference_image_urls", List(&Url, 10)),
-        ("reference_video_urls", List(&Url, 5)),
-        ("reference_audio_urls", List(&Url, 5)),
-        (
-            "resolution",
-            Choice(&["360p", "480p", "720p", "768p", "1080p", "2K", "4K", "4k"]),
-        ),
-        ("duration", Whole(2, 600)),
-        ("duration_seconds", Whole(2, 600)),
-        ("bitrate_mode", Choice(&["standard", "high"])),
-        (
-            "aspect_ratio",
-            Choice(&[
-                "auto", "adaptive", "21:9", "16:9", "4:3", "1:1", "3:4", "9:16",
-            ]),
-        ),
-        ("generate_audio", Flag),
-        ("frame_images", List(&Object, 2)),
-        ("input_references", List(&Object, 20)),
-        ("model_params", Object),
-        ("metadata", Object),
-        ("mode", MODE),
-        ("webhook_url", Url),
-        ("wait_timeout_seconds", Whole(0, 30)),
-    ],
-};
 
 /// Members come out sorted, whichever features of `serde_json` the build has.
 pub(crate) fn parse(body: &[u8]) -> Result<Value, Failure> {
@@ -149,11 +57,18 @@ impl Body {
                 }
             }
         }
-        if errors.is_empty() {
-            Ok(())
-        } else {
-            Err(Failure::invalid(errors))
+        refuse_any(errors)
+    }
+
+    /// Checks only the members that hold URLs, and passes over all others.
+    pub(crate) fn check_urls(&self, input: &Value) -> Result<(), Failure> {
+        let mut errors = Vec::new();
+        for (name, shape) in self.members {
+            if let (Url | List(Url, _), Some(value)) = (shape, input.get(name)) {
+                shape.check(value, &[json!("input"), json!(name)], &mut errors);
+            }
         }
+        refuse_any(errors)
     }
 
     pub(crate) fn schema(&self) -> Value {
@@ -165,6 +80,14 @@ impl Body {
             "properties": properties,
             "additionalProperties": false,
         })
+    }
+}
+
+pub(crate) fn refuse_any(errors: Vec<Value>) -> Result<(), Failure> {
+    if errors.is_empty() {
+        Ok(())
+    } else {
+        Err(Failure::invalid(errors))
     }
 }
 

@@ -55,7 +55,7 @@ impl Server {
         let mut sandbox = Sandbox::new(switches);
         let store = match state {
             Some(path) => Store::open(path, &mut sandbox)?,
-            None => Store::in_memory(),
+            None => Store::Memory,
         };
         let api = TcpListener::bind(listen).map_err(|error| {
             io::Error::new(error.kind(), format!("cannot listen on {listen}: {error}"))
@@ -120,6 +120,11 @@ impl Server {
     /// See [`Sandbox::forget`].
     pub fn forget(&self, id: &str) {
         self.host.with(|sandbox, _, _| sandbox.forget(id));
+    }
+
+    /// See [`Sandbox::forget_keys`].
+    pub fn forget_keys(&self) {
+        self.host.with(|sandbox, _, _| sandbox.forget_keys());
     }
 }
 

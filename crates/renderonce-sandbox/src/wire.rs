@@ -41,7 +41,10 @@ pub struct Response {
     /// The body.
     pub body: Vec<u8>,
     /// The request took effect, but the client must see a broken connection and not this.
+    /// A download breaks off half way through the body.
     pub lost: bool,
+    /// The request took effect at once, but the client must get this only so much later.
+    pub delay_ms: u64,
 }
 
 impl Response {
@@ -52,6 +55,7 @@ impl Response {
             headers,
             body,
             lost: false,
+            delay_ms: 0,
         }
     }
 
@@ -104,6 +108,15 @@ impl Failure {
     pub(crate) fn invalid(errors: Vec<Value>) -> Self {
         Self::new(400, "invalid_request", "The request is not valid.")
             .details(json!({ "errors": errors }))
+    }
+
+    pub(crate) fn unreadable_media(errors: Vec<Value>) -> Self {
+        Self::new(
+            400,
+            "media_unreadable",
+            "A file cannot be read from its URL.",
+        )
+        .details(json!({ "errors": errors }))
     }
 
     pub(crate) fn details(self, details: Value) -> Self {

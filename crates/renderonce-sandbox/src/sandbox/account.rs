@@ -4,10 +4,8 @@ use serde_json::{Value, json};
 
 use super::Sandbox;
 use crate::event::Counter;
-use crate::models::Model;
 use crate::money::{MICROS_PER_USD, usd};
 use crate::route::Route;
-use crate::schema;
 use crate::wire::Failure;
 
 const READS_PER_WRITE: u64 = 40;
@@ -71,13 +69,18 @@ impl Sandbox {
         }
         budget.used += 1;
         let reset_seconds = (window_ms - (now_ms - budget.opened_ms)).div_ceil(1000);
+        let reset = if self.switches.epoch_reset {
+            (budget.opened_ms + window_ms).div_ceil(1000)
+        } else {
+            reset_seconds
+        };
         headers.extend([
             ("ratelimit-limit", limit.to_string()),
             (
                 "ratelimit-remaining",
                 limit.saturating_sub(budget.used).to_string(),
             ),
-            ("ratelimit-reset", reset_seconds.to_string()),
+            ("ratelimit-reset", reset.to_string()),
         ]);
         if budget.used > limit {
             Err(self.rate_limited(reset_seconds))
@@ -107,15 +110,5 @@ impl Sandbox {
 
     pub(super) fn balance(&self) -> Value {
         json!({ "balance": { "available_usd": usd(self.available_micros()) } })
-    }
-
-    pub(super) fn estimate(&mut self, body: &[u8]) -> Result<Value, Failure> {
-        self.count(Counter::Estimate);
-        let body = schema::parse(body)?;
-        let model = Model::find(body["model"].as_str().unwrap_or_default())?;
-        let micros = model.price_micros(&body["input"]);
-        Ok(
-            json!({ "model": model.id, "currency": "USD", "usd": usd(micros), "usd_micros": micros }),
-        )
     }
 }

@@ -2,9 +2,11 @@
 
 use fastrand::Rng;
 
-use super::Sandbox;
+use super::costs::Price;
+use super::{Sandbox, picks};
 use crate::digest::digest;
-use crate::event::Item;
+use crate::event::{Item, Mishap};
+use crate::files::Look;
 use crate::route::Route;
 use crate::wire::Failure;
 
@@ -32,8 +34,13 @@ impl Sandbox {
 
     /// An `Err` stops the request. A failure inside `Ok` replaces its answer once it is done.
     pub(super) fn draw_faults(&mut self, route: &Route<'_>) -> Result<Option<Failure>, Failure> {
-        if let Some(status) = self.switches.poll_status.filter(|_| route.is_poll()) {
+        if let Some(status) = self.forced_status(route) {
             return Err(forced(status));
+        }
+        if let Some(wait_seconds) = self.switches.submit_retry_after_seconds
+            && route.is_submit()
+        {
+            return Err(self.rate_limited(wait_seconds));
         }
         if self.chance("busy", self.switches.busy_rate) {
             return Err(self.rate_limited(1));
@@ -57,8 +64,21 @@ impl Sandbox {
         }
     }
 
-    /// Fixes the time and the outcome of the item at `index` of the submit in hand.
-    pub(super) fn draw_item(&self, index: usize, json: String, usd_micros: u64) -> Item {
+    fn forced_status(&self, route: &Route<'_>) -> Option<u16> {
+        let switches = &self.switches;
+        if matches!(route, Route::Jobs { .. }) {
+            return switches.list_status;
+        }
+        let status = switches.poll_status.filter(|_| route.is_poll())?;
+        if switches.poll_matching.is_none() {
+            return Some(status);
+        }
+        let work = &self.books.work[self.books.find_work(route.polled_work()?)?];
+        picks(&switches.poll_matching, &work.item.json).then_some(status)
+    }
+
+    /// Fixes the time, the price and the outcome of the item at `index` of the submit in hand.
+    pub(super) fn draw_item(&self, index: usize, json: String, price: Price, look: Look) -> Item {
         let switches = &self.switches;
         let duration_ms = if switches.uneven {
             // Mostly quick with a long tail, and 1 on average.
@@ -69,16 +89,27 @@ impl Sandbox {
         };
         // Drawn by place and not by item, so that another take of a failed item can succeed.
         let place = ((self.books.work.len() + index) as u64).to_le_bytes();
-        let fails = switches
-            .fail_matching
-            .as_ref()
-            .is_some_and(|text| json.contains(text))
+        let fails = picks(&switches.fail_matching, &json)
             || (switches.fail_rate > 0.0 && self.dice("fail", &place).f64() < switches.fail_rate);
+        let mishap = [
+            (
+                switches.media_fails_late && self.names_dead_upload(&json),
+                Mishap::UnreadableMedia,
+            ),
+            (picks(&switches.cancel_matching, &json), Mishap::Canceled),
+            (picks(&switches.expire_matching, &json), Mishap::Expired),
+            (picks(&switches.stall_matching, &json), Mishap::Stalled),
+        ]
+        .into_iter()
+        .find_map(|(happens, mishap)| happens.then_some(mishap));
         Item {
             json,
-            usd_micros,
+            usd_micros: price.charged_micros,
             duration_ms,
             fails,
+            mishap,
+            reserved_micros: price.reserved_micros,
+            look,
         }
     }
 }
@@ -93,11 +124,7 @@ fn forced(status: u16) -> Failure {
         400..500 => "bad_request",
         _ => "internal_error",
     };
-    let failure = Failure::new(
-        status,
-        code,
-        "The sandbox was told to answer every poll so.",
-    );
+    let failure = Failure::new(status, code, "The sandbox was told to answer so.");
     if status == 429 {
         failure.retry_after(1)
     } else {

@@ -3,11 +3,13 @@
 use serde_json::{Value, json};
 
 use super::submit::{Submitted, Valid};
-use super::{Sandbox, timestamp, work_error};
+use super::{Sandbox, picks, timestamp, work_error};
+use crate::bodies;
 use crate::books::{Status, Submission, Work};
-use crate::event::{Event, Kind};
-use crate::schema;
+use crate::event::{Event, Item, Kind, Mishap};
+use crate::files::Look;
 use crate::wire::{Answer, Failure, Request, Response};
+use crate::words::Words;
 
 impl Sandbox {
     pub(super) fn create_queue(&mut self, format: &str, request: &Request<'_>) -> Answer {
@@ -20,16 +22,20 @@ impl Sandbox {
     }
 
     fn validate_queue(&self, format: &str, body: &Value) -> Result<Valid, Failure> {
-        schema::QUEUE.check(body)?;
-        let charge = self.charge(self.amounts.price_micros);
-        let (mut items, mut errors) = (Vec::new(), Vec::new());
-        for (index, item) in body["items"].as_array().into_iter().flatten().enumerate() {
-            let json = item.to_string();
-            errors.extend(self.refusal(&json, &[json!("items"), json!(index), json!("input")]));
-            items.push(self.draw_item(index, json, charge));
-        }
-        if !errors.is_empty() {
-            return Err(Failure::invalid(errors));
+        bodies::QUEUE.check(body)?;
+        let price = self.run_price();
+        let draw = |(index, item): (usize, &Value)| {
+            let look = Look::of_run(item, &self.switches);
+            self.draw_item(index, item.to_string(), price, look)
+        };
+        let sent = body["items"].as_array().into_iter().flatten();
+        let mut items: Vec<Item> = sent.enumerate().map(draw).collect();
+        self.check_items(&items, |index| {
+            vec![json!("items"), json!(index), json!("input")]
+        })?;
+        let goes_on = |item: &&mut Item| !picks(&self.switches.cancel_queue_matching, &item.json);
+        for item in items.iter_mut().skip_while(goes_on) {
+            (item.mishap, item.duration_ms) = (Some(Mishap::QueueCanceled), 0);
         }
         let concurrency = body["concurrency"].as_u64().unwrap_or(1);
         Ok(Valid {
@@ -50,42 +56,63 @@ impl Sandbox {
 
     fn queue_view(&self, queue: &Submission) -> Value {
         let runs = &self.books.work[queue.work.clone()];
+        let (kind, members) = (queue.order.kind, self.format_members());
+        let words = Words::new(&self.switches, kind);
+        let is_left_out = |run: &Work| run.item.mishap == Some(Mishap::QueueCanceled);
         let status = match queue.unfinished {
-            0 => Status::Completed,
-            _ if runs.iter().all(|run| run.status == Status::Queued) => Status::Queued,
-            _ => Status::Running,
+            0 if runs.iter().any(is_left_out) => Words::OTHER.of(Status::Canceled, kind),
+            0 => words.of(Status::Completed, kind),
+            _ if runs.iter().all(|run| run.status == Status::Queued) => {
+                words.of(Status::Queued, kind)
+            }
+            _ => words.of(Status::Running, kind),
         };
         let item = |(index, run): (usize, &Work)| {
-            json!({
-                "index": index,
-                "status": run.status.name(queue.order.kind),
-                "run_id": run.started_ms.map(|_| &run.id),
-                "error": work_error(run),
-            })
+            // Only the queue's own status tells that these will never start.
+            if is_left_out(run) {
+                let status = words.of(Status::Queued, kind);
+                return json!({ "index": index, "status": status, members.run_id: null, "error": null });
+            }
+            let named = if self.switches.shared_run_id {
+                &runs[0]
+            } else {
+                run
+            };
+            let mut view = self.run_standing(run);
+            view["index"] = index.into();
+            view[members.run_id] = json!(run.started_ms.map(|_| &named.id));
+            view
         };
         let mut view = json!({
             "id": queue.id,
-            "status": status.name(queue.order.kind),
+            "status": status,
             "status_url": format!("{}/v1/{}/{}", self.api_origin, self.format_names().queues, queue.id),
-            "next_poll_after_seconds": self.poll_hint_seconds(status.is_terminal()),
+            "next_poll_after_seconds": self.poll_hint_seconds(queue.unfinished == 0),
             "created_at": timestamp(queue.accepted_ms),
         });
-        view["items"] = runs.iter().enumerate().map(item).collect();
+        view[members.items] = runs.iter().enumerate().map(item).collect();
+        view
+    }
+
+    /// The members that a run shares with its entry in the queue.
+    fn run_standing(&self, run: &Work) -> Value {
+        let mut view = json!({ "status": self.status_word(run), "error": work_error(run) });
+        if run.status == Status::Expired {
+            view["terminal"] = true.into();
+        }
         view
     }
 
     pub(super) fn run(&self, id: &str) -> Result<Value, Failure> {
         let run = self.known_work(id, "run")?;
-        let completed = run.status == Status::Completed;
-        let billable = if completed { run.item.usd_micros } else { 0 };
-        let mut view = json!({
-            "id": run.id,
-            "status": run.status.name(self.submission_of(run).order.kind),
-            "output": completed.then(|| json!({ "image_url": self.picture_url(run) })),
-            "usage": run.status.is_terminal().then(|| json!({ "billable_amount_usd_micros": billable })),
-            "error": work_error(run),
-        });
-        view["artifacts"] = self.artifacts(run);
+        let members = self.format_members();
+        let mut view = self.run_standing(run);
+        view["id"] = id.into();
+        view["output"] = self.output(run);
+        view[members.artifacts] = self.artifacts(run);
+        if let Some(usage) = self.usage(run, members.cost) {
+            view["usage"] = usage;
+        }
         Ok(view)
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Sandbox;
+use super::{Sandbox, picks};
 use crate::digest::digest;
 use crate::event::{Claim, Counter, Event, Item, Kind, Order};
 use crate::schema;
@@ -114,23 +114,49 @@ impl Sandbox {
         }
         if memory.body != claim.body {
             let message = "This idempotency key was used with another body.";
-            return Some(Err(Failure::new(409, "idempotency_conflict", message)));
+            let conflict = Failure::new(409, "idempotency_conflict", message);
+            let first = memory
+                .outcome
+                .as_ref()
+                .ok()
+                .map(|&place| &self.books.submissions[place]);
+            return Some(Err(match first.filter(|first| first.order.kind.is_job()) {
+                Some(job) => conflict.details(json!({ "job_id": job.id })),
+                None => conflict,
+            }));
         }
         let outcome = memory.outcome.clone();
         self.count(Counter::Replay);
         Some(outcome)
     }
 
-    /// The entry of `details.errors` for an item that `refuse_matching` picks.
-    pub(super) fn refusal(&self, item: &str, inside: &[Value]) -> Option<Value> {
-        let text = self.switches.refuse_matching.as_deref()?;
-        item.contains(text)
-            .then(|| schema::body_error(inside, "holds text that the sandbox was told to refuse"))
-    }
-
-    /// What is really charged for work that was quoted at `micros`.
-    pub(super) fn charge(&self, micros: u64) -> u64 {
-        (micros as f64 * self.switches.charge_factor).round() as u64
+    /// Refuses a submit for what its items hold. `inside` gives an item's place in the body.
+    pub(super) fn check_items(
+        &self,
+        items: &[Item],
+        inside: impl Fn(usize) -> Vec<Value>,
+    ) -> Result<(), Failure> {
+        let errors = |is_bad: &dyn Fn(&str) -> bool, message: &str| -> Vec<Value> {
+            let bad = items
+                .iter()
+                .enumerate()
+                .filter(|(_, item)| is_bad(&item.json));
+            bad.map(|(index, _)| schema::body_error(&inside(index), message))
+                .collect()
+        };
+        schema::refuse_any(errors(
+            &|item| picks(&self.switches.refuse_matching, item),
+            "holds text that the sandbox was told to refuse",
+        ))?;
+        let unreadable = errors(
+            &|item| !self.switches.media_fails_late && self.names_dead_upload(item),
+            "names a file that cannot be read",
+        );
+        if unreadable.is_empty() {
+            Ok(())
+        } else {
+            Err(Failure::unreadable_media(unreadable))
+        }
     }
 }
 

@@ -41,12 +41,15 @@ pub(super) async fn answer(
         idempotency_key: Some(&idempotency_key),
         body: &body,
     };
-    let (response, delay_ms) = host.with(|sandbox, store, now_ms| {
-        let submits = sandbox.submits();
+    let response = host.with(|sandbox, store, now_ms| {
         let mut response = match (request.method, head.uri.path()) {
             ("GET", "/sandbox/bill") => Response::json(200, &sandbox.bill(now_ms)),
             ("GET", "/sandbox/renders") => Response::json(200, &sandbox.renders(now_ms)),
             ("POST", "/sandbox/switches") => switch(sandbox, &body, now_ms),
+            ("POST", "/sandbox/forget-keys") => {
+                sandbox.forget_keys();
+                Response::json(200, &Map::new())
+            }
             _ => sandbox.handle(now_ms, &request),
         };
         // An answer that the journal lacks must not leave.
@@ -54,18 +57,10 @@ pub(super) async fn answer(
         if let Some(fault) = store.fault() {
             response = own_error(&Failure::new(500, "internal_error", fault));
         }
-        let submitted = sandbox.submits() > submits;
-        (
-            response,
-            if submitted {
-                sandbox.switches_mut().answer_delay_ms
-            } else {
-                0
-            },
-        )
+        response
     });
-    if delay_ms > 0 {
-        tokio::time::sleep(Duration::from_millis(delay_ms)).await;
+    if response.delay_ms > 0 {
+        tokio::time::sleep(Duration::from_millis(response.delay_ms)).await;
     }
     if response.lost {
         http::nothing()

@@ -2,12 +2,12 @@
 //!
 //! Nothing is synced. What was written outlives a killed process, which is all that is promised.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use crate::Sandbox;
+use crate::shelf::Shelf;
 
 const JOURNAL: &str = "journal.jsonl";
 const LOCK: &str = "lock";
@@ -16,9 +16,7 @@ const UPLOADS: &str = "uploads";
 
 #[derive(Debug)]
 pub(super) enum Store {
-    Memory {
-        uploads: HashMap<String, Vec<u8>>,
-    },
+    Memory,
     Folder {
         path: PathBuf,
         journal: io::Result<File>,
@@ -27,12 +25,6 @@ pub(super) enum Store {
 }
 
 impl Store {
-    pub(super) fn in_memory() -> Self {
-        Self::Memory {
-            uploads: HashMap::new(),
-        }
-    }
-
     /// Waits for the folder's lock, and replays its journal into `sandbox`.
     pub(super) fn open(path: &Path, sandbox: &mut Sandbox) -> io::Result<Self> {
         let mut open = || {
@@ -41,6 +33,7 @@ impl Store {
             lock.lock()?;
             let journal = replay(&path.join(JOURNAL), sandbox)?;
             sandbox.unsaved = Some(Vec::new());
+            sandbox.shelf = Shelf::Folder(path.join(UPLOADS));
             Ok(Self::Folder {
                 path: path.to_owned(),
                 journal: Ok(journal),
@@ -100,24 +93,6 @@ impl Store {
                 fs::write(path.join(MEDIA_PORT), port.to_string())
             }
             _ => Ok(()),
-        }
-    }
-
-    /// `id` is one that the sandbox made, never a client's text.
-    pub(super) fn put_upload(&mut self, id: &str, bytes: &[u8]) -> io::Result<()> {
-        match self {
-            Self::Memory { uploads } => {
-                uploads.insert(id.to_owned(), bytes.to_vec());
-                Ok(())
-            }
-            Self::Folder { path, .. } => fs::write(path.join(UPLOADS).join(id), bytes),
-        }
-    }
-
-    pub(super) fn get_upload(&self, id: &str) -> Option<Vec<u8>> {
-        match self {
-            Self::Memory { uploads } => uploads.get(id).cloned(),
-            Self::Folder { path, .. } => fs::read(path.join(UPLOADS).join(id)).ok(),
         }
     }
 }

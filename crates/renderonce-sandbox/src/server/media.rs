@@ -1,18 +1,18 @@
-//! The media port, which behaves like an object store on another host.
+//! The media port.
 
 use std::sync::Arc;
 
 use axum::body::to_bytes;
 use axum::extract::State;
-use axum::http::header;
-use axum::http::request::Parts;
+use axum::http::{Method, header};
+use http_range::{HttpRange, HttpRangeParseError};
 
 use super::Host;
-use super::folder::Store;
 use super::http::{self, Reply};
+use crate::Response;
+use crate::bodies::MOST_UPLOAD_BYTES;
 use crate::event::Counter;
-use crate::schema::MOST_UPLOAD_BYTES;
-use crate::{Response, Sandbox};
+use crate::sandbox::{no_such_file, storage_error};
 
 pub(super) async fn answer(
     State(host): State<Arc<Host>>,
@@ -23,23 +23,26 @@ pub(super) async fn answer(
         host.with(|sandbox, _, _| sandbox.count(Counter::KeyAtMediaHost));
     }
     let Ok(body) = to_bytes(body, MOST_UPLOAD_BYTES as usize).await else {
-        return http::whole(storage_error(
-            400,
-            "IncompleteBody",
-            "The body broke off or is too large.",
-        ));
+        let message = "The body broke off or is too large.";
+        return http::whole(storage_error(400, "IncompleteBody", message));
     };
-    let segments: Vec<&str> = head.uri.path().split('/').skip(1).collect();
-    let found = host.with(
-        |sandbox, store, _| match (head.method.as_str(), segments.as_slice()) {
-            ("GET", ["artifacts", id, name]) => sandbox.download(id, name),
-            ("GET", ["files", id]) => uploaded(sandbox, store, id),
-            ("PUT", ["uploads", id]) => upload(sandbox, store, id, &head, &body),
-            _ => None,
-        },
-    );
-    let response =
-        found.unwrap_or_else(|| storage_error(404, "NoSuchKey", "There is no such file."));
+    let target = head
+        .uri
+        .path_and_query()
+        .map_or("/", |target| target.as_str());
+    let header = |name| {
+        head.headers
+            .get(name)
+            .and_then(|value| str::from_utf8(value.as_bytes()).ok())
+    };
+    let response = host.with(|sandbox, _, now_ms| match head.method {
+        Method::GET => within(sandbox.download(now_ms, target), header(header::RANGE)),
+        Method::PUT => {
+            let content_type = header(header::CONTENT_TYPE).unwrap_or_default();
+            sandbox.upload(now_ms, target, content_type, &body)
+        }
+        _ => no_such_file(),
+    });
     if response.lost {
         http::half(response)
     } else {
@@ -47,50 +50,27 @@ pub(super) async fn answer(
     }
 }
 
-fn upload(
-    sandbox: &mut Sandbox,
-    store: &mut Store,
-    id: &str,
-    head: &Parts,
-    body: &[u8],
-) -> Option<Response> {
-    let offer = sandbox.upload(id)?;
-    let signature = head
-        .uri
-        .query()
-        .and_then(|query| query.strip_prefix("signature="));
-    let as_offered = signature == Some(&offer.signature)
-        && head
-            .headers
-            .get(header::CONTENT_TYPE)
-            .is_some_and(|sent| *sent == offer.content_type)
-        && body.len() as u64 == offer.size_bytes;
-    if !as_offered {
-        let message = "The signature, content type or size is not the one that was offered.";
-        return Some(storage_error(403, "SignatureDoesNotMatch", message));
+/// Cuts a file down to the range that was asked for. As HTTP allows, a request for several
+/// ranges, or for one that cannot be read, gets the whole file.
+fn within(mut response: Response, range: Option<&str>) -> Response {
+    if response.status != 200 {
+        return response;
     }
-    if let Err(error) = store.put_upload(&offer.id, body) {
-        return Some(storage_error(
-            500,
-            "InternalError",
-            &error.kind().to_string(),
-        ));
-    }
-    sandbox.count(Counter::Upload);
-    Some(Response::new(200, "text/plain", Vec::new()))
-}
-
-fn uploaded(sandbox: &Sandbox, store: &Store, id: &str) -> Option<Response> {
-    let offer = sandbox.upload(id)?;
-    // A kill can leave a file short.
-    let bytes = store
-        .get_upload(&offer.id)
-        .filter(|bytes| bytes.len() as u64 == offer.size_bytes)?;
-    Some(Response::new(200, &offer.content_type, bytes))
-}
-
-/// An object store's errors are XML, not Sume's envelope.
-fn storage_error(status: u16, code: &str, message: &str) -> Response {
-    let body = format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>");
-    Response::new(status, "application/xml", body.into_bytes())
+    response.headers.push(("accept-ranges", "bytes".to_owned()));
+    let size = response.body.len() as u64;
+    let content_range = match HttpRange::parse(range.unwrap_or_default(), size).as_deref() {
+        Ok(&[HttpRange { start, length }]) if length > 0 => {
+            let end = start + length;
+            response.status = 206;
+            response.body = response.body[start as usize..end as usize].to_vec();
+            format!("bytes {start}-{}/{size}", end - 1)
+        }
+        Err(HttpRangeParseError::NoOverlap) => {
+            response = storage_error(416, "InvalidRange", "The range is outside the file.");
+            format!("bytes */{size}")
+        }
+        _ => return response,
+    };
+    response.headers.push(("content-range", content_range));
+    response
 }

@@ -139,7 +139,7 @@ fn the_openapi_document_tells_the_truth_and_leaves_out_the_open_routes() {
     let document = api.get("/v1/openapi.json").body;
     assert!(text(&document["openapi"]).starts_with("3.0."));
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 13);
+    assert_eq!(paths.len(), 20);
     for (path, calls) in paths {
         assert!(!path.starts_with("/v1/open/"));
         let method = calls
