@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use crate::header::{Header, Name};
-use crate::template::{Reach, Uses};
 use crate::upload::Uploader;
+use crate::uses::{Reach, Uses};
 use crate::{Error, Source};
 
 /// Everything that the rows of one reading share. Only the columns that have a slot are kept.

@@ -4,8 +4,9 @@ use std::fmt;
 
 use renderonce_keys::Fingerprint;
 
+use crate::Upload;
 use crate::error::{lines, quoted};
-use crate::{Upload, workers};
+use crate::workers;
 
 /// The rows that `where` keeps, in file order, invalid ones included.
 #[derive(Default)]

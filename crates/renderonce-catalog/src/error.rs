@@ -85,19 +85,21 @@ pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 /// The name that `wanted` is most likely a slip for.
-pub(crate) fn nearest<'a>(
-    wanted: &str,
-    names: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
-    let wanted = wanted.to_lowercase();
+pub fn nearest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // Comparing costs the product of the lengths, and no name is this long.
+    let wanted = format!("{wanted:.200}").to_lowercase();
     let likeness = |name: &str| {
         let name = name.to_lowercase();
         let is_a_word_of_it = name
             .split(|c: char| !c.is_alphanumeric())
             .any(|word| word == wanted);
         let spelling = strsim::normalized_damerau_levenshtein(&wanted, &name);
+        let shorter = wanted.len().min(name.len());
+        let starts_alike = shorter >= 4 && (name.starts_with(&wanted) || wanted.starts_with(&name));
         if is_a_word_of_it {
             0.7 + 0.3 * spelling
+        } else if starts_alike {
+            spelling.max(0.55)
         } else {
             spelling
         }

@@ -40,6 +40,11 @@ impl Name {
         &self.forms[1]
     }
 
+    /// Whether an export added this column.
+    pub(crate) fn is_added(&self) -> bool {
+        self.in_expressions().starts_with("renderonce_")
+    }
+
     pub(crate) fn is_blank(&self) -> bool {
         self.forms.iter().all(String::is_empty)
     }
@@ -70,6 +75,13 @@ pub(crate) struct Header {
 }
 
 impl Header {
+    /// Whether the file is a results sheet.
+    pub(crate) fn is_of_results(&self) -> bool {
+        self.names
+            .iter()
+            .any(|name| name.in_expressions() == "renderonce_status")
+    }
+
     pub(crate) fn has(&self, name: &Name) -> bool {
         !name.among(&self.names).is_empty()
     }

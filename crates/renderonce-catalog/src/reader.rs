@@ -10,13 +10,14 @@ use crate::catalog::Part;
 use crate::cell::{self, Kind};
 use crate::header::Name;
 use crate::item::Item;
-use crate::results::{Export, Role};
 use crate::rows::{FillDown, Rows, Shape};
+use crate::sheet::{Export, Role};
 use crate::suspects::{self, Ragged};
 use crate::table::{GO_ON, Input, Record, Table, Wanted};
 use crate::template::{Compiler, Fault, Place, Template, Templates};
 use crate::upload::Uploader;
-use crate::{Catalog, Error, SheetLine, Source, Upload, limits, workers};
+use crate::workers;
+use crate::{Catalog, Error, SheetLine, Source, Upload, limits};
 
 /// Small enough to stay in a core's cache, and that a batch of the largest ids, groups and items
 /// still fits offsets of 32 bits.
@@ -138,6 +139,7 @@ impl Reader {
             |judged| {
                 roles.extend(judged.iter().map(|(role, _)| *role));
                 first_rows.extend(judged.iter().filter_map(|(_, first)| *first));
+                Ok(())
             },
         )?;
         let mut is_needed = vec![false; first_rows.len()];
@@ -184,6 +186,7 @@ impl Reader {
             |(part, note)| {
                 catalog.append(part);
                 condition = condition.take().or(note);
+                Ok(())
             },
         )?;
         catalog.index();
@@ -210,7 +213,7 @@ impl Reader {
         binding: &Binding,
         mut inspect: impl FnMut(Record<'_>),
         work: impl Fn(&Arc<Rows>, Range<usize>) -> Result<R, Error> + Sync,
-        collect: impl FnMut(R) + Send,
+        collect: impl FnMut(R) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let produce = |submit: &mut dyn FnMut((Arc<Rows>, Range<usize>)) -> Result<(), Error>| {
             let mut submit_all = |rows: Rows| {

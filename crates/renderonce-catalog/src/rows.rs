@@ -41,8 +41,7 @@ impl Shape {
             }
         }
         let repeats = |(column, name): (usize, &Name)| {
-            crate::results::is_added(name)
-                || cell::trim(&record.cell(column).text) == name.written.trim()
+            name.is_added() || cell::trim(&record.cell(column).text) == name.written.trim()
         };
         let starts_alike = header
             .names

@@ -1,9 +1,9 @@
 //! Rows that are valid by the rules, and most likely not what their author meant.
 
 use crate::error::{LINES_SHOWN, lines};
-use crate::filters;
 use crate::table::Record;
 use crate::template::Place;
+use crate::template::filters;
 
 /// The lines of a delimited file that have another number of cells than its header.
 pub(crate) struct Ragged {

@@ -3,6 +3,7 @@
 mod delimited;
 mod input;
 mod json;
+pub(crate) mod marks;
 mod record;
 mod search;
 mod workbook;
@@ -14,8 +15,8 @@ pub(crate) use input::Input;
 pub(crate) use record::{Record, RecordBuffer};
 pub(crate) use search::Wanted;
 
+use self::marks::Marks;
 use crate::header::Header;
-use crate::results::Marks;
 use crate::{Error, Source, limits};
 
 pub(crate) type Flow = Result<ControlFlow<()>, Error>;

@@ -3,14 +3,14 @@
 //! MiniJinja parses a template, `rewrite` puts our rules for blanks and comparisons into it, and
 //! MiniJinja runs the result. `shortcut` gives the same answers for plain columns without it.
 
-pub(crate) mod arithmetic;
+mod arithmetic;
+pub(crate) mod filters;
 mod operators;
 mod rewrite;
 mod scope;
 mod shortcut;
-pub(crate) mod value;
+mod value;
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use minijinja::machinery::{self, Token, ast};
@@ -20,9 +20,9 @@ use self::rewrite::Rewriter;
 use self::scope::Scope;
 use self::shortcut::Shortcut;
 use crate::binding::Binding;
-use crate::header::Name;
 use crate::rows::Rows;
-use crate::{Error, Source, Upload, filters, limits};
+use crate::uses::Uses;
+use crate::{Error, Source, Upload, limits};
 
 /// The variable in which a rewritten expression leaves its value.
 const RESULT: &str = "_result";
@@ -77,38 +77,6 @@ pub(crate) enum Written {
     Value,
     /// `optional` met a blank.
     Nothing,
-}
-
-/// Whose cells a reference reads.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Reach {
-    Own,
-    Parent,
-    /// The row's own, in every column of the name.
-    Namesakes,
-}
-
-/// A column that a template names outright, and that the catalog must therefore have.
-pub(crate) struct Reference {
-    pub(crate) name: Name,
-    pub(crate) reach: Reach,
-    pub(crate) setting: String,
-}
-
-/// What the templates need of a catalog.
-#[derive(Default)]
-pub(crate) struct Uses {
-    pub(crate) references: Vec<Reference>,
-    pub(crate) families: bool,
-    /// Whether a whole row is a value somewhere, so that columns are asked for as the template runs.
-    pub(crate) looks_up_names: bool,
-    /// Every word that such a look-up could use, unless it `computes_names`.
-    pub(crate) mentions: BTreeSet<String>,
-    pub(crate) computes_names: bool,
-    pub(crate) tells_decimal: bool,
-    /// The references that `where` takes as true for being filled.
-    pub(crate) conditions: Vec<usize>,
-    pub(crate) notes: Vec<String>,
 }
 
 pub(crate) struct Template {

@@ -1,102 +1,68 @@
 //! Sharing work among the cores, with results in the order that one core would give.
 
-use std::collections::BTreeMap;
-use std::sync::mpsc::{TrySendError, sync_channel};
+use std::collections::VecDeque;
+use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
+
+use rayon::slice::ParallelSliceMut;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::Error;
 
 /// One reader cannot feed more than this.
-const MOST_HELPERS: usize = 3;
+const MOST_THREADS: usize = 8;
+/// Enough that no thread waits for the reader, and few enough to take little memory.
+const JOBS_PER_THREAD: usize = 4;
 
-fn helpers() -> usize {
-    thread::available_parallelism().map_or(0, |cores| (cores.get() - 1).min(MOST_HELPERS))
-}
-
-/// A panic on another thread is passed on when that thread is joined, so poison adds nothing.
+/// A panic on another thread is passed on when its job is awaited, so poison adds nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Not rayon's global pool: the reader waits for its jobs, and may itself be one of that pool's.
+fn pool() -> Result<ThreadPool, Error> {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    ThreadPoolBuilder::new()
+        .num_threads(cores.min(MOST_THREADS))
+        .build()
+        .map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))
+}
+
 /// Runs `work` on each job that `produce` submits, and gives the results to `collect` in order.
-///
-/// The producer works too whenever the helpers are behind, which keeps every core busy and few
-/// jobs in memory. No thread starts before the second job. The earliest error wins.
+/// The earliest error wins.
 pub(crate) fn map_in_order<J: Send, R: Send>(
     produce: impl FnOnce(&mut dyn FnMut(J) -> Result<(), Error>) -> Result<(), Error>,
     work: impl Fn(J) -> Result<R, Error> + Sync,
-    collect: impl FnMut(R) + Send,
+    mut collect: impl FnMut(R) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let results = Mutex::new(InOrder {
-        next: 0,
-        early: BTreeMap::new(),
-        error: None,
-        collect,
-    });
-    let run = |(number, job): (usize, J)| {
-        let result = work(job);
-        lock(&results).put(number, result);
+    let (pool, work) = (pool()?, &work);
+    let mut finish = |job: Receiver<Result<R, Error>>| match job.recv() {
+        Ok(result) => collect(result?),
+        // The scope passes the job's panic on, so nobody sees this.
+        Err(cause) => Err(Error::new(cause.to_string())),
     };
-    let (sender, receiver) = sync_channel(MOST_HELPERS + 1);
-    let receiver = Mutex::new(receiver);
-    let help = || std::iter::from_fn(|| lock(&receiver).recv().ok()).for_each(run);
-    let produced = thread::scope(|scope| {
-        let mut count = 0;
+    pool.in_place_scope_fifo(|scope| {
+        let mut running = VecDeque::new();
         let produced = produce(&mut |job| {
-            if count == 1 {
-                // Where no thread can be had, the producer does it all.
-                (0..helpers()).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, help));
+            let (sender, receiver) = sync_channel(1);
+            scope.spawn_fifo(move |_| _ = sender.send(work(job)));
+            running.push_back(receiver);
+            if running.len() <= JOBS_PER_THREAD * pool.current_num_threads() {
+                return Ok(());
             }
-            if count == 0 {
-                run((count, job));
-            } else if let Err(TrySendError::Full(job) | TrySendError::Disconnected(job)) =
-                sender.try_send((count, job))
-            {
-                run(job);
-            }
-            count += 1;
-            lock(&results).error.clone().map_or(Ok(()), Err)
+            let oldest = running.pop_front();
+            oldest
+                .map_or(Ok(()), &mut finish)
+                .inspect_err(|_| running.clear())
         });
-        drop(sender);
-        help();
-        produced
-    });
-    lock(&results).error.take().map_or(produced, Err)
+        running.into_iter().try_for_each(finish).and(produced)
+    })
 }
 
-struct InOrder<R, C> {
-    next: usize,
-    early: BTreeMap<usize, Result<R, Error>>,
-    error: Option<Error>,
-    collect: C,
-}
-
-impl<R, C: FnMut(R)> InOrder<R, C> {
-    fn put(&mut self, number: usize, result: Result<R, Error>) {
-        self.early.insert(number, result);
-        while let Some(result) = self.early.remove(&self.next) {
-            self.next += 1;
-            match result {
-                Ok(result) => (self.collect)(result),
-                Err(error) => _ = self.error.get_or_insert(error),
-            }
-        }
-    }
-}
-
-/// Sorts the two sides of the median at once.
 pub(crate) fn sort<T: Ord + Send>(items: &mut [T]) {
-    if items.len() > 50_000 && helpers() > 0 && !items.is_sorted() {
-        let (low, _, high) = items.select_nth_unstable(items.len() / 2);
-        let is_sorted = thread::scope(|scope| {
-            let helper = thread::Builder::new().spawn_scoped(scope, || low.sort_unstable());
-            high.sort_unstable();
-            helper.is_ok()
-        });
-        if is_sorted {
-            return;
-        }
+    match (items.len() > 50_000).then(pool) {
+        Some(Ok(pool)) => pool.install(|| items.par_sort_unstable()),
+        _ => items.sort_unstable(),
     }
-    items.sort_unstable();
 }

@@ -13,6 +13,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(crate) use renderonce_catalog::nearest;
 use renderonce_catalog::{Catalog, Reader};
 use renderonce_keys::Cut;
 use renderonce_sume::{Router, Routes, Usd, Wire};
@@ -21,7 +22,6 @@ use serde::Deserialize;
 
 use self::document::Places;
 pub use self::init::{InitOptions, Initialized};
-pub(crate) use self::shape::nearest;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::Scope;
 

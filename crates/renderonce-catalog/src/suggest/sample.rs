@@ -9,7 +9,7 @@ use crate::cell::{self, Kind};
 use crate::header::{Header, Name};
 use crate::rows::{Rows, Shape};
 use crate::table::{GO_ON, Input, Table, Wanted};
-use crate::{Error, Source, results};
+use crate::{Error, Source};
 
 const SAMPLE_ROWS: usize = 5000;
 const SAMPLE_BYTES: usize = 16 << 20;
@@ -88,7 +88,7 @@ impl Sample {
 
     pub(super) fn is_own(&self, column: usize) -> bool {
         let name = &self.header.names[column];
-        !name.is_blank() && !results::is_added(name)
+        !name.is_blank() && !name.is_added()
     }
 
     /// The columns that a setting can name.

@@ -2,7 +2,7 @@
 
 use super::{GO_ON, Grid, Record, STOP};
 use crate::header::{Header, Name};
-use crate::{Error, limits, results};
+use crate::{Error, limits};
 
 /// The columns that the campaign is going to ask for.
 #[derive(Default)]
@@ -89,7 +89,7 @@ impl Candidate {
     }
 
     pub(super) fn is_results_sheet(&self) -> bool {
-        results::is_results_header(&self.header)
+        self.header.is_of_results()
     }
 }
 

@@ -7,10 +7,10 @@ use minijinja::value::{Rest, ValueKind};
 use minijinja::{Environment, Error, State, Value};
 
 use super::arithmetic;
+use super::filters;
 use super::value::{self, blank, is_blank, refusal};
 use crate::cell::is_digits;
 use crate::error::quoted;
-use crate::filters;
 
 /// The tests that a template may use after `is`.
 pub(super) const TESTS: &str = "defined undefined none string number integer float boolean sequence mapping \

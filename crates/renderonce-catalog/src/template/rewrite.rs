@@ -6,12 +6,13 @@
 
 use minijinja::machinery::ast::{self, CallArg, Expr, Stmt, UnaryOpKind};
 
+use super::filters;
 use super::operators::{Operator, TESTS, comparison, operator};
 use super::scope::LOCAL;
-use super::{Reach, Reference, Uses};
 use crate::error::{listed, nearest, quoted};
 use crate::header::Name;
-use crate::{Error, filters, limits};
+use crate::uses::{Reach, Reference, Uses};
+use crate::{Error, limits};
 
 pub(super) struct Rewriter<'a> {
     uses: &'a mut Uses,

@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 use minijinja::{Error, State, Value};
 
-use super::{Place, Reach, value};
+use super::{Place, value};
 use crate::Upload;
 use crate::binding::Binding;
 use crate::cell::{self, Kind};
 use crate::error::quoted;
 use crate::rows::Rows;
+use crate::uses::Reach;
 use crate::workers::lock;
 
 /// Goes before the names that a template binds, so that they cannot clash with ours.

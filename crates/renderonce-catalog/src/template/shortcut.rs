@@ -8,11 +8,12 @@ use std::borrow::Cow;
 use minijinja::machinery::ast::{BinOpKind, CallArg, Expr, Stmt};
 
 use super::rewrite::{Rewriter, constant};
-use super::{Place, Reach, Written};
+use super::{Place, Written};
 use crate::cell::{self, Kind};
-use crate::filters::number;
 use crate::limits;
+use crate::number;
 use crate::rows::Shape;
+use crate::uses::Reach;
 
 pub(super) enum Shortcut {
     Column(Column),

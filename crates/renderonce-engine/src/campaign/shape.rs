@@ -4,6 +4,7 @@
 use serde_json::{Map, Value};
 
 use super::document::{Places, dotted};
+use super::nearest;
 use crate::error::{Error, Result};
 
 pub(super) fn check(settings: &Value, schema: &Value, places: &Places) -> Result<()> {
@@ -102,17 +103,6 @@ impl Checker<'_> {
             .find(|(_, table)| table["properties"].get(name).is_some())?;
         Some(format!("under [{table}]"))
     }
-}
-
-/// The name that `wanted` is most likely a slip for.
-pub(crate) fn nearest<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    // Comparing costs the product of the lengths, and no name is this long.
-    let wanted = format!("{wanted:.60}");
-    names
-        .map(|name| (strsim::jaro_winkler(&wanted, name), name))
-        .filter(|(likeness, _)| *likeness >= 0.75)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, name)| name)
 }
 
 /// A schema's text, or each text of its list.

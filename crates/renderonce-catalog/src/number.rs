@@ -191,7 +191,7 @@ impl Decimal {
         }
     }
 
-    pub(super) fn whole_part(self) -> Self {
+    pub(crate) fn whole_part(self) -> Self {
         let point = self.whole.len() as isize;
         Self::new(self.is_negative, self.whole, point)
     }

@@ -1,7 +1,6 @@
 //! The filters that templates may use, and the rule that a blank passes through them.
 
 mod date;
-pub(crate) mod number;
 mod text;
 
 use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
@@ -10,9 +9,9 @@ use minijinja::{Environment, Error, ErrorKind, State, Value};
 pub(crate) use self::date::looks_like_date;
 use crate::cell::trim;
 use crate::error::quoted;
-use crate::limits;
 use crate::template::arithmetic;
 use crate::template::value::{self, blank, is_blank, refusal};
+use crate::{limits, number};
 
 /// Ours, so that no dependency can change what they give.
 const OWN: &[&str] = &[
