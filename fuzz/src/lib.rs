@@ -6,7 +6,7 @@ use serde_json::Value;
 /// A reader of files with the columns `sku` and `name`, whose whole item is this template.
 pub fn reader(template: &str) -> Reader {
     let source = Source::new("fuzz.csv", ["sku"]);
-    Reader::new(".".as_ref(), &source, &template.into(), None).expect("the template is sound")
+    Reader::new(".".as_ref(), &source, &template.into(), Default::default()).expect("the template is sound")
 }
 
 /// What the reader makes of one cell, or `None` if its row is invalid.

@@ -1,11 +1,24 @@
 //! Which columns of this file the campaign's names stand for.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use crate::header::{Header, Name};
+use crate::suspects::Suspects;
 use crate::upload::Uploader;
-use crate::uses::{Reach, Uses};
-use crate::{Error, Source};
+use crate::uses::{Reach, Reference, Uses};
+use crate::{Error, Matrix, Source};
+
+/// A [`Reference`] with its columns found.
+pub(crate) enum Bound {
+    Own(usize),
+    Parent(usize),
+    Namesakes(Vec<usize>),
+    /// For each combination a slot, or the name that fits no one column.
+    Chosen(Vec<Result<usize, Name>>, Reach),
+    Matrix(usize),
+    Render(usize),
+}
 
 /// Everything that the rows of one reading share. Only the columns that have a slot are kept.
 pub(crate) struct Binding {
@@ -17,11 +30,14 @@ pub(crate) struct Binding {
     pub(crate) family: Option<usize>,
     /// Columns, not slots: they are filled whether or not they are used.
     pub(crate) fill_down: Vec<usize>,
-    /// For each of the templates' references, its name's reach and its slots.
-    pub(crate) references: Vec<(Reach, Vec<usize>)>,
+    /// How many slots, from the first, are named somewhere. The rest are there for a computed name.
+    named_slots: usize,
+    pub(crate) references: Vec<Bound>,
+    pub(crate) matrix: Arc<Matrix>,
     /// The slots of names that are only asked for while a template runs, as in `child.title`.
     mentioned: HashMap<String, usize>,
     pub(crate) uploader: Uploader,
+    pub(crate) suspects: Suspects,
 }
 
 impl Binding {
@@ -29,6 +45,7 @@ impl Binding {
         header: &Header,
         source: &Source,
         uses: &Uses,
+        matrix: &Arc<Matrix>,
         uploader: Uploader,
     ) -> Result<Self, Error> {
         let mut columns = Vec::new();
@@ -63,15 +80,30 @@ impl Binding {
             .collect::<Result<_, _>>()?;
 
         let mut references = Vec::with_capacity(uses.references.len());
-        for reference in &uses.references {
-            let found = match reference.reach {
-                Reach::Own | Reach::Parent => {
-                    header.one(&reference.name).map(|column| vec![column])
-                }
-                Reach::Namesakes => header.all(&reference.name),
+        for (reference, setting) in &uses.references {
+            let mut bind = || {
+                Ok::<_, Error>(match reference {
+                    Reference::Column(name, Reach::Own) => Bound::Own(slot(header.one(name)?)),
+                    Reference::Column(name, Reach::Parent) => {
+                        Bound::Parent(slot(header.one(name)?))
+                    }
+                    Reference::Column(name, Reach::Namesakes) => {
+                        Bound::Namesakes(header.all(name)?.into_iter().map(&mut slot).collect())
+                    }
+                    Reference::Chosen(names, reach) => {
+                        let slots = names
+                            .iter()
+                            .map(|name| match name.among(&header.names)[..] {
+                                [column] => Ok(slot(column)),
+                                _ => Err(name.clone()),
+                            });
+                        Bound::Chosen(slots.collect(), *reach)
+                    }
+                    Reference::Matrix(number) => Bound::Matrix(*number),
+                    Reference::Render(number) => Bound::Render(*number),
+                })
             };
-            let found = found.map_err(|error| error.with_setting(&reference.setting))?;
-            references.push((reference.reach, found.into_iter().map(&mut slot).collect()));
+            references.push(bind().map_err(|error| error.with_setting(setting))?);
         }
 
         let mut mentioned = HashMap::new();
@@ -80,8 +112,9 @@ impl Binding {
                 mentioned.insert(name.clone(), slot(column));
             }
         }
+        let named_slots = columns.len();
         if uses.looks_up_names && uses.computes_names {
-            (0..header.names.len()).for_each(|column| _ = slot(column));
+            columns.extend((0..slots.len()).filter(|&column| slots[column].is_none()));
         }
         Ok(Self {
             header: header.clone(),
@@ -89,10 +122,24 @@ impl Binding {
             id,
             family,
             fill_down,
+            named_slots,
             references,
+            matrix: Arc::clone(matrix),
             mentioned,
             uploader,
+            suspects: Suspects::default(),
         })
+    }
+
+    /// The columns on which the rows' items depend. Of those that an export added, only the ones
+    /// that are named count, since the others differ from one export to the next.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = usize> {
+        let slots = self.columns.iter().copied().enumerate();
+        slots
+            .filter(|&(slot, column)| {
+                slot < self.named_slots || !self.header.names[column].is_added()
+            })
+            .map(|(_, column)| column)
     }
 
     /// The slot of a name that a running template asks for.

@@ -1,23 +1,35 @@
 //! The rows of a catalog with their items, as the plan needs them.
 
+mod index;
+mod part;
+
 use std::fmt;
+use std::sync::Arc;
 
 use renderonce_keys::Fingerprint;
 
-use crate::Upload;
-use crate::error::{lines, quoted};
-use crate::workers;
+pub(crate) use self::part::Part;
+use crate::{Combination, Matrix, Upload};
 
-/// The rows that `where` keeps, in file order, invalid ones included.
+/// The rows that `where` keeps, in file order, invalid and waiting ones included.
+///
+/// With a matrix, each record of the file gives a row for each combination, side by side.
 #[derive(Default)]
 pub struct Catalog {
-    /// Each row's id, group and item lie side by side in one of these.
+    /// Each row's id, group and text lie side by side in one of these.
     arenas: Vec<Box<str>>,
     entries: Vec<Entry>,
     by_id: Vec<u32>,
+    /// The invalid and the waiting rows, sorted by id.
+    others_by_id: Vec<u32>,
+    products: usize,
     invalid: Vec<Invalid>,
     /// Sorted by row.
     uploads: Vec<(usize, Vec<Upload>)>,
+    /// The numbers of the records that have no row, for joining a second reading to this one.
+    left_out: Vec<u32>,
+    pub(crate) matrix: Arc<Matrix>,
+    pub(crate) columns: Vec<String>,
     pub(crate) sheet: Option<String>,
     pub(crate) notes: Vec<String>,
 }
@@ -28,9 +40,20 @@ struct Entry {
     arena: u32,
     id_start: u32,
     group_start: u32,
-    item_start: u32,
-    /// An item is never empty, so a row is invalid when this equals `item_start`.
+    /// The text is a valid row's item, or a waiting row's reason.
+    text_start: u32,
     end: u32,
+    combination: u16,
+    state: State,
+    /// Whether it is the first row of its record.
+    is_first: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Valid,
+    Waiting,
+    Invalid,
 }
 
 /// A row that cannot be rendered as it stands.
@@ -87,13 +110,24 @@ impl Catalog {
         &self.by_id
     }
 
-    /// The index of the valid row with this id.
-    pub fn find(&self, id: &str) -> Option<usize> {
-        let place = self
-            .by_id
-            .binary_search_by(|&index| self.id(index).cmp(id))
-            .ok()?;
-        Some(self.by_id[place] as usize)
+    /// How many products have a row. Without a matrix, each row is one.
+    pub fn products(&self) -> usize {
+        self.products
+    }
+
+    /// The campaign's matrix, with its names and combinations.
+    pub fn matrix(&self) -> &Matrix {
+        &self.matrix
+    }
+
+    /// How many rows wait for an upstream.
+    pub fn waiting(&self) -> usize {
+        self.len() - self.by_id.len() - self.invalid.len()
+    }
+
+    /// The names of the file's columns, as they are written.
+    pub fn columns(&self) -> &[String] {
+        &self.columns
     }
 
     /// The invalid rows, in file order.
@@ -111,87 +145,18 @@ impl Catalog {
         &self.notes
     }
 
-    fn id(&self, index: u32) -> &str {
-        self.row(index as usize).id()
-    }
-
-    pub(crate) fn append(&mut self, part: Part) {
-        let (first, arena) = (self.entries.len(), self.arenas.len() as u32);
-        self.entries.extend(
-            part.entries
-                .into_iter()
-                .map(|entry| Entry { arena, ..entry }),
-        );
-        self.invalid
-            .extend(part.invalid.into_iter().map(|invalid| Invalid {
-                row: first + invalid.row,
-                ..invalid
-            }));
-        self.uploads.extend(
-            part.uploads
-                .into_iter()
-                .map(|(row, uploads)| (first + row, uploads)),
-        );
-        self.arenas.push(part.text.into_boxed_str());
-    }
-
-    /// Sorts by id, and makes every row of a repeated id invalid.
-    pub(crate) fn index(&mut self) {
-        let named = || {
-            (0..self.len() as u32)
-                .map(|index| (self.id(index).as_bytes(), index))
-                .filter(|(id, _)| !id.is_empty())
-        };
-        // Ids often share a long start, which would leave nothing to tell them apart inline.
-        let shared = named()
-            .map(|(id, _)| id)
-            .reduce(|start, id| &start[..start.iter().zip(id).take_while(|(a, b)| a == b).count()]);
-        let shared = shared.map_or(0, <[u8]>::len);
-        let mut keys = Vec::with_capacity(self.len());
-        keys.extend(named().map(|(id, index)| SortKey::new(&id[shared..], index)));
-        workers::sort(&mut keys);
-
-        let mut repeats = Vec::new();
-        for alike in keys
-            .chunk_by_mut(|a, b| a.start() == b.start())
-            .filter(|alike| alike.len() > 1)
-        {
-            alike.sort_by_cached_key(|key| self.id(key.index()));
-            let same = alike.chunk_by(|a, b| self.id(a.index()) == self.id(b.index()));
-            repeats.extend(
-                same.filter(|same| same.len() > 1)
-                    .flat_map(|same| self.repeats(same)),
-            );
+    /// Where the rows of each record of the file begin, and last where they end.
+    pub(crate) fn record_starts(&self) -> Vec<u32> {
+        let firsts = (0..self.len()).filter(|&row| self.entries[row].is_first);
+        let mut left_out = self.left_out.iter().peekable();
+        let mut starts = Vec::new();
+        for row in firsts.chain([self.len()]) {
+            while left_out.next_if_eq(&&(starts.len() as u32)).is_some() {
+                starts.push(row as u32);
+            }
+            starts.push(row as u32);
         }
-        for repeat in &repeats {
-            let entry = &mut self.entries[repeat.row];
-            (entry.end, entry.fingerprint) = (entry.item_start, no_fingerprint());
-        }
-        // The sort is stable, so a row that has a fault of its own reports that one.
-        self.invalid.append(&mut repeats);
-        self.invalid.sort_by_key(|invalid| invalid.row);
-        self.invalid.dedup_by_key(|invalid| invalid.row);
-
-        let is_valid =
-            |&index: &u32| self.invalid.is_empty() || self.row(index as usize).is_valid();
-        self.by_id = keys
-            .iter()
-            .map(|key| key.index())
-            .filter(is_valid)
-            .collect();
-    }
-
-    fn repeats(&self, same: &[SortKey]) -> impl Iterator<Item = Invalid> {
-        let rows = same.iter().map(|key| self.row(key.index() as usize));
-        rows.clone().map(move |row| {
-            let others = rows.clone().filter(|other| other.index != row.index);
-            let lines = lines(others.map(Row::line), same.len() - 1);
-            let message = format!(
-                "the id {} is repeated on {lines}: name more columns in `id`, or leave rows out with `where`",
-                quoted(row.id())
-            );
-            Invalid { row: row.index, line: row.line(), id: row.id().to_owned(), message }
-        })
+        starts
     }
 }
 
@@ -223,24 +188,47 @@ impl<'a> Row<'a> {
         self.entry().line.into()
     }
 
-    /// Whether the row has an item.
+    /// The id without its combination: `S001` for `S001@lang=en`. Without a matrix it is the id.
+    pub fn product(self) -> &'a str {
+        let id = self.id();
+        &id[..id.len() - self.combination().suffix().len()]
+    }
+
+    /// The row's value for each name of the matrix.
+    pub fn combination(self) -> Combination<'a> {
+        self.catalog
+            .matrix
+            .combination(self.entry().combination.into())
+    }
+
+    /// Whether the row has an item. One that has none is invalid, or [`waiting`](Self::waiting).
     pub fn is_valid(self) -> bool {
-        self.entry().end > self.entry().item_start
+        self.entry().state == State::Valid
     }
 
-    /// The item as canonical JSON in its UTF-8 form. Empty for an invalid row.
+    /// Why the row waits for an upstream, if it does.
+    pub fn waiting(self) -> Option<&'a str> {
+        self.text_if(State::Waiting)
+    }
+
+    /// The item as canonical JSON in its UTF-8 form. Empty for a row that has none.
     pub fn item(self) -> &'a str {
-        self.text(self.entry().item_start, self.entry().end)
+        self.text_if(State::Valid).unwrap_or_default()
     }
 
-    /// The SHA-256 of the item. All zeros for an invalid row.
+    fn text_if(self, state: State) -> Option<&'a str> {
+        let entry = self.entry();
+        (entry.state == state).then(|| self.text(entry.text_start, entry.end))
+    }
+
+    /// The SHA-256 of the item. All zeros for a row that has none.
     pub fn fingerprint(self) -> &'a Fingerprint {
         &self.entry().fingerprint
     }
 
     /// The value of `group_by`. Empty without one.
     pub fn group(self) -> &'a str {
-        self.text(self.entry().group_start, self.entry().item_start)
+        self.text(self.entry().group_start, self.entry().text_start)
     }
 
     /// The local files that the item names, one for each content.
@@ -265,80 +253,4 @@ impl fmt::Debug for Row<'_> {
 
 fn no_fingerprint() -> Fingerprint {
     Fingerprint::from_bytes([0; 32])
-}
-
-/// Twelve bytes of an id above its row's index, so that sorting compares integers and follows no pointer.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct SortKey(u128);
-
-impl SortKey {
-    fn new(id: &[u8], index: u32) -> Self {
-        let mut bytes = [0; 16];
-        let length = id.len().min(12);
-        bytes[..length].copy_from_slice(&id[..length]);
-        Self(u128::from_be_bytes(bytes) | u128::from(index))
-    }
-
-    fn start(self) -> u128 {
-        self.0 >> 32
-    }
-
-    fn index(self) -> u32 {
-        self.0 as u32
-    }
-}
-
-/// A run of rows that one core has built.
-pub(crate) struct Part {
-    /// The builder writes a row's id, group and item here, and then closes the row.
-    pub(crate) text: String,
-    entries: Vec<Entry>,
-    invalid: Vec<Invalid>,
-    uploads: Vec<(usize, Vec<Upload>)>,
-}
-
-impl Part {
-    pub(crate) fn new(rows: usize) -> Self {
-        Self {
-            text: String::new(),
-            entries: Vec::with_capacity(rows),
-            invalid: Vec::new(),
-            uploads: Vec::new(),
-        }
-    }
-
-    /// Closes a row whose id, group and item start at `starts`.
-    pub(crate) fn close_valid(&mut self, line: u64, starts: [usize; 3], uploads: Vec<Upload>) {
-        if !uploads.is_empty() {
-            self.uploads.push((self.entries.len(), uploads));
-        }
-        self.close(line, starts, Fingerprint::of(&self.text[starts[2]..]));
-    }
-
-    /// Closes a row with its id alone.
-    pub(crate) fn close_invalid(&mut self, line: u64, id: std::ops::Range<usize>, message: String) {
-        self.text.truncate(id.end);
-        self.invalid.push(Invalid {
-            row: self.entries.len(),
-            line,
-            id: self.text[id.clone()].to_owned(),
-            message,
-        });
-        self.close(line, [id.start, id.end, id.end], no_fingerprint());
-    }
-
-    // The limits on a file, an item and a batch keep lines and offsets below 2^32.
-    fn close(&mut self, line: u64, starts: [usize; 3], fingerprint: Fingerprint) {
-        let [id_start, group_start, item_start] = starts.map(|start| start as u32);
-        let end = self.text.len() as u32;
-        self.entries.push(Entry {
-            fingerprint,
-            line: line as u32,
-            arena: 0,
-            id_start,
-            group_start,
-            item_start,
-            end,
-        });
-    }
 }

@@ -10,6 +10,7 @@ pub struct Error {
     message: String,
     hint: Option<String>,
     setting: Option<String>,
+    is_changed: bool,
 }
 
 impl Error {
@@ -18,6 +19,7 @@ impl Error {
             message: message.into(),
             hint: None,
             setting: None,
+            is_changed: false,
         }
     }
 
@@ -33,6 +35,19 @@ impl Error {
     pub(crate) fn with_setting(mut self, setting: impl Into<String>) -> Self {
         self.setting = Some(setting.into());
         self
+    }
+
+    pub(crate) fn changed(file: &str) -> Self {
+        Self {
+            is_changed: true,
+            ..Self::new(format!("{file} changed while it was being used"))
+                .with_hint("run the command again")
+        }
+    }
+
+    /// Whether the file, read a second time, no longer had the rows of its [`Catalog`](crate::Catalog).
+    pub fn is_changed(&self) -> bool {
+        self.is_changed
     }
 
     /// The cure.

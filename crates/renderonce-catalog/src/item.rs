@@ -1,8 +1,10 @@
 //! The `[item]` table, compiled so that a row's canonical JSON is written straight out.
 
+use std::ops::Range;
+
 use serde_json::Value;
 
-use crate::template::{Compiler, Fault, Place, Template, Templates, Written};
+use crate::template::{Attached, Compiler, Fault, Place, Template, Templates, Written};
 use crate::{Error, Upload, limits};
 
 pub(crate) struct Item(Node);
@@ -23,19 +25,21 @@ impl Item {
         Node::compile(compiler, item, "item", 0).map(Self)
     }
 
-    /// Appends the row's item to `out`, and returns the files that it names.
+    /// Appends the row's item to `out`.
     pub(crate) fn write(
         &self,
         templates: &Templates,
         place: Place<'_>,
+        memo: &mut Memo,
         out: &mut String,
-    ) -> Result<Vec<Upload>, Fault> {
+    ) -> Result<Attached, Fault> {
         let mut writer = Writer {
             templates,
             place,
+            memo,
             start: out.len(),
             out,
-            uploads: Vec::new(),
+            attached: Attached::default(),
             placeholders: 0,
         };
         if writer.node(&self.0, 0)? == Written::Nothing {
@@ -44,12 +48,13 @@ impl Item {
             ));
         }
         // Each hash will be replaced by its file's URL, wherever in the item it stands.
-        if count_hashes(&writer.out[writer.start..], &writer.uploads) > writer.placeholders {
+        if count_hashes(&writer.out[writer.start..], &writer.attached.uploads) > writer.placeholders
+        {
             return Err(Fault::Row(
                 "another member holds the SHA-256 of a file that `upload` sends: leave it out, or write `| upper` after it".into(),
             ));
         }
-        Ok(writer.uploads)
+        Ok(writer.attached)
     }
 }
 
@@ -101,12 +106,36 @@ impl Node {
     }
 }
 
+/// The members of one product's item that are the same in every combination, so that each is built once.
+pub(crate) struct Memo {
+    is_on: bool,
+    text: String,
+    /// By the template's number.
+    members: Vec<Option<(Range<usize>, Written, Attached)>>,
+}
+
+impl Memo {
+    pub(crate) fn new(is_on: bool) -> Self {
+        Self {
+            is_on,
+            text: String::new(),
+            members: Vec::new(),
+        }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.text.clear();
+        self.members.clear();
+    }
+}
+
 struct Writer<'a> {
     templates: &'a Templates,
     place: Place<'a>,
     out: &'a mut String,
     start: usize,
-    uploads: Vec<Upload>,
+    memo: &'a mut Memo,
+    attached: Attached,
     /// How many hashes `upload` has written.
     placeholders: usize,
 }
@@ -123,17 +152,10 @@ impl Writer<'_> {
         match node {
             Node::Literal(json) => self.out.push_str(json),
             Node::Template(template) => {
-                let (start, mut uploads) = (self.out.len(), Vec::new());
-                let written = self.templates.write_json(
-                    template,
-                    self.place,
-                    depth,
-                    self.out,
-                    &mut uploads,
-                )?;
-                self.placeholders += count_hashes(&self.out[start..], &uploads);
-                uploads.retain(|new| self.uploads.iter().all(|known| known.sha256 != new.sha256));
-                self.uploads.append(&mut uploads);
+                let start = self.out.len();
+                let (written, attached) = self.member(template, depth)?;
+                self.placeholders += count_hashes(&self.out[start..], &attached.uploads);
+                self.attached.merge(attached);
                 self.check_size(&template.setting)?;
                 return Ok(written);
             }
@@ -158,6 +180,29 @@ impl Writer<'_> {
             }
         }
         Ok(Written::Value)
+    }
+
+    fn member(&mut self, template: &Template, depth: usize) -> Result<(Written, Attached), Fault> {
+        let Memo {
+            is_on,
+            text,
+            members,
+        } = &mut *self.memo;
+        if let Some(Some((range, written, attached))) = members.get(template.number) {
+            self.out.push_str(&text[range.clone()]);
+            return Ok((*written, attached.clone()));
+        }
+        let start = self.out.len();
+        let (written, attached) = self
+            .templates
+            .write_json(template, self.place, depth, self.out)?;
+        if *is_on && !template.varies {
+            let from = text.len();
+            text.push_str(&self.out[start..]);
+            members.resize(members.len().max(template.number + 1), None);
+            members[template.number] = Some((from..text.len(), written, attached.clone()));
+        }
+        Ok((written, attached))
     }
 
     fn check_size(&self, setting: &str) -> Result<(), Fault> {

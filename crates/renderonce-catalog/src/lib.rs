@@ -4,11 +4,11 @@
 //! a template. It knows nothing of the service or the ledger.
 //!
 //! ```
-//! use renderonce_catalog::{Reader, Source};
+//! use renderonce_catalog::{Reader, Settings, Source};
 //!
 //! let source = Source::new("catalog.csv", ["sku"]);
 //! let item = serde_json::json!({"title": "{{ name }}", "price": "{{ price | number }}"});
-//! let reader = Reader::new(".".as_ref(), &source, &item, None)?;
+//! let reader = Reader::new(".".as_ref(), &source, &item, Settings::default())?;
 //!
 //! let catalog = reader.read_bytes("SKU;Name;Price\nA-1;Kettle;19,90 €\n".as_bytes())?;
 //! assert_eq!(catalog.row(0).item(), r#"{"price":19.9,"title":"Kettle"}"#);
@@ -19,14 +19,18 @@
 //! The way from a cell to an item is frozen, because a changed byte bills every user again.
 
 mod binding;
+mod build;
 mod catalog;
 mod cell;
 mod error;
 mod header;
 mod item;
 mod limits;
+mod matrix;
 mod number;
+mod pass;
 mod reader;
+mod reread;
 mod rows;
 mod sheet;
 mod source;
@@ -35,14 +39,18 @@ mod suspects;
 mod table;
 mod template;
 mod upload;
+mod upstream;
 mod uses;
 mod workers;
 
 pub use catalog::{Catalog, Invalid, Row};
 pub use error::{Error, nearest};
-pub use reader::Reader;
+pub use matrix::{Combination, Matrix};
+pub use reader::{ReadOptions, Reader, Settings};
+pub use reread::{Record, TextTemplate};
 pub use sheet::SheetLine;
 pub use source::Source;
 pub use suggest::{Suggestion, suggest};
 pub use table::marks::defuse;
 pub use upload::Upload;
+pub use upstream::{Upstream, UpstreamFile};

@@ -9,6 +9,9 @@ pub(crate) const CELL_BYTES: usize = 1 << 20;
 /// A row is held whole while it is read, unused cells included.
 pub(crate) const ROW_BYTES: usize = 64 << 20;
 pub(crate) const ITEM_BYTES: usize = 1 << 20;
+/// Every item is held in memory, with its id and its group.
+pub(crate) const ALL_ITEMS_BYTES: u64 = 4 << 30;
+pub(crate) const COMBINATIONS: usize = 10_000;
 pub(crate) const NESTING: usize = 64;
 pub(crate) const TEMPLATE_TOKENS: usize = 2000;
 /// MiniJinja's fuel for one template on one row. It pays for bytes as well as for steps.
@@ -57,4 +60,26 @@ pub(crate) fn too_many_columns(file: &str, line: u64) -> Error {
 pub(crate) fn cell_too_large(file: &str, line: u64) -> Error {
     Error::at(file, line, "a cell is larger than the limit of 1 MiB")
         .with_hint("shorten the cell, or remove its column")
+}
+
+pub(crate) fn too_many_combinations() -> Error {
+    Error::new("[matrix] has more than the limit of 10,000 combinations")
+        .with_hint("each is a render of every product: remove names or values")
+        .with_setting("matrix")
+}
+
+pub(crate) fn too_many_combined_rows(file: &str, combinations: usize) -> Error {
+    Error::new(format!(
+        "the rows of {file}, in {combinations} combinations each, are more than the limit of 10 million rows"
+    ))
+    .with_hint(format!("remove values from [matrix], or {SPLIT}"))
+    .with_setting("matrix")
+}
+
+pub(crate) fn items_too_large(file: &str) -> Error {
+    Error::new(format!(
+        "the items of {file} are together larger than the limit of 4 GiB"
+    ))
+    .with_hint(format!("shorten the item, or {SPLIT}"))
+    .with_setting("item")
 }

@@ -97,6 +97,8 @@ impl FillDown {
 /// A cell is addressed by its row and its slot, which is its place among the used columns.
 #[derive(Default)]
 pub(crate) struct Rows {
+    /// How many records of the file come before these.
+    before: usize,
     slots: usize,
     tidy: bool,
     text: String,
@@ -119,6 +121,7 @@ impl Rows {
     /// Moves the rows out, and leaves room for as many again.
     pub(crate) fn take(&mut self) -> Self {
         let next = Self {
+            before: self.before + self.len(),
             text: String::with_capacity(self.text.len() + self.text.len() / 8),
             ends: Vec::with_capacity(self.ends.len()),
             kinds: Vec::with_capacity(self.kinds.len()),
@@ -148,6 +151,11 @@ impl Rows {
 
     pub(crate) fn size_bytes(&self) -> usize {
         self.text.len() + self.ends.len() * size_of::<usize>()
+    }
+
+    /// Its place among all the records of the file, from 0.
+    pub(crate) fn number(&self, row: usize) -> usize {
+        self.before + row
     }
 
     pub(crate) fn line(&self, row: usize) -> u64 {

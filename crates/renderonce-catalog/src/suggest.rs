@@ -12,7 +12,7 @@ use self::sample::Sample;
 use crate::error::{listed, quoted};
 use crate::header::Name;
 use crate::rows::Shape;
-use crate::{Catalog, Error, Invalid, Reader, Source};
+use crate::{Catalog, Error, Invalid, Reader, Settings, Source};
 
 /// Each try reads the whole file.
 const MOST_TRIES: usize = 12;
@@ -115,7 +115,7 @@ impl Adviser<'_> {
             ..self.source.clone()
         };
         let item = suggestion.members.iter().cloned().collect();
-        Reader::new(Path::new(""), &source, &item, None)?.read()
+        Reader::new(Path::new(""), &source, &item, Settings::default())?.read()
     }
 
     /// From the likeliest to the last resort.

@@ -1,9 +1,11 @@
 //! Rows that are valid by the rules, and most likely not what their author meant.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
 use crate::error::{LINES_SHOWN, lines};
 use crate::table::Record;
-use crate::template::Place;
-use crate::template::filters;
+use crate::workers::lock;
 
 /// The lines of a delimited file that have another number of cells than its header.
 pub(crate) struct Ragged {
@@ -46,17 +48,28 @@ impl Ragged {
     }
 }
 
-/// A note if `where` has kept this row for a cell such as `0`, which is true as it is not blank.
-pub(crate) fn false_condition(conditions: &[usize], place: Place<'_>) -> Option<String> {
-    conditions.iter().find_map(|&reference| {
-        let slot = place.binding.references[reference].1[0];
-        let text = place.rows.cell(place.row, slot).text;
-        filters::is_false_word(&text).then(|| {
-            format!(
-                "`where` keeps line {}, in which {} is `{text}`: any filled cell is true. To leave such rows out, add `| bool` or `> 0`",
-                place.rows.line(place.row),
-                place.binding.name(slot)
-            )
-        })
-    })
+/// What a row can be suspected of.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Suspicion {
+    FalseCondition,
+}
+
+/// For each suspicion, a note on the first line that raises it, whichever core meets it first.
+#[derive(Default)]
+pub(crate) struct Suspects(Mutex<BTreeMap<Suspicion, (u64, String)>>);
+
+impl Suspects {
+    pub(crate) fn raise(&self, suspicion: Suspicion, line: u64, note: impl FnOnce() -> String) {
+        let mut notes = lock(&self.0);
+        if notes.get(&suspicion).is_none_or(|(first, _)| line < *first) {
+            notes.insert(suspicion, (line, note()));
+        }
+    }
+
+    pub(crate) fn notes(&self) -> Vec<String> {
+        lock(&self.0)
+            .values()
+            .map(|(_, note)| note.clone())
+            .collect()
+    }
 }

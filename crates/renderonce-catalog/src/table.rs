@@ -34,6 +34,8 @@ pub(crate) struct Table<'a> {
     pub(crate) notes: Vec<String>,
     /// Only then does a record's length say how many cells were written.
     pub(crate) is_delimited: bool,
+    /// About how many records there are, where that is known without a pass.
+    pub(crate) estimated_rows: Option<u64>,
     grid: Box<dyn Grid + 'a>,
     first_line: u64,
     /// Present when the file is a results sheet.
@@ -85,6 +87,7 @@ impl<'a> Table<'a> {
             sheet: None,
             notes: Vec::new(),
             is_delimited,
+            estimated_rows: None,
             grid: Box::new(grid),
             first_line,
             marks,

@@ -4,40 +4,30 @@
 //! MiniJinja runs the result. `shortcut` gives the same answers for plain columns without it.
 
 mod arithmetic;
+mod compile;
 pub(crate) mod filters;
+mod names;
 mod operators;
 mod rewrite;
 mod scope;
 mod shortcut;
 mod value;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use minijinja::machinery::{self, Token, ast};
-use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
+use minijinja::{Environment, ErrorKind, Value};
 
-use self::rewrite::Rewriter;
+pub(crate) use self::compile::Compiler;
+pub(crate) use self::names::Vocabulary;
 use self::scope::Scope;
 use self::shortcut::Shortcut;
 use crate::binding::Binding;
 use crate::rows::Rows;
 use crate::uses::Uses;
-use crate::{Error, Source, Upload, limits};
+use crate::{Combination, Error, Upload, UpstreamFile, limits};
 
 /// The variable in which a rewritten expression leaves its value.
 const RESULT: &str = "_result";
-
-static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let mut environment = Environment::new();
-    environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
-    // A blank is undefined. `rewrite` guards each place where this mode would let one slip by.
-    environment.set_undefined_behavior(UndefinedBehavior::Chainable);
-    environment.set_fuel(Some(limits::TEMPLATE_STEPS));
-    filters::register(&mut environment);
-    operators::register(&mut environment);
-    environment.add_filter("upload", scope::upload);
-    environment
-});
 
 /// One row among its neighbours.
 #[derive(Clone, Copy)]
@@ -45,11 +35,60 @@ pub(crate) struct Place<'a> {
     pub(crate) binding: &'a Arc<Binding>,
     pub(crate) rows: &'a Arc<Rows>,
     pub(crate) row: usize,
+    pub(crate) combination: usize,
+    pub(crate) given: Option<&'a Arc<Given>>,
 }
 
-impl Place<'_> {
+/// What the caller has for one row, in the order in which [`Uses`] and [`Vocabulary`] name it.
+pub(crate) struct Given {
+    pub(crate) upstream: Vec<UpstreamFile>,
+    pub(crate) render: Vec<String>,
+}
+
+/// The files that an item names, one for each content, and why it must wait for another.
+#[derive(Clone, Default)]
+pub(crate) struct Attached {
+    pub(crate) uploads: Vec<Upload>,
+    pub(crate) waiting: Option<String>,
+}
+
+impl Attached {
+    fn add(&mut self, upload: Upload) {
+        if self
+            .uploads
+            .iter()
+            .all(|known| known.sha256 != upload.sha256)
+        {
+            self.uploads.push(upload);
+        }
+    }
+
+    pub(crate) fn merge(&mut self, other: Self) {
+        other
+            .uploads
+            .into_iter()
+            .for_each(|upload| self.add(upload));
+        self.waiting = self.waiting.take().or(other.waiting);
+    }
+}
+
+impl<'a> Place<'a> {
+    pub(crate) fn new(binding: &'a Arc<Binding>, rows: &'a Arc<Rows>, row: usize) -> Self {
+        Self {
+            binding,
+            rows,
+            row,
+            combination: 0,
+            given: None,
+        }
+    }
+
+    pub(crate) fn matrix(self) -> Combination<'a> {
+        self.binding.matrix.combination(self.combination)
+    }
+
     fn past_limit(self, setting: &str, message: &str, hint: &str) -> Fault {
-        Fault::Limit(
+        Fault::Catalog(
             Error::at(&self.binding.header.file, self.rows.line(self.row), message)
                 .with_hint(hint)
                 .with_setting(setting),
@@ -65,14 +104,15 @@ impl Place<'_> {
     }
 }
 
+#[derive(Clone)]
 pub(crate) enum Fault {
     /// The row is invalid, for this reason.
     Row(String),
-    /// The reading ends, since going on could take as long again for every row.
-    Limit(Error),
+    /// The reading ends, since every row would fail alike, or take as long again.
+    Catalog(Error),
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Written {
     Value,
     /// `optional` met a blank.
@@ -81,143 +121,15 @@ pub(crate) enum Written {
 
 pub(crate) struct Template {
     pub(crate) setting: String,
+    /// It counts the templates that were compiled before it.
+    pub(crate) number: usize,
+    /// Whether it may differ between the combinations of one product.
+    pub(crate) varies: bool,
     /// Its name in the environment.
     name: String,
     /// Whether it is one expression, whose value keeps its type.
     is_expression: bool,
     shortcut: Option<Shortcut>,
-}
-
-pub(crate) struct Compiler {
-    templates: Templates,
-    count: usize,
-    has_families: bool,
-    tidy: bool,
-}
-
-impl Compiler {
-    pub(crate) fn new(source: &Source) -> Self {
-        Self {
-            templates: Templates {
-                environment: ENVIRONMENT.clone(),
-                uses: Uses::default(),
-            },
-            count: 0,
-            has_families: source.parent.is_some(),
-            tidy: source.tidy,
-        }
-    }
-
-    /// A bare expression, as `where` and `group_by` are.
-    pub(crate) fn expression(&mut self, setting: &str, text: &str) -> Result<Template, Error> {
-        check_length(setting, text, true)?;
-        let expression = machinery::parse_expr(text).map_err(|error| {
-            let hint = match text.contains("{{") {
-                true => "this setting is an expression already: leave out `{{` and `}}`",
-                false => "an expression looks like `status == 'active' and qty > 0`",
-            };
-            syntax_error(setting, &error).with_hint(hint)
-        })?;
-        if setting == "catalog.where" {
-            Rewriter::new(&mut self.templates.uses, setting, self.has_families)
-                .note_conditions(&expression);
-        }
-        self.add_expression(setting, &expression)
-    }
-
-    pub(crate) fn template(&mut self, setting: &str, text: &str) -> Result<Template, Error> {
-        check_length(setting, text, false)?;
-        // A campaign that Git checks out on Windows must give the same items.
-        let text = if self.tidy {
-            text.replace("\r\n", "\n")
-        } else {
-            text.to_owned()
-        };
-        let parsed = machinery::parse(&text, setting, Default::default()).map_err(|error| {
-            syntax_error(setting, &error).with_hint(
-                "a column is written `{{ variant_sku }}` or `{{ row[\"Variant SKU\"] }}`",
-            )
-        })?;
-        let statements = match &parsed {
-            ast::Stmt::Template(template) => &template.children[..],
-            other => std::slice::from_ref(other),
-        };
-        if let [ast::Stmt::EmitExpr(only)] = statements {
-            return self.add_expression(setting, &only.expr);
-        }
-        let mut rewriter = Rewriter::new(&mut self.templates.uses, setting, self.has_families);
-        let rewritten = rewriter.statements(statements)?;
-        let shortcut = Shortcut::of_sentence(statements, &mut rewriter);
-        self.add(setting, rewritten, false, shortcut)
-    }
-
-    fn add_expression(
-        &mut self,
-        setting: &str,
-        expression: &ast::Expr<'_>,
-    ) -> Result<Template, Error> {
-        let mut rewriter = Rewriter::new(&mut self.templates.uses, setting, self.has_families);
-        let rewritten = format!(
-            "{{% set {RESULT} = {} %}}",
-            rewriter.expression(expression)?
-        );
-        let shortcut = Shortcut::of_expression(expression, &mut rewriter);
-        self.add(setting, rewritten, true, shortcut)
-    }
-
-    fn add(
-        &mut self,
-        setting: &str,
-        rewritten: String,
-        is_expression: bool,
-        shortcut: Option<Shortcut>,
-    ) -> Result<Template, Error> {
-        let name = self.count.to_string();
-        self.count += 1;
-        self.templates
-            .environment
-            .add_template_owned(name.clone(), rewritten)
-            .map_err(|error| syntax_error(setting, &error))?;
-        Ok(Template {
-            setting: setting.to_owned(),
-            name,
-            is_expression,
-            shortcut,
-        })
-    }
-
-    pub(crate) fn finish(self) -> Templates {
-        self.templates
-    }
-}
-
-/// A chain of operators parses to a tree as deep as the chain is long, which must fit the stack.
-fn check_length(setting: &str, text: &str, is_expression: bool) -> Result<(), Error> {
-    let tokens = machinery::tokenize(text, is_expression, Default::default()).map_while(Result::ok);
-    let is_data = |token: &Token<'_>| {
-        matches!(
-            token,
-            Token::TemplateData(_)
-                | Token::Str(_)
-                | Token::String(_)
-                | Token::Int(_)
-                | Token::Float(_)
-                | Token::Comma
-                | Token::Colon
-        )
-    };
-    if text.len() > limits::ITEM_BYTES
-        || tokens.filter(|(token, _)| !is_data(token)).count() > limits::TEMPLATE_TOKENS
-    {
-        return Err(Error::new(format!("`{setting}` is longer than the limit of 1 MiB, or of 2,000 names and operators, for a template"))
-            .with_hint("put what differs from row to row in a column")
-            .with_setting(setting));
-    }
-    Ok(())
-}
-
-fn syntax_error(setting: &str, error: &minijinja::Error) -> Error {
-    Error::new(format!("`{setting}` has a syntax error: {}", cause(error))).with_setting(setting)
 }
 
 /// Without MiniJinja's position, which is in the rewritten text.
@@ -264,8 +176,8 @@ impl Templates {
         if out.len() - start > limits::CELL_BYTES {
             return Err(place.past_limit(
                 &template.setting,
-                "the group is larger than the limit of 1 MiB",
-                "group by a short value",
+                &format!("`{}` is larger than the limit of 1 MiB", template.setting),
+                "make it from short values",
             ));
         }
         Ok(())
@@ -278,28 +190,23 @@ impl Templates {
         place: Place<'_>,
         depth: usize,
         out: &mut String,
-        uploads: &mut Vec<Upload>,
-    ) -> Result<Written, Fault> {
+    ) -> Result<(Written, Attached), Fault> {
         let start = out.len();
         if let Some(written) = template
             .shortcut
             .as_ref()
             .and_then(|shortcut| shortcut.write_json(place, out))
         {
-            return Ok(written);
+            return Ok((written, Attached::default()));
         }
         out.truncate(start);
         self.run(template, place, |value, scope| {
             let written = value::write_json(value, depth, start + limits::ITEM_BYTES, out)?;
-            for upload in scope.take_uploads() {
-                if !out[start..].contains(&upload.sha256) {
-                    return Err(value::refusal("the URL that `upload` gives is changed or dropped: make `upload` the last filter"));
-                }
-                if uploads.iter().all(|known| known.sha256 != upload.sha256) {
-                    uploads.push(upload);
-                }
+            let attached = scope.take_attached();
+            if attached.uploads.iter().any(|upload| !out[start..].contains(&upload.sha256)) {
+                return Err(value::refusal("the URL that `upload` gives is changed or dropped: make `upload` the last filter"));
             }
-            Ok(written)
+            Ok((written, attached))
         })
     }
 
@@ -336,7 +243,10 @@ impl Templates {
             ));
         }
         if let Some(fault) = scope.fault() {
-            return Err(Fault::Row(fault.to_owned()));
+            return Err(match fault.clone() {
+                Fault::Catalog(error) => Fault::Catalog(error.with_setting(setting)),
+                row => row,
+            });
         }
         outcome.map_err(|error| {
             Fault::Row(match error.kind() {

@@ -1,13 +1,18 @@
 //! Local files that an item names through the `upload` filter.
 
+mod hashes;
+
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::SystemTime;
 
+use renderonce_keys::Fingerprint;
 use sha2::{Digest, Sha256};
 
+use self::hashes::{Hashes, Stamp};
 use crate::error::quoted;
 use crate::workers::lock;
 
@@ -17,7 +22,7 @@ use crate::workers::lock;
 pub struct Upload {
     /// The content's SHA-256 as 64 hex digits, which the item holds in the place of the URL.
     pub sha256: String,
-    /// The file, absolute and with links resolved. It is inside the campaign's folder.
+    /// The file. One that a cell names is absolute, has its links resolved, and is inside the campaign's folder.
     pub path: PathBuf,
     /// Its size when it was hashed.
     pub size_bytes: u64,
@@ -25,46 +30,93 @@ pub struct Upload {
     pub content_type: &'static str,
 }
 
+impl Upload {
+    /// A file whose hash is known, such as an upstream's. Nothing is read.
+    pub fn new(sha256: [u8; 32], path: PathBuf, size_bytes: u64) -> Self {
+        Self {
+            sha256: Fingerprint::from_bytes(sha256).to_string(),
+            size_bytes,
+            content_type: content_type(&path),
+            path,
+        }
+    }
+
+    /// Hashes a file, wherever it is.
+    pub fn of_file(path: PathBuf) -> io::Result<Self> {
+        let (sha256, stamp) = hash(&path)?;
+        Ok(Self::new(sha256, path, stamp.size_bytes))
+    }
+}
+
 type Hashed = Arc<OnceLock<Result<Upload, String>>>;
 
 /// Hashes each file once, however many rows and cores ask for it.
 pub(crate) struct Uploader {
-    folder: PathBuf,
+    folder: Result<PathBuf, String>,
     files: Mutex<HashMap<PathBuf, Hashed>>,
+    hashes: Option<Hashes>,
+}
+
+fn missing(error: io::Error) -> String {
+    format!("{error}; give a path relative to the campaign's folder")
 }
 
 impl Uploader {
-    pub(crate) fn new(folder: &Path) -> Self {
-        // Joined to ".", because the folder of a bare file name is the empty path.
+    pub(crate) fn new(folder: &Path, hashes: Option<&Path>) -> Self {
         Self {
-            folder: Path::new(".").join(folder),
+            // Joined to ".", because the folder of a bare file name is the empty path.
+            folder: Path::new(".").join(folder).canonicalize().map_err(missing),
             files: Mutex::default(),
+            hashes: hashes.map(Hashes::new),
         }
     }
 
     pub(crate) fn file(&self, name: &str) -> Result<Upload, String> {
         self.resolve(name)
-            .and_then(|path| {
+            .and_then(|(path, metadata)| {
                 let hashed = Arc::clone(lock(&self.files).entry(path.clone()).or_default());
-                hashed.get_or_init(|| hash(path)).clone()
+                hashed.get_or_init(|| self.hash(path, &metadata)).clone()
             })
             .map_err(|cause| format!("cannot upload {}: {cause}", quoted(name)))
     }
 
-    fn resolve(&self, name: &str) -> Result<PathBuf, String> {
+    /// Keeps this reading's hashes for the next.
+    pub(crate) fn remember(&self) {
+        self.hashes.iter().for_each(Hashes::save);
+    }
+
+    fn hash(&self, path: PathBuf, metadata: &Metadata) -> Result<Upload, String> {
+        let stamp = Stamp::of(metadata);
+        if let Some(sha256) = self
+            .hashes
+            .as_ref()
+            .and_then(|hashes| hashes.get(&path, &stamp))
+        {
+            return Ok(Upload::new(sha256, path, stamp.size_bytes));
+        }
+        let began = SystemTime::now();
+        let (sha256, stamp) = hash(&path).map_err(|error| error.to_string())?;
+        if stamp.size_bytes == 0 {
+            return Err("the file is empty; copy it again".into());
+        }
+        if let Some(hashes) = self.hashes.as_ref().filter(|_| stamp.was_settled(began)) {
+            hashes.insert(&path, &stamp, sha256);
+        }
+        Ok(Upload::new(sha256, path, stamp.size_bytes))
+    }
+
+    fn resolve(&self, name: &str) -> Result<(PathBuf, Metadata), String> {
         if name.contains("://") {
             return Err("it is a URL already, so use it without `upload`".into());
         }
-        let missing =
-            |error: io::Error| format!("{error}; give a path relative to the campaign's folder");
-        let folder = self.folder.canonicalize().map_err(missing)?;
+        let folder = self.folder.as_ref()?;
         // A catalog made on Windows must give the same items everywhere.
         let path = folder
             .join(name.replace('\\', "/"))
             .canonicalize()
             .map_err(missing)?;
         let inside = path
-            .strip_prefix(&folder)
+            .strip_prefix(folder)
             .map_err(|_| "it is outside the campaign's folder; copy it there")?;
         // An upload is public, and a supplier's cell must not publish `.env` or the ledger.
         if inside
@@ -75,39 +127,32 @@ impl Uploader {
                 "it is hidden, or in a hidden folder; give it a name with no dot in front".into(),
             );
         }
-        if !path.is_file() {
+        let metadata = path.metadata().map_err(missing)?;
+        if !metadata.is_file() {
             return Err("it is not a file; name one".into());
         }
-        Ok(path)
+        Ok((path, metadata))
     }
 }
 
-fn hash(path: PathBuf) -> Result<Upload, String> {
-    let mut file = File::open(&path).map_err(|error| error.to_string())?;
-    let (mut hasher, mut size_bytes) = (Sha256::new(), 0);
+/// The hash of a file that changes as it is read is that of no picture, so it is read again.
+fn hash(path: &Path) -> io::Result<([u8; 32], Stamp)> {
+    const TRIES: usize = 3;
     let mut block = vec![0; 64 << 10];
-    loop {
-        let count = file.read(&mut block).map_err(|error| error.to_string())?;
-        if count == 0 {
-            break;
+    for _ in 0..TRIES {
+        let mut file = File::open(path)?;
+        let (before, mut hasher) = (Stamp::of(&file.metadata()?), Sha256::new());
+        let mut content = (&mut file).take(before.size_bytes);
+        while let count @ 1.. = content.read(&mut block)? {
+            hasher.update(&block[..count]);
         }
-        hasher.update(&block[..count]);
-        size_bytes += count as u64;
+        if content.limit() == 0 && Stamp::of(&file.metadata()?) == before {
+            return Ok((hasher.finalize().into(), before));
+        }
     }
-    if size_bytes == 0 {
-        return Err("the file is empty; copy it again".into());
-    }
-    let sha256 = hasher
-        .finalize()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
-    Ok(Upload {
-        sha256,
-        size_bytes,
-        content_type: content_type(&path),
-        path,
-    })
+    Err(io::Error::other(
+        "it changes as it is read; wait until it has been written",
+    ))
 }
 
 fn content_type(path: &Path) -> &'static str {

@@ -13,17 +13,29 @@ pub(crate) enum Reach {
     Namesakes,
 }
 
-/// A column that a template names outright, and that the catalog must therefore have.
-pub(crate) struct Reference {
-    pub(crate) name: Name,
-    pub(crate) reach: Reach,
-    pub(crate) setting: String,
+/// Something that a template names outright.
+#[derive(PartialEq)]
+pub(crate) enum Reference {
+    /// A column, which the catalog must therefore have.
+    Column(Name, Reach),
+    /// A column for each combination, as in `row['title_' ~ matrix.lang]`. It must be there only
+    /// if a row comes to read it, since `if` or `where` may keep that combination away.
+    Chosen(Vec<Name>, Reach),
+    /// The value of the matrix name with this number.
+    Matrix(usize),
+    /// The member of `render` with this number.
+    Render(usize),
 }
 
 /// What the templates need of a catalog.
 #[derive(Default)]
 pub(crate) struct Uses {
-    pub(crate) references: Vec<Reference>,
+    /// Each with the setting that first names it.
+    pub(crate) references: Vec<(Reference, String)>,
+    /// The numbers of the matrix names that the item reads.
+    pub(crate) matrix: BTreeSet<usize>,
+    /// The upstreams that the item mentions.
+    pub(crate) upstream: Vec<String>,
     pub(crate) families: bool,
     /// Whether a whole row is a value somewhere, so that columns are asked for as the template runs.
     pub(crate) looks_up_names: bool,

@@ -9,7 +9,7 @@ use memchr::{memchr, memchr2, memchr3};
 use super::input::{self, line_ends};
 use super::record::Span;
 use super::search::{Candidate, Fit, Search};
-use super::{Flow, GO_ON, Grid, Input, Record, Table, Wanted};
+use super::{Flow, Grid, Input, Record, Table, Wanted};
 use crate::cell::Kind;
 use crate::error::quoted;
 use crate::{Error, Source, limits};
@@ -92,10 +92,8 @@ pub(super) fn open<'a>(
     }
     let header = search.header(input.name, source.header_row)?;
     let mut table = Table::new(grid, header, source, true)?;
-    // Counting is cheap beside building ten million items only to refuse them.
-    if (line_ends(start) + 1) * input.size_bytes / start.len().max(1) as u64 > limits::ROWS / 2 {
-        table.scan(|_| GO_ON)?;
-    }
+    table.estimated_rows =
+        Some((line_ends(start) + 1) * input.size_bytes / start.len().max(1) as u64);
     Ok(table)
 }
 

@@ -79,6 +79,7 @@ pub(super) fn open<'a>(
         sheet: None,
         notes: Vec::new(),
         is_delimited: false,
+        estimated_rows: Some(count),
         grid: Box::new(json),
         first_line: 0,
         marks: None,

@@ -13,6 +13,47 @@ use crate::header::{Header, Name};
 /// a number with a decimal point, and the row had more cells than its header.
 pub(crate) const MARKS: &str = "renderonce_cells";
 
+/// Goes before a name of the matrix, for the column of its values.
+pub(crate) const MATRIX_PREFIX: &str = "renderonce_matrix_";
+
+/// The name under which an export keeps a column of an earlier export, such as `renderonce_urls`,
+/// that this campaign's items are made from. The plain name goes to the new results.
+pub(crate) fn kept_name(name: &str, campaign: &str) -> String {
+    format!("{name}_read_by_{campaign}")
+}
+
+/// Gives the columns with this campaign's [`kept_name`] their plain names back, and tells so.
+pub(crate) fn restore_inputs(header: &mut Header, campaign: &str) -> Option<String> {
+    let (suffix, mut restored) = (kept_name("", campaign), Vec::new());
+    for (column, kept) in header.names.clone().into_iter().enumerate() {
+        let Some(plain) = kept
+            .written
+            .strip_suffix(&suffix)
+            .filter(|_| kept.is_added())
+        else {
+            continue;
+        };
+        let plain = Name::new(plain);
+        // A swap, so that the header still has every name that makes it a results sheet's.
+        if let [results] = plain.among(&header.names)[..] {
+            header.names[results] = kept.clone();
+        }
+        restored.push(format!(
+            "{} is read from {}",
+            quoted(&plain.written),
+            quoted(&kept.written)
+        ));
+        header.names[column] = plain;
+    }
+    (!restored.is_empty()).then(|| {
+        format!(
+            "{}, since a campaign of this name exported {}",
+            restored.join(", "),
+            header.file
+        )
+    })
+}
+
 /// Makes a CSV cell safe to open in a spreadsheet, by putting an apostrophe before whatever would
 /// be taken for a formula. Reading a file with a `renderonce_status` column undoes it.
 ///

@@ -29,6 +29,7 @@ const COMPARING_TESTS: [(&str, &[&str]); 7] = [
 pub(super) fn register(environment: &mut Environment<'static>) {
     environment.add_global("_nothing", value::nothing());
     environment.add_function("_text", |value: &Value| value::text(value).map(Value::from));
+    environment.add_function("_emit", |value: &Value| value::text(value).map(Value::from));
     environment.add_function("_filled", filled);
     environment.add_function("_list", |value: &Value| value::list(value).cloned());
     environment.add_function("_operand", operand);

@@ -6,35 +6,38 @@
 
 use minijinja::machinery::ast::{self, CallArg, Expr, Stmt, UnaryOpKind};
 
+use super::Vocabulary;
 use super::filters;
 use super::operators::{Operator, TESTS, comparison, operator};
 use super::scope::LOCAL;
 use crate::error::{listed, nearest, quoted};
-use crate::header::Name;
-use crate::uses::{Reach, Reference, Uses};
+use crate::uses::Uses;
 use crate::{Error, limits};
 
 pub(super) struct Rewriter<'a> {
-    uses: &'a mut Uses,
-    setting: &'a str,
-    has_families: bool,
+    pub(super) uses: &'a mut Uses,
+    pub(super) vocabulary: &'a Vocabulary,
+    pub(super) setting: &'a str,
     /// The names that `set`, `for` and `with` have bound at this point.
-    locals: Vec<String>,
+    pub(super) locals: Vec<String>,
+    /// Whether the template has named the matrix or an upstream.
+    pub(super) varies: bool,
     depth: usize,
 }
 
 impl<'a> Rewriter<'a> {
-    pub(super) fn new(uses: &'a mut Uses, setting: &'a str, has_families: bool) -> Self {
+    pub(super) fn new(uses: &'a mut Uses, vocabulary: &'a Vocabulary, setting: &'a str) -> Self {
         Self {
             uses,
+            vocabulary,
             setting,
-            has_families,
             locals: Vec::new(),
+            varies: false,
             depth: 0,
         }
     }
 
-    fn refuse(&self, what: impl std::fmt::Display) -> Error {
+    pub(super) fn refuse(&self, what: impl std::fmt::Display) -> Error {
         Error::new(format!("`{}` {what}", self.setting)).with_setting(self.setting)
     }
 
@@ -49,7 +52,7 @@ impl<'a> Rewriter<'a> {
         let outer = self.locals.len();
         Ok(match statement {
             Stmt::EmitRaw(raw) => format!("{{{{ {} }}}}", string(raw.raw)),
-            Stmt::EmitExpr(emit) => format!("{{{{ _text({}) }}}}", self.expression(&emit.expr)?),
+            Stmt::EmitExpr(emit) => format!("{{{{ _emit({}) }}}}", self.expression(&emit.expr)?),
             Stmt::IfCond(it) => {
                 let test = self.expression(&it.expr)?;
                 let (then, otherwise) = (
@@ -131,74 +134,12 @@ impl<'a> Rewriter<'a> {
             .join(", "))
     }
 
-    /// The word, unless the template has bound it to something else.
-    fn free<'e>(&self, expression: &Expr<'e>) -> Option<&'e str> {
-        let Expr::Var(var) = expression else {
-            return None;
-        };
-        self.locals
-            .iter()
-            .all(|local| local != var.id)
-            .then_some(var.id)
-    }
-
-    /// The number and reach of the reference, if the expression names a column outright.
-    pub(super) fn reference(&mut self, expression: &Expr<'_>) -> Option<(usize, Reach)> {
-        let (owner, name) = match expression {
-            Expr::GetAttr(it) => (self.free(&it.expr)?, Name::variable(it.name)),
-            Expr::GetItem(it) => (
-                self.free(&it.expr)?,
-                Name::new(constant(&it.subscript_expr)?.as_str()?),
-            ),
-            _ => (
-                "row",
-                Name::variable(self.free(expression).filter(|word| !self.is_family(word))?),
-            ),
-        };
-        let reach = match owner {
-            "row" => Reach::Own,
-            "columns" => Reach::Namesakes,
-            "parent" if self.has_families => Reach::Parent,
-            _ => return None,
-        };
-        self.uses.families |= reach == Reach::Parent;
-        let references = &mut self.uses.references;
-        let known = references
-            .iter()
-            .position(|known| known.name == name && known.reach == reach);
-        let number = known.unwrap_or_else(|| {
-            references.push(Reference {
-                name,
-                reach,
-                setting: self.setting.to_owned(),
-            });
-            references.len() - 1
-        });
-        Some((number, reach))
-    }
-
-    /// Notes the columns that stand alone, or between `and` and `or`.
-    pub(super) fn note_conditions(&mut self, expression: &Expr<'_>) {
-        let mut parts = vec![expression];
-        while let Some(part) = parts.pop() {
-            if let Expr::BinOp(it) = part
-                && matches!(operator(it.op).0, Operator::Logic)
-            {
-                parts.extend([&it.right, &it.left]);
-            } else if let Some((number, Reach::Own)) = self.reference(part) {
-                self.uses.conditions.push(number);
-            }
-        }
-    }
-
-    /// Without families these are ordinary columns: WooCommerce has a `Parent`.
-    fn is_family(&self, word: &str) -> bool {
-        self.has_families && matches!(word, "parent" | "children")
-    }
-
     /// The result can stand anywhere without more brackets.
     pub(super) fn expression(&mut self, expression: &Expr<'_>) -> Result<String, Error> {
-        if let Some((number, _)) = self.reference(expression) {
+        if let Some(number) = self.upstream(expression)? {
+            return Ok(format!("_upstream({number})"));
+        }
+        if let Some(number) = self.reference(expression)? {
             return Ok(format!("_{number}"));
         }
         if self.depth == limits::NESTING {
@@ -214,10 +155,7 @@ impl<'a> Rewriter<'a> {
 
     fn compound(&mut self, expression: &Expr<'_>) -> Result<String, Error> {
         Ok(match expression {
-            Expr::Var(var) if self.free(expression).is_some() => {
-                (self.uses.families, self.uses.looks_up_names) = (true, true);
-                format!("_{}", var.id)
-            }
+            Expr::Var(var) if self.free(expression).is_some() => self.whole(var.id)?,
             Expr::Var(var) if var.id == "loop" => "loop".into(),
             Expr::Var(var) => format!("{LOCAL}{}", var.id),
             Expr::Const(it) => match it.value.as_str() {
@@ -407,14 +345,15 @@ impl<'a> Rewriter<'a> {
         })
     }
 
-    fn check_known(
+    /// The place of `name` among the `known`.
+    pub(super) fn check_known<'k>(
         &self,
         what: &str,
         name: &str,
-        known: impl Iterator<Item = &'static str> + Clone,
-    ) -> Result<(), Error> {
-        if known.clone().any(|known| known == name) {
-            return Ok(());
+        known: impl Iterator<Item = &'k str> + Clone,
+    ) -> Result<usize, Error> {
+        if let Some(place) = known.clone().position(|known| known == name) {
+            return Ok(place);
         }
         let hint = match nearest(name, known.clone()) {
             Some(near) => format!("did you mean `{near}`?"),

@@ -1,19 +1,20 @@
 //! What a running template can see: its row's cells, and its family's.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 use minijinja::{Error, State, Value};
 
-use super::{Place, value};
-use crate::Upload;
-use crate::binding::Binding;
+use super::{Attached, Fault, Given, Place, value};
+use crate::binding::{Binding, Bound};
 use crate::cell::{self, Kind};
 use crate::error::quoted;
 use crate::rows::Rows;
 use crate::uses::Reach;
 use crate::workers::lock;
+use crate::{Upload, UpstreamFile};
 
 /// Goes before the names that a template binds, so that they cannot clash with ours.
 pub(super) const LOCAL: &str = "local_";
@@ -22,11 +23,13 @@ pub(super) struct Scope {
     binding: Arc<Binding>,
     rows: Arc<Rows>,
     row: usize,
+    combination: usize,
+    given: Option<Arc<Given>>,
     /// Noted aside and not raised, because `default` or `select` would swallow an error value.
-    fault: OnceLock<String>,
+    fault: OnceLock<Fault>,
     /// The row and slot of the last blank that was read, which is the one to blame.
     last_blank: Mutex<Option<(usize, usize)>>,
-    uploads: Mutex<Vec<Upload>>,
+    attached: Mutex<Attached>,
 }
 
 impl Scope {
@@ -35,22 +38,24 @@ impl Scope {
             binding: Arc::clone(place.binding),
             rows: Arc::clone(place.rows),
             row: place.row,
+            combination: place.combination,
+            given: place.given.cloned(),
             fault: OnceLock::new(),
             last_blank: Mutex::default(),
-            uploads: Mutex::default(),
+            attached: Mutex::default(),
         }
     }
 
-    pub(super) fn fault(&self) -> Option<&str> {
-        self.fault.get().map(String::as_str)
+    pub(super) fn fault(&self) -> Option<&Fault> {
+        self.fault.get()
     }
 
     pub(super) fn last_blank(&self) -> Option<String> {
         lock(&self.last_blank).map(|(row, slot)| self.describe(row, slot))
     }
 
-    pub(super) fn take_uploads(&self) -> Vec<Upload> {
-        std::mem::take(&mut lock(&self.uploads))
+    pub(super) fn take_attached(&self) -> Attached {
+        std::mem::take(&mut lock(&self.attached))
     }
 
     fn describe(&self, row: usize, slot: usize) -> String {
@@ -63,7 +68,7 @@ impl Scope {
     }
 
     fn fail(&self, message: String) -> Value {
-        _ = self.fault.set(message);
+        _ = self.fault.set(Fault::Row(message));
         Value::UNDEFINED
     }
 
@@ -100,17 +105,44 @@ impl Scope {
     }
 
     fn reference(&self, number: usize) -> Option<Value> {
-        let (reach, slots) = self.binding.references.get(number)?;
-        Some(match reach {
-            Reach::Own => self.cell(self.row, slots[0]),
-            Reach::Parent => self.cell(self.parent(), slots[0]),
-            Reach::Namesakes => Value::from(
-                slots
-                    .iter()
-                    .map(|&slot| self.cell(self.row, slot))
-                    .collect::<Vec<_>>(),
-            ),
+        Some(match self.binding.references.get(number)? {
+            Bound::Own(slot) => self.cell(self.row, *slot),
+            Bound::Parent(slot) => self.cell(self.parent(), *slot),
+            Bound::Namesakes(slots) => slots
+                .iter()
+                .map(|&slot| self.cell(self.row, slot))
+                .collect(),
+            Bound::Chosen(slots, reach) => match &slots[self.combination] {
+                Ok(slot) if *reach == Reach::Parent => self.cell(self.parent(), *slot),
+                Ok(slot) => self.cell(self.row, *slot),
+                Err(name) => {
+                    _ = self
+                        .fault
+                        .set(Fault::Catalog(self.binding.header.one(name).err()?));
+                    Value::UNDEFINED
+                }
+            },
+            Bound::Matrix(name) => self.matrix_value(*name),
+            Bound::Render(name) => Value::from(self.given.as_ref()?.render.get(*name)?),
         })
+    }
+
+    fn matrix_value(&self, name: usize) -> Value {
+        let combination = self.binding.matrix.combination(self.combination);
+        value::from_json(combination.value(name), false)
+    }
+
+    fn whole_matrix(&self) -> Value {
+        let names = self.binding.matrix.names().iter().enumerate();
+        let members = names.map(|(number, name)| (name.clone(), self.matrix_value(number)));
+        Value::from(members.collect::<BTreeMap<_, _>>())
+    }
+
+    /// The item holds the content's hash, which the runner swaps for the URL.
+    fn attach(&self, upload: Upload) -> String {
+        let sha256 = upload.sha256.clone();
+        lock(&self.attached).add(upload);
+        sha256
     }
 
     fn whole_row(self: &Arc<Self>, row: usize) -> Value {
@@ -138,6 +170,7 @@ impl Object for Scope {
         }
         match name.strip_prefix('_')? {
             "scope" => Some(Value::from_dyn_object(Arc::clone(self))),
+            "matrix" => Some(self.whole_matrix()),
             "row" => Some(self.whole_row(self.row)),
             "parent" => Some(self.whole_row(self.parent())),
             "children" => Some(Value::from_object(Children(Arc::clone(self)))),
@@ -185,20 +218,42 @@ impl Object for Children {
     }
 }
 
-/// The `upload` filter. It gives the content's hash, which the runner swaps for the URL.
-pub(super) fn upload(state: &State, name: &Value) -> Result<String, Error> {
+fn running(state: &State) -> Result<Arc<Scope>, Error> {
     let scope = state
         .lookup("_scope")
-        .and_then(|scope| scope.downcast_object::<Scope>());
-    let scope = scope.ok_or_else(|| value::refusal("`upload` needs a row"))?;
+        .and_then(|scope| scope.downcast_object());
+    scope.ok_or_else(|| value::refusal("the template has no row"))
+}
+
+/// The `upload` filter.
+pub(super) fn upload(state: &State, name: &Value) -> Result<String, Error> {
+    let scope = running(state)?;
     // Asking the file system costs far more than a step.
     state.consume_fuel(1000)?;
-    let upload = scope
-        .binding
-        .uploader
-        .file(&value::text(name)?)
-        .map_err(value::refusal)?;
-    let sha256 = upload.sha256.clone();
-    lock(&scope.uploads).push(upload);
-    Ok(sha256)
+    let upload = scope.binding.uploader.file(&value::text(name)?);
+    Ok(scope.attach(upload.map_err(value::refusal)?))
+}
+
+/// `upstream.NAME | upload`, by the upstream's number.
+pub(super) fn upstream(state: &State, number: usize) -> Result<Value, Error> {
+    let scope = running(state)?;
+    let file = scope
+        .given
+        .as_ref()
+        .and_then(|given| given.upstream.get(number));
+    Ok(
+        match file.ok_or_else(|| value::refusal("the row has no upstream"))? {
+            UpstreamFile::Ready(upload) => scope.attach(upload.clone()).into(),
+            // The rest of the item is still built, so that its faults show before the wait is over.
+            UpstreamFile::Waiting(reason) => {
+                lock(&scope.attached)
+                    .waiting
+                    .get_or_insert_with(|| reason.clone());
+                scope
+                    .attach(Upload::new([0xA5; 32], Default::default(), 0))
+                    .into()
+            }
+            UpstreamFile::Invalid(cause) => scope.fail(cause.clone()),
+        },
+    )
 }

@@ -9,6 +9,7 @@ use minijinja::machinery::ast::{BinOpKind, CallArg, Expr, Stmt};
 
 use super::rewrite::{Rewriter, constant};
 use super::{Place, Written};
+use crate::binding::Bound;
 use crate::cell::{self, Kind};
 use crate::limits;
 use crate::number;
@@ -59,9 +60,8 @@ enum Found<'a> {
 impl Column {
     fn of(expression: &Expr<'_>, rewriter: &mut Rewriter<'_>) -> Option<Self> {
         let Expr::Filter(filter) = expression else {
-            let (reference, reach) = rewriter.reference(expression)?;
-            return (reach != Reach::Namesakes).then_some(Self {
-                reference,
+            return Some(Self {
+                reference: rewriter.reference(expression).ok()??,
                 conversion: None,
                 fallback: None,
             });
@@ -85,13 +85,19 @@ impl Column {
     }
 
     fn read<'a>(&'a self, place: Place<'a>) -> Option<Found<'a>> {
-        let (reach, slots) = &place.binding.references[self.reference];
-        let row = if *reach == Reach::Parent {
-            place.rows.family(place.row)[0] as usize
-        } else {
-            place.row
+        let parent = || place.rows.family(place.row)[0] as usize;
+        let (row, slot) = match &place.binding.references[self.reference] {
+            Bound::Own(slot) => (place.row, *slot),
+            Bound::Parent(slot) => (parent(), *slot),
+            Bound::Chosen(slots, Reach::Own) => {
+                (place.row, *slots[place.combination].as_ref().ok()?)
+            }
+            Bound::Matrix(name) if self.conversion.is_none() => {
+                return Some(Found::Text(place.matrix().value(*name).as_str()?.into()));
+            }
+            _ => return None,
         };
-        let cell = place.rows.cell(row, slots[0]);
+        let cell = place.rows.cell(row, slot);
         if cell.kind == Kind::Json
             || place.rows.shape(row) != Shape::Sound
             || cell::damage(&cell.text).is_some()
@@ -232,12 +238,13 @@ fn write_escaped(out: &mut String, text: &str) {
 #[cfg(test)]
 mod tests {
     use crate::Source;
-    use crate::template::Compiler;
+    use crate::template::{Compiler, Vocabulary};
 
     /// The property test compares the two paths by these forms, and would be idle if they took the same.
     #[test]
     fn plain_forms_take_the_short_cut_and_conditions_do_not() {
-        let mut compiler = Compiler::new(&Source::new("catalog.csv", ["sku"]));
+        let source = Source::new("catalog.csv", ["sku"]);
+        let mut compiler = Compiler::new(&source, Vocabulary::new(&source, &Default::default()));
         let mut is_short = |text| compiler.template("item", text).unwrap().shortcut.is_some();
         assert!(is_short("{{ a }}"));
         assert!(is_short("{{ a | number | optional }}"));

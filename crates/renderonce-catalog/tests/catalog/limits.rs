@@ -8,7 +8,13 @@ const MIB: usize = 1 << 20;
 #[test]
 fn a_catalog_past_2_gib_is_refused_unread() {
     let folder = tempfile::tempdir().unwrap();
-    let reader = Reader::new(folder.path(), &source(json!({})), &json!(1), None).unwrap();
+    let reader = Reader::new(
+        folder.path(),
+        &source(json!({})),
+        &json!(1),
+        Default::default(),
+    )
+    .unwrap();
     assert_refused(reader.read(), &["cannot read", "catalog.path"]);
     std::fs::File::create(folder.path().join("catalog.csv"))
         .unwrap()

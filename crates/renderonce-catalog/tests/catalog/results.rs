@@ -1,8 +1,8 @@
-use renderonce_catalog::{Error, Reader, SheetLine, defuse};
+use renderonce_catalog::{Error, Reader, Settings, SheetLine, defuse};
 use rust_xlsxwriter::Workbook;
 use serde_json::{Value, json};
 
-use crate::support::{lines, ods, raw_xlsx, source};
+use crate::support::{assert_rows, lines, ods, on_disk, raw_xlsx, source, with_matrix};
 
 type Sheet = Vec<Vec<String>>;
 
@@ -31,9 +31,18 @@ fn as_xlsx(sheet: &Sheet) -> Vec<u8> {
 }
 
 /// Exports the file, and checks that both forms of its sheet give the same rows, and the same sheet again.
-fn round_trip(settings: Value, item: Value, file: impl AsRef<[u8]>) -> Sheet {
+pub(crate) fn round_trip(settings: Value, item: Value, file: impl AsRef<[u8]>) -> Sheet {
+    round_trip_with(Settings::default(), settings, item, file)
+}
+
+fn round_trip_with(
+    campaign: Settings,
+    settings: Value,
+    item: Value,
+    file: impl AsRef<[u8]>,
+) -> Sheet {
     let folder = tempfile::tempdir().unwrap();
-    let reader = Reader::new(folder.path(), &source(settings), &item, None).unwrap();
+    let reader = Reader::new(folder.path(), &source(settings), &item, campaign).unwrap();
     let export = |file: &[u8]| {
         std::fs::write(folder.path().join("catalog.csv"), file).unwrap();
         let catalog = reader.read().unwrap();
@@ -49,7 +58,7 @@ fn round_trip(settings: Value, item: Value, file: impl AsRef<[u8]>) -> Sheet {
             sheet.push([cells, &[id.to_owned()]].concat());
             Ok::<(), Error>(())
         };
-        reader.sheet(visit).unwrap();
+        reader.sheet(&catalog, visit).unwrap();
         (lines(&catalog), sheet)
     };
     let first = export(file.as_ref());
@@ -147,4 +156,72 @@ fn the_original_files_settings_do_not_hinder_a_results_sheet() {
     );
     let row = "<table:table-row><table:table-cell><text:p>A</text:p></table:table-cell></table:table-row>";
     round_trip(json!({"sheet": "Products"}), json!(1), ods(row));
+}
+
+#[test]
+fn the_sheet_of_a_matrix_has_a_line_for_each_combination_and_reads_back_as_products() {
+    let matrix = || with_matrix(json!({"lang": ["en", "de"], "n": [1]}));
+    let file = "sku,family,size\nA,f,S\n,f,M\n,f,M\nB,f,L\n";
+    let settings =
+        json!({"parent": "family", "where": "sku and (sku != 'B' or matrix.lang == 'en')"});
+    let item = json!("{{ matrix.lang }} {{ children | map(attribute='size') | join }}");
+    let folder = tempfile::tempdir().unwrap();
+    let reader = Reader::new(folder.path(), &source(settings.clone()), &item, matrix()).unwrap();
+    let mut sheet = round_trip_with(matrix(), settings, item, file);
+    assert_eq!(
+        sheet[0][3..5],
+        ["renderonce_matrix_lang", "renderonce_matrix_n"]
+    );
+    assert_eq!(sheet[1], ["A", "f", "S", "de", "1", "A@lang=de,n=1"]);
+    assert_eq!(sheet[3], ["", "f", "M", "", "", ""]);
+    assert_eq!(sheet.len(), 6);
+
+    // Neither another order nor a remark on one line makes two products of one.
+    sheet.swap(1, 2);
+    sheet
+        .iter_mut()
+        .enumerate()
+        .for_each(|(line, cells)| cells.push(format!("remark {line}")));
+    let rows = [
+        r#"A@lang=de,n=1 "de SMML""#,
+        r#"A@lang=en,n=1 "en SMML""#,
+        r#"B@lang=en,n=1 "en SMML""#,
+    ];
+    assert_rows(reader.read_bytes(&as_csv(&sheet)), &rows);
+    sheet[1][2] = "XL".into();
+    let edited = reader.read_bytes(&as_csv(&sheet)).unwrap();
+    assert!(
+        edited.invalid()[0]
+            .message
+            .contains("`A` is repeated on line 3")
+    );
+}
+
+#[test]
+fn a_sheet_that_is_exported_again_keeps_the_results_that_its_items_are_made_from() {
+    let named = |name: &str| Settings {
+        campaign: name.into(),
+        ..Settings::default()
+    };
+    let settings = json!({"where": "renderonce_status == 'done'"});
+    let item = json!("{{ renderonce_urls }}");
+    let first =
+        "sku,renderonce_status,renderonce_urls,renderonce_verdict\nA,done,photo.png,approved\n";
+    let mut sheet = round_trip_with(named("videos"), settings.clone(), item.clone(), first);
+    let kept = [
+        "renderonce_status_read_by_videos",
+        "renderonce_urls_read_by_videos",
+    ];
+    assert_eq!(sheet[0], ["sku", kept[0], kept[1], "renderonce_status"]);
+
+    sheet[0].push("renderonce_urls".into());
+    sheet[1].splice(3.., ["done".into(), "video.mp4".into()]);
+    let read = |name| {
+        on_disk(settings.clone(), item.clone(), named(name), as_csv(&sheet))
+            .0
+            .read_bytes(&as_csv(&sheet))
+    };
+    assert!(read("videos").unwrap().notes()[0].contains(kept[1]));
+    assert_rows(read("videos"), &[r#"A "photo.png""#]);
+    assert_rows(read("a-third-step"), &[r#"A "video.mp4""#]);
 }

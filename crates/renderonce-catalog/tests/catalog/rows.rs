@@ -2,12 +2,18 @@ use renderonce_catalog::{Catalog, Reader, Source};
 use renderonce_keys::Fingerprint;
 use serde_json::json;
 
-use crate::support::{assert_refused, assert_rows, read, source};
+use crate::support::{assert_refused, assert_rows, grouped_by, read, source};
 
 #[test]
 fn a_row_has_its_item_fingerprint_group_and_place() {
     let item = json!({"z": 1.0, "input": {"title": "{{ name }}", "tags": ["{{ note | optional }}", true], "é": "{{ note | optional }}"}});
-    let reader = Reader::new(".".as_ref(), &source(json!({})), &item, Some("sku[:1]")).unwrap();
+    let reader = Reader::new(
+        ".".as_ref(),
+        &source(json!({})),
+        &item,
+        grouped_by("sku[:1]"),
+    )
+    .unwrap();
     let catalog = reader
         .read_bytes("sku,name,note\né1,Mug,\nb2,Pan,new\nB3,Pot,\n,Cup,\n".as_bytes())
         .unwrap();

@@ -2,7 +2,7 @@ use fastrand::Rng;
 use renderonce_catalog::Reader;
 use serde_json::json;
 
-use crate::support::{lines, source};
+use crate::support::{grouped_by, lines, source};
 
 const CELLS: [&str; 18] = [
     "",
@@ -94,10 +94,15 @@ fn short_cuts_give_what_the_general_path_gives() {
                 json!({"value": format!("{{{{ {} }}}}", expression(&value)), "sentence": sentence});
             let source =
                 source(json!({"parent": "family", "tidy": tidy, "where": expression(&filter)}));
-            let catalog = Reader::new(".".as_ref(), &source, &item, Some(&expression(&group)))
-                .unwrap()
-                .read_bytes(file.as_bytes())
-                .unwrap();
+            let catalog = Reader::new(
+                ".".as_ref(),
+                &source,
+                &item,
+                grouped_by(&expression(&group)),
+            )
+            .unwrap()
+            .read_bytes(file.as_bytes())
+            .unwrap();
             let groups: Vec<String> = (0..catalog.len())
                 .map(|row| catalog.row(row).group().to_owned())
                 .collect();

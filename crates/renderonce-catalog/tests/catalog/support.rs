@@ -1,6 +1,6 @@
 use std::io::{Cursor, Write};
 
-use renderonce_catalog::{Catalog, Error, Reader, Source};
+use renderonce_catalog::{Catalog, Error, Matrix, Reader, Settings, Source};
 use serde_json::{Value, json};
 use zip::write::SimpleFileOptions;
 
@@ -18,10 +18,49 @@ pub(crate) fn read(
     item: impl Into<Value>,
     file: impl AsRef<[u8]>,
 ) -> Result<Catalog, Error> {
-    Reader::new(".".as_ref(), &source(settings), &item.into(), None)?.read_bytes(file.as_ref())
+    Reader::new(
+        ".".as_ref(),
+        &source(settings),
+        &item.into(),
+        Default::default(),
+    )?
+    .read_bytes(file.as_ref())
 }
 
-/// A line for each row, in file order: its id, then its item or `!` and why it is invalid.
+pub(crate) fn grouped_by(expression: &str) -> Settings {
+    Settings {
+        group_by: Some(expression.into()),
+        ..Settings::default()
+    }
+}
+
+pub(crate) fn with_matrix(table: Value) -> Settings {
+    let matrix = Matrix::new(serde_json::from_value(table).unwrap()).unwrap();
+    Settings {
+        matrix,
+        ..Settings::default()
+    }
+}
+
+/// A reader whose catalog is `file`, in a folder that lasts as long as the second value.
+pub(crate) fn on_disk(
+    source_settings: Value,
+    item: impl Into<Value>,
+    settings: Settings,
+    file: impl AsRef<[u8]>,
+) -> (Reader, tempfile::TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("catalog.csv"), file).unwrap();
+    let reader = Reader::new(
+        folder.path(),
+        &source(source_settings),
+        &item.into(),
+        settings,
+    );
+    (reader.unwrap(), folder)
+}
+
+/// A line for each row, in file order: its id, then its item, why it waits, or `!` and why it is invalid.
 pub(crate) fn lines(catalog: &Catalog) -> Vec<String> {
     let line = |index| {
         let row = catalog.row(index);
@@ -31,7 +70,7 @@ pub(crate) fn lines(catalog: &Catalog) -> Vec<String> {
             .find(|invalid| invalid.row == index)
         {
             Some(invalid) => format!("{} ! {}", row.id(), invalid.message),
-            None => format!("{} {}", row.id(), row.item()),
+            None => format!("{} {}", row.id(), row.waiting().unwrap_or(row.item())),
         }
     };
     (0..catalog.len()).map(line).collect()

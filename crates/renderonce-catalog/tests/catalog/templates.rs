@@ -155,8 +155,14 @@ fn names_that_a_template_binds_are_not_columns() {
 
 #[test]
 fn a_fault_in_a_template_names_its_setting_before_any_file_is_read() {
-    let compile =
-        |settings, item, group| Reader::new(".".as_ref(), &source(settings), &item, group);
+    let compile = |settings, item, group: Option<&str>| {
+        Reader::new(
+            ".".as_ref(),
+            &source(settings),
+            &item,
+            group.map(crate::support::grouped_by).unwrap_or_default(),
+        )
+    };
     assert_refused(
         compile(json!({}), json!({"input": {"a": ["{{ x"]}}), None),
         &["syntax", "item.input.a[0]"],

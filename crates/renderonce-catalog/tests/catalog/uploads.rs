@@ -22,7 +22,7 @@ fn a_file_inside_the_folder_stands_in_the_item_as_its_hash() {
         fs::write(outer.path().join(file), "abc").unwrap();
     }
     let read = |item, rows: &str| {
-        Reader::new(&folder, &source(json!({})), &item, None)?
+        Reader::new(&folder, &source(json!({})), &item, Default::default())?
             .read_bytes(format!("sku,photo\n{rows}").as_bytes())
     };
 
@@ -88,4 +88,59 @@ fn a_file_inside_the_folder_stands_in_the_item_as_its_hash() {
             &["A ! outside"],
         );
     }
+}
+
+#[test]
+fn a_hash_is_remembered_until_its_file_changes_and_a_bad_memory_only_costs_time() {
+    use std::fs;
+
+    let (reader, folder) = crate::support::on_disk(
+        json!({}),
+        "{{ photo | upload }}",
+        Default::default(),
+        "sku,photo\nA,a.png\n",
+    );
+    let (photo, memory) = (
+        folder.path().join("a.png"),
+        folder.path().join(".own/hashes"),
+    );
+    let hash = |memory: &std::path::Path| {
+        let options = renderonce_catalog::ReadOptions {
+            hashes: Some(memory),
+            upstream: None,
+        };
+        reader.read_with(options).unwrap().row(0).uploads()[0]
+            .sha256
+            .clone()
+    };
+    let of = |content| renderonce_keys::Fingerprint::of(content).to_string();
+    fs::write(&photo, "one").unwrap();
+    // A file that was just written is not remembered.
+    while !memory.exists() {
+        assert_eq!(hash(&memory), of("one"));
+    }
+
+    // A planted hash shows that the photo is not read, and a wrong digest that the memory is checked.
+    let mut planted = fs::read(&memory).unwrap();
+    planted[32..64].fill(0x11);
+    fs::write(&memory, &planted).unwrap();
+    assert_eq!(hash(&memory), of("one"));
+    let digest = <sha2::Sha256 as sha2::Digest>::digest(&planted[..64]);
+    planted[64..].copy_from_slice(&digest);
+    fs::write(&memory, &planted).unwrap();
+    assert_eq!(hash(&memory), "11".repeat(32));
+    assert_eq!(hash(&photo.join("cannot be made")), of("one"));
+
+    // The same size and time of change, as `cp -p` leaves them.
+    let modified = photo.metadata().unwrap().modified().unwrap();
+    fs::write(&photo, "two").unwrap();
+    if cfg!(unix) {
+        fs::File::options()
+            .write(true)
+            .open(&photo)
+            .unwrap()
+            .set_modified(modified)
+            .unwrap();
+    }
+    assert_eq!(hash(&memory), of("two"));
 }

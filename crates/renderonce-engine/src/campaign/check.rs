@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
-use renderonce_catalog::Reader;
+use renderonce_catalog::{Matrix, Reader, Settings};
 use renderonce_keys::Cut;
 use renderonce_sume::{Router, Routes, Usd};
 use serde_json::Value;
@@ -89,19 +89,21 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
     let mut item = Value::Object(file.item);
     if file.catalog.tidy {
         compose_all(&mut item);
+        file.matrix.values_mut().flatten().for_each(compose_all);
         file.catalog
             .filter
             .iter_mut()
             .chain(&mut file.chunks.group_by)
             .for_each(compose);
     }
-    let reader = Reader::new(
-        &folder,
-        &file.catalog,
-        &item,
-        file.chunks.group_by.as_deref(),
-    )
-    .map_err(|error| places.catalog_error(&error))?;
+    let settings = Settings {
+        campaign: file.name.clone(),
+        group_by: file.chunks.group_by,
+        matrix: Matrix::new(file.matrix).map_err(|error| places.catalog_error(&error))?,
+        upstream: Vec::new(),
+    };
+    let reader = Reader::new(&folder, &file.catalog, &item, settings)
+        .map_err(|error| places.catalog_error(&error))?;
     Ok(Campaign {
         name: file.name,
         path: path.to_owned(),

@@ -2,6 +2,7 @@
 //!
 //! The doc comments are the descriptions of the JSON Schema, and the hints of errors.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use renderonce_catalog::Source;
@@ -22,6 +23,10 @@ pub(super) struct File {
     pub(super) name: String,
     /// The catalog's file and the column that tells its rows apart, as in path = "catalog.csv" and id = "sku".
     pub(super) catalog: Source,
+    /// A render for each combination of these values, as in ratio = ["1:1", "9:16"]. Templates see them as matrix.ratio.
+    #[serde(default)]
+    #[schemars(extend("additionalProperties" = {"type": "array", "items": {"type": ["string", "number", "boolean"]}, "description": "The values of one name, as in ratio = [\"1:1\", \"9:16\"]."}))]
+    pub(super) matrix: BTreeMap<String, Vec<Value>>,
     /// What renders the items: format = "handle/slug", or model = "gpt-image-2".
     pub(super) target: Target,
     /// Exactly what is sent for a row, as in input.title = "{{ title }}". Every string is a template.

@@ -31,13 +31,11 @@ impl Checker<'_> {
                 .error(setting, message)
                 .with_hint(description(schema)));
         }
-        if let (Some(members), Some(known)) = (value.as_object(), schema["properties"].as_object())
-        {
-            for (name, member) in members {
-                let schema = known
-                    .get(name)
-                    .ok_or_else(|| self.unknown(setting, name, known))?;
-                self.value(member, schema, &dotted(setting, name))?;
+        if schema["properties"].is_object() || schema["additionalProperties"].is_object() {
+            for (name, member) in value.as_object().into_iter().flatten() {
+                let member_schema = member_schema(schema, name)
+                    .ok_or_else(|| self.unknown(setting, name, schema))?;
+                self.value(member, member_schema, &dotted(setting, name))?;
             }
         }
         Ok(())
@@ -46,7 +44,7 @@ impl Checker<'_> {
     fn required(&self, value: &Value, schema: &Value, setting: &str) -> Result<()> {
         for name in texts(&schema["required"]) {
             let schema = &schema["properties"][name];
-            let Some(member) = value.get(name) else {
+            if value.get(name).is_none() {
                 let message = match (setting, is_table(schema)) {
                     ("", true) => format!("there is no [{name}] table"),
                     ("", false) => format!("there is no `{name}` above the first table"),
@@ -56,13 +54,21 @@ impl Checker<'_> {
                     .places
                     .error(setting, message)
                     .with_hint(description(schema)));
-            };
-            self.required(member, schema, &dotted(setting, name))?;
+            }
+        }
+        for (name, member) in value.as_object().into_iter().flatten() {
+            if let Some(schema) = member_schema(schema, name) {
+                self.required(member, schema, &dotted(setting, name))?;
+            }
         }
         Ok(())
     }
 
-    fn unknown(&self, table: &str, name: &str, known: &Map<String, Value>) -> Error {
+    fn unknown(&self, table: &str, name: &str, schema: &Value) -> Error {
+        let known = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(Map::keys);
         let place = if table.is_empty() {
             String::new()
         } else {
@@ -80,10 +86,10 @@ impl Checker<'_> {
                 .to_owned()
         } else if plain.ends_with("key") || plain.ends_with("token") {
             "a campaign holds no API key: remove it, and set SUME_API_KEY".to_owned()
-        } else if let Some(nearest) = nearest(&plain, known.keys().map(String::as_str)) {
+        } else if let Some(nearest) = nearest(&plain, known.clone().map(String::as_str)) {
             format!("did you mean `{nearest}`?")
         } else {
-            let names: Vec<String> = known.keys().map(|name| format!("`{name}`")).collect();
+            let names: Vec<String> = known.map(|name| format!("`{name}`")).collect();
             format!("the settings there are {}", names.join(", "))
         };
         let message = format!("there is no setting `{name:.60}`{place}");
@@ -103,6 +109,12 @@ impl Checker<'_> {
             .find(|(_, table)| table["properties"].get(name).is_some())?;
         Some(format!("under [{table}]"))
     }
+}
+
+/// That of a known setting, or of any member of a table whose names are the user's, as in `[matrix]`.
+fn member_schema<'a>(table: &'a Value, name: &str) -> Option<&'a Value> {
+    let any = Some(&table["additionalProperties"]).filter(|schema| schema.is_object());
+    table["properties"].get(name).or(any)
 }
 
 /// A schema's text, or each text of its list.
@@ -159,7 +171,8 @@ fn expected(schema: &Value) -> String {
                     )
                 }
                 ("integer", None) => "a whole number from 1, without quotes".to_owned(),
-                ("array", _) => "a list of such texts".to_owned(),
+                ("array", _) if schema["type"].is_array() => "a list of such texts".to_owned(),
+                ("array", _) => "a list in brackets, of texts in quotes or numbers".to_owned(),
                 ("object", _) => "a table".to_owned(),
                 _ => return None,
             })

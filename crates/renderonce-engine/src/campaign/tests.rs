@@ -210,6 +210,13 @@ fn each_fault_is_told_with_its_line_and_its_cure() {
             "\"render-row\" or",
             "refuses",
         ),
+        (
+            tail("[matrix]\nratio = \"1:1\""),
+            10,
+            "a list in brackets",
+            "ratio = [",
+        ),
+        (tail("[matrix]\nratio = []"), 10, "no value", "remove it"),
         (tail("[result]"), 9, "no setting `result`", "`results`?"),
         (tail("[results]\ndir = \"\""), 10, "is blank", "\"out\""),
         (

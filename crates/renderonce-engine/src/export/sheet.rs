@@ -69,35 +69,26 @@ pub(super) fn for_each_line(
     results: &Results<'_>,
     mut visit: impl FnMut(&[String], &[Cell<'_>]) -> Result<()>,
 ) -> Result<()> {
-    // The file is read a second time here, and results must not land on other rows.
-    let changed = || {
-        let catalog = results.campaign.catalog_path.display();
-        let message = format!("{catalog} changed while it was being exported");
-        Error::new(ErrorKind::Input, "catalog_changed", message).with_hint("export again")
-    };
-    let mut rows_left = results.catalog.len();
     let mut visit_line = |line: SheetLine<'_>| match line {
         SheetLine::Header(own) => visit(own, &COLUMNS.map(|(name, _)| Cell::Text(name))),
         SheetLine::Row { row, cells: own } => match row {
-            Some(index) => {
-                rows_left = rows_left.checked_sub(1).ok_or_else(changed)?;
-                visit(own, &cells(&results.row(index)))
-            }
+            Some(index) => visit(own, &cells(&results.row(index))),
             None => visit(own, &COLUMNS.map(|_| Cell::Text(""))),
         },
     };
     let campaign = results.campaign;
     campaign
         .reader
-        .sheet(|line| visit_line(line).map_err(Stop::Writing))
+        .sheet(results.catalog, |line| {
+            visit_line(line).map_err(Stop::Writing)
+        })
         .map_err(|stop| match stop {
+            Stop::Reading(error) if error.is_changed() => {
+                Error::new(ErrorKind::Input, "catalog_changed", error).with_hint("export again")
+            }
             Stop::Reading(error) => campaign.catalog_error(error),
             Stop::Writing(error) => error,
-        })?;
-    if rows_left > 0 {
-        return Err(changed());
-    }
-    Ok(())
+        })
 }
 
 pub(super) fn write_csv(results: &Results<'_>, out: &mut impl Write) -> Result<()> {

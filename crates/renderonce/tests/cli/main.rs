@@ -11,6 +11,7 @@ mod faults;
 mod manual;
 mod models;
 mod review;
+mod sheets;
 mod shop;
 mod surprises;
 mod upgrades;
