@@ -167,3 +167,73 @@ fn the_openapi_document_tells_the_truth_and_leaves_out_the_open_routes() {
     assert_eq!(schema["properties"]["image_urls"]["maxItems"], 16);
     assert_eq!(schema["properties"]["model"]["enum"][0], "gpt-image-2");
 }
+
+#[test]
+fn the_reset_can_be_a_unix_time() {
+    let mut api = Logic::new(json!({"writes_per_window": 1, "epoch_reset": true}));
+    api.at(1_800_000_000_000).job("a");
+    let limited = api.at(1_800_000_010_000).post(IMAGE, &image("b"));
+    assert_eq!(
+        (
+            limited.header("ratelimit-reset"),
+            limited.header("retry-after")
+        ),
+        (Some("1800000060"), Some("50"))
+    );
+}
+
+#[test]
+fn a_long_wait_or_a_delay_can_be_for_estimates_or_for_submits_alone() {
+    for (switches, of_estimate, of_submit) in [
+        (
+            json!({"estimate_retry_after_seconds": 900}),
+            (429, Some("900"), 0),
+            (202, None, 0),
+        ),
+        (
+            json!({"submit_retry_after_seconds": 900}),
+            (200, None, 0),
+            (429, Some("900"), 0),
+        ),
+        (
+            json!({"estimate_delay_ms": 7}),
+            (200, None, 7),
+            (202, None, 0),
+        ),
+        (
+            json!({"answer_delay_ms": 7}),
+            (200, None, 0),
+            (202, None, 7),
+        ),
+    ] {
+        let mut api = Logic::new(switches);
+        for (path, expected) in [("/v1/open/estimate", of_estimate), (IMAGE, of_submit)] {
+            let reply = api.post(path, &image("a"));
+            assert_eq!(
+                (
+                    reply.raw.status,
+                    reply.header("retry-after"),
+                    reply.raw.delay_ms
+                ),
+                expected
+            );
+        }
+        assert_eq!(api.get("/v1/jobs").outcome(), (200, ""));
+        assert_eq!(api.bill().renders, u64::from(of_submit.0 == 202));
+    }
+}
+
+#[test]
+fn a_402_has_its_amounts_and_a_request_id() {
+    let mut api = Logic::new(json!({"funds_usd": "0.05"}));
+    let reply = api.post(IMAGE, &image("a"));
+    let error = &reply.body["error"];
+    assert_eq!(
+        error["details"],
+        json!({"required_usd": "0.06", "available_usd": "0.05"})
+    );
+    assert_eq!(
+        Some(text(&error["request_id"])),
+        reply.header("x-sume-request-id")
+    );
+}

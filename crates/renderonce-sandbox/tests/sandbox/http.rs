@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use renderonce_sandbox::{Bill, Render};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use crate::support::{
-    CREATE, IMAGE, chunk, client, download, get, image, post, read, start, text, upload,
+    CREATE, IMAGE, chunk, client, download, get, image, post, read, sha256, start, text, upload,
 };
 
 #[test]
@@ -95,10 +94,7 @@ fn a_picture_is_a_png_of_the_stated_size_and_checksum_that_shows_its_item() {
         assert_eq!(artifact["url"], json!(render.url));
         assert!(text(&artifact["url"]).starts_with(&server.media_url()));
         let file = download(text(&artifact["url"]));
-        let checksum: String = Sha256::digest(&file)
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect();
+        let checksum = sha256(&file);
         assert_eq!(
             (&artifact["size_bytes"], &artifact["checksum_sha256"]),
             (&json!(file.len()), &json!(checksum))
@@ -217,6 +213,57 @@ fn the_sandbox_has_routes_of_its_own_that_need_no_key() {
         serde_json::from_value(read(client().get(url("renders"))).1).unwrap();
     assert_eq!((bill.usd_micros, renders.len()), (1_500_000, 1));
     assert_eq!((bill, renders), (server.bill(), server.renders()));
+}
+
+#[test]
+fn a_file_is_served_in_ranges() {
+    let server = start(None, json!({})).unwrap();
+    let offer = upload(&server.url(), "0123456789");
+    for (range, status, content_range, body) in [
+        ("bytes=2-4", 206, Some("bytes 2-4/10"), Some("234")),
+        ("bytes=8-", 206, Some("bytes 8-9/10"), Some("89")),
+        ("bytes=-3", 206, Some("bytes 7-9/10"), Some("789")),
+        ("bytes=9-99", 206, Some("bytes 9-9/10"), Some("9")),
+        ("bytes=10-", 416, Some("bytes */10"), None),
+        ("bytes=0-1,4-5", 200, None, Some("0123456789")),
+        ("lines=1-2", 200, None, Some("0123456789")),
+    ] {
+        let request = client()
+            .get(text(&offer["public_url"]))
+            .header("range", range);
+        let response = request.send().unwrap();
+        let header = response.headers().get("content-range");
+        let header = header.map(|value| value.to_str().unwrap());
+        assert_eq!(
+            (response.status().as_u16(), header),
+            (status, content_range),
+            "{range}"
+        );
+        if let Some(body) = body {
+            assert_eq!(response.text().unwrap(), body);
+        }
+    }
+}
+
+#[test]
+fn a_client_that_follows_redirects_takes_the_sign_in_page_for_success() {
+    let server = start(None, json!({"redirect_uploads": true})).unwrap();
+    let offer = upload(&server.url(), "hello");
+    let public = client().get(text(&offer["public_url"])).send().unwrap();
+    assert_eq!((public.status().as_u16(), server.bill().uploads), (404, 0));
+}
+
+#[test]
+fn a_slow_estimate_is_counted_before_it_is_answered() {
+    let server = start(None, json!({"estimate_delay_ms": 600_000})).unwrap();
+    let request = post(&server.url(), "/v1/open/estimate", "", &image("a"));
+    let waiting = std::thread::spawn(move || request.send());
+    while server.bill().estimates == 0 {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    assert_eq!(read(post(&server.url(), IMAGE, "k", &image("a"))).0, 202);
+    drop(server);
+    assert!(waiting.join().unwrap().is_err());
 }
 
 #[tokio::test]

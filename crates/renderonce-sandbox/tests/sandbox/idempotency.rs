@@ -235,3 +235,21 @@ fn a_forgotten_queue_gets_404_and_its_key_is_billed_again() {
     );
     assert_eq!(api.bill().paid_twice, 1);
 }
+
+#[test]
+fn forgotten_keys_are_billed_again_while_their_work_can_still_be_read() {
+    let mut api = Logic::new(json!({}));
+    let id = api.submit(IMAGE, "k", &image("a")).data()["request_id"].take();
+    let conflict = api.submit(IMAGE, "k", &image("b"));
+    assert_eq!(conflict.body["error"]["details"]["job_id"], id);
+    api.sandbox.forget_keys();
+    assert_ne!(api.submit(IMAGE, "k", &image("a")).data()["request_id"], id);
+    assert_eq!(
+        api.get("/v1/jobs").data()["jobs"][1]["idempotency_key"],
+        "k"
+    );
+    assert_eq!(
+        api.bill().to_string(),
+        "2 renders for $0.12, 1 repeat of an earlier item (a redo counts as one), 0 refunded"
+    );
+}

@@ -237,3 +237,30 @@ fn a_video_job_has_a_poster_without_a_checksum() {
     );
     assert_eq!(artifacts[1]["checksum_sha256"], Value::Null);
 }
+
+#[test]
+fn the_list_spans_api_keys_and_takes_only_its_own_parameters() {
+    let mut api = Logic::new(json!({"fail_matching": "bad"}));
+    let first = api.job("bad");
+    api.queue(1, &["a"]);
+    api.api_key = Some("another");
+    api.post(VIDEO, &json!({"model": "seedance-2"})).data();
+    assert_eq!(api.get(&first).outcome(), (200, ""));
+    for (query, models) in [
+        ("", json!(["seedance-2", "gpt-image-2"])),
+        ("status=failed", json!(["gpt-image-2"])),
+        ("type=video_generation", json!(["seedance-2"])),
+    ] {
+        let page = api.get(&format!("/v1/jobs?{query}")).data();
+        let jobs = page["jobs"].as_array().unwrap().iter();
+        assert_eq!(
+            jobs.map(|job| job["model"].clone()).collect::<Value>(),
+            models
+        );
+    }
+    let by_key = api.get("/v1/jobs?idempotency_key=k");
+    assert_eq!(by_key.locs(), json!([["query", "idempotency_key"]]));
+    api.switches().list_status = Some(500);
+    assert_eq!(api.get("/v1/jobs").outcome(), (500, "internal_error"));
+    assert_eq!(api.get(&first).outcome(), (200, ""));
+}

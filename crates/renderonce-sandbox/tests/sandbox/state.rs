@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::support::{CREATE, IMAGE, chunk, download, get, image, post, read, start, text, upload};
+use crate::support::{
+    CREATE, IMAGE, chunk, client, download, get, image, post, read, sha256, start, text, upload,
+};
 
 const STATE_VARIABLE: &str = "SANDBOX_TEST_STATE";
 
@@ -80,6 +82,67 @@ fn everything_outlives_a_restart_under_other_switches() {
             .unwrap()
             .contains("secret")
     );
+}
+
+#[test]
+fn a_folder_of_the_first_release_keeps_its_bill_keys_and_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = include_str!("../released/journal-1.jsonl");
+    fs::write(folder.path().join("journal.jsonl"), journal).unwrap();
+    fs::create_dir(folder.path().join("uploads")).unwrap();
+    fs::write(folder.path().join("uploads/file_0b3b58e600000000"), "hello").unwrap();
+    let server = start(Some(folder.path()), json!({})).unwrap();
+    let (url, media) = (server.url(), server.media_url());
+    assert_eq!(
+        read(get(&url, "/sandbox/bill")).1,
+        json!({"renders": 2, "paid_twice": 0, "refunded": 1, "usd_micros": 900_000, "submits": 3,
+               "replays": 0, "rate_limited": 0, "queue_full": 0, "estimates": 0, "uploads": 1,
+               "downloads": 2, "keys_at_media_host": 0, "most_jobs_at_once": 1, "most_queues_at_once": 1})
+    );
+    let picture = "3aae37a12d1f72375ee46311b4adee0f068ebc8792603b5db8cd98298a663f56";
+    let video = "1571dbd98674fd169307bfc875af9a7303a8027058ea6e11bbd9e0406fa91963";
+    for (path, checksum) in [
+        ("run_489fc41b00000000/render.png", picture),
+        ("job_8d541e7e00000002/render.png", video),
+        ("job_8d541e7e00000002/poster.png", video),
+    ] {
+        assert_eq!(
+            sha256(&download(&format!("{media}/artifacts/{path}"))),
+            checksum
+        );
+    }
+    let replay = read(post(&url, CREATE, "queue", &chunk(1, &["Red mug", "bad"])));
+    assert_eq!(replay.1["data"]["idempotency_hit"], true);
+    assert_eq!(
+        read(post(&url, CREATE, "poor", &chunk(1, &["b"; 9]))).0,
+        402
+    );
+    let photo = format!("{media}/files/file_0b3b58e600000000");
+    assert_eq!(download(&photo), b"hello");
+    assert_eq!(read(post(&url, CREATE, "new", &chunk(1, &[&photo]))).0, 202);
+}
+
+#[test]
+fn forgotten_keys_mishaps_and_looks_outlive_a_restart() {
+    let folder = tempfile::tempdir().unwrap();
+    let switches = json!({"stall_matching": "slow", "format_clips": true, "settle_ms": 600_000});
+    let server = start(Some(folder.path()), switches).unwrap();
+    let body = chunk(1, &["slow", "a"]);
+    read(post(&server.url(), CREATE, "k", &body));
+    let forget = client().post(format!("{}/sandbox/forget-keys", server.url()));
+    assert_eq!(read(forget).0, 200);
+    let clip = download(server.renders()[1].url.as_ref().unwrap());
+    drop(server);
+
+    let server = start(Some(folder.path()), json!({"settle_ms": 600_000})).unwrap();
+    let renders = server.renders();
+    assert_eq!(
+        (renders[0].status.as_str(), renders[1].settled_ms),
+        ("paused", None)
+    );
+    assert_eq!(download(renders[1].url.as_ref().unwrap()), clip);
+    read(post(&server.url(), CREATE, "k", &body));
+    assert_eq!(server.bill().paid_twice, 2);
 }
 
 #[test]

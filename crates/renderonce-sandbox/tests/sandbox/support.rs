@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use renderonce_sandbox::{Bill, Request, Response, Sandbox, Server, Switches};
+use renderonce_sandbox::{Bill, Render, Request, Response, Sandbox, Server, Switches};
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 pub(crate) const CREATE: &str = "/v1/formats/acme/promo/bulk-runs";
 pub(crate) const IMAGE: &str = "/v1/image-router/generate";
@@ -24,6 +25,17 @@ pub(crate) fn chunk(concurrency: u32, titles: &[&str]) -> Value {
 
 pub(crate) fn image(prompt: &str) -> Value {
     json!({"model": "gpt-image-2", "prompt": prompt})
+}
+
+pub(crate) fn video() -> Value {
+    json!({"model": "seedance-2", "prompt": "a"})
+}
+
+pub(crate) fn sha256(bytes: &[u8]) -> String {
+    Sha256::digest(bytes)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 pub(crate) fn text(value: &Value) -> &str {
@@ -137,6 +149,32 @@ impl Logic {
             "/v1/jobs/{}",
             text(&self.post(IMAGE, &image(prompt)).data()["request_id"])
         )
+    }
+
+    /// Submits a queue of one item, and gives its run's path.
+    pub(crate) fn run(&mut self, title: &str) -> String {
+        self.queue(1, &[title]);
+        format!("/v1/format-runs/{}", self.last_render().id)
+    }
+
+    /// Submits a job that is rendered at once, and gives its artifacts.
+    pub(crate) fn artifacts(&mut self, route: &str, body: &Value) -> Vec<Value> {
+        let id = self.post(route, body).data()["request_id"].take();
+        let result = self.get(&format!("/v1/jobs/{}/result", text(&id))).data();
+        result["result"]["artifacts"].as_array().unwrap().clone()
+    }
+
+    /// Downloads an artifact.
+    pub(crate) fn fetch(&mut self, artifact: &Value) -> Response {
+        self.sandbox.download(self.now_ms, text(&artifact["url"]))
+    }
+
+    pub(crate) fn switches(&mut self) -> &mut Switches {
+        self.sandbox.switches_mut()
+    }
+
+    pub(crate) fn last_render(&mut self) -> Render {
+        self.sandbox.renders(self.now_ms).pop().unwrap()
     }
 
     pub(crate) fn bill(&mut self) -> Bill {
