@@ -79,37 +79,18 @@ impl Interrupt {
 }
 
 /// The handlers are in place when this returns. SIGHUP is left alone, so that `nohup` works.
+#[cfg(unix)]
 fn on_each_signal(act: impl Fn() + Send + 'static) -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_io()
-        .build()?;
-    let (mut interrupt, mut terminate) = {
-        let _inside = runtime.enter();
-        #[cfg(unix)]
-        {
-            use tokio::signal::unix::{SignalKind, signal};
-            (
-                signal(SignalKind::interrupt())?,
-                signal(SignalKind::terminate())?,
-            )
-        }
-        #[cfg(windows)]
-        {
-            use tokio::signal::windows::{ctrl_break, ctrl_c};
-            (ctrl_c()?, ctrl_break()?)
-        }
-    };
-    thread::Builder::new()
-        .name("signals".into())
-        .spawn(move || {
-            runtime.block_on(async {
-                loop {
-                    tokio::select! {
-                        _ = interrupt.recv() => act(),
-                        _ = terminate.recv() => act(),
-                    }
-                }
-            })
-        })?;
+    use signal_hook::consts::{SIGINT, SIGTERM};
+
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    let watcher = thread::Builder::new().name("signals".into());
+    watcher.spawn(move || signals.forever().for_each(|_| act()))?;
     Ok(())
+}
+
+/// The handler is in place when this returns. Ctrl-Break counts as Ctrl-C.
+#[cfg(windows)]
+fn on_each_signal(act: impl Fn() + Send + 'static) -> io::Result<()> {
+    ctrlc::set_handler(act).map_err(io::Error::other)
 }
