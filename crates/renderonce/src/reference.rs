@@ -21,8 +21,8 @@ output is one document. An error is `{\"error\": {\"code\", \"message\", \"hint\
 
 | Variable | Meaning |
 |---|---|
-| `SUME_API_KEY` | The API key. If it is unset or blank, the key is `api_key` in the `config.json` of Sume's own CLI, under `$SUME_CLI_CONFIG_DIR`, else `$XDG_CONFIG_HOME/sume`, else `~/.config/sume` (`%APPDATA%\\sume`) |
-| `SUME_API_BASE_URL` | The default of `--base-url`. A blank one is an error. `--sandbox` ignores it |
+| `SUME_API_KEY` | The API key. If it is unset or blank, the key is `api_key` in the `config.json` of Sume's own CLI, under `$SUME_CLI_CONFIG_DIR`, else `$XDG_CONFIG_HOME/sume`, else `~/.config/sume` (`%APPDATA%\\sume`), where `sume login --api-key` saves it. `./.env` is not read, but another key there gets a warning, as Sume's CLI may bill that one |
+| `SUME_API_BASE_URL` | The default of `--base-url`. A blank one is an error. `--sandbox` ignores it. With neither, the address is the `base_url` that was saved with the key, else `https://api.sume.com`. A key that was saved with another address than that one goes only there, or to loopback |
 | `RENDERONCE_LEDGER` | The default of `--ledger`. A blank one is an error. `--sandbox` ignores it |
 | `NO_COLOR` | Turns colour off |
 

@@ -71,14 +71,20 @@ pub(crate) fn engine(common: &Common, need: Need) -> Result<Setup> {
         engine = engine.in_sandbox(sandbox.as_ref().map(Server::media_url).as_deref());
     }
     if need != Need::Nothing {
-        let origin = origin(common, sandbox.as_ref())?;
-        let api_key = match need {
-            // The user's own key has no business there.
-            _ if common.sandbox => ApiKey::new("sandbox").ok(),
-            Need::Account => Some(credentials::require()?),
-            Need::Checkup => credentials::find()?,
-            _ => credentials::find().unwrap_or_default(),
+        let asked = asked_origin(common, sandbox.as_ref())?;
+        let found = match need {
+            _ if common.sandbox => None,
+            Need::Account => Some(credentials::require(asked.as_ref())?),
+            Need::Checkup => credentials::find(asked.as_ref())?,
+            _ => credentials::find(asked.as_ref()).unwrap_or_default(),
         };
+        let (origin, api_key) = match found {
+            Some(found) => (found.origin, Some(found.api_key)),
+            // The user's own key has no business there.
+            None if common.sandbox => (asked, ApiKey::new("sandbox").ok()),
+            None => (asked, None),
+        };
+        let origin = origin.unwrap_or_else(default_origin);
         match Client::new(origin, api_key) {
             Ok(client) => engine = engine.with_client(client),
             Err(_) if need == Need::Optional => {}
@@ -93,6 +99,15 @@ pub(crate) fn engine(common: &Common, need: Need) -> Result<Setup> {
 
 /// The address of `sandbox` if there is one, and else of the service.
 pub(crate) fn origin(common: &Common, sandbox: Option<&Server>) -> Result<Origin> {
+    Ok(asked_origin(common, sandbox)?.unwrap_or_else(default_origin))
+}
+
+fn default_origin() -> Origin {
+    Origin::SUME.parse().expect("the default address is valid")
+}
+
+/// The address that the flags or the environment ask for, if they do.
+fn asked_origin(common: &Common, sandbox: Option<&Server>) -> Result<Option<Origin>> {
     let address = match sandbox {
         Some(sandbox) => Some(sandbox.url()),
         None => setting(
@@ -104,8 +119,8 @@ pub(crate) fn origin(common: &Common, sandbox: Option<&Server>) -> Result<Origin
     };
     address
         .as_deref()
-        .unwrap_or(Origin::SUME)
-        .parse()
+        .map(str::parse::<Origin>)
+        .transpose()
         .map_err(|cause| {
             usage(cause).with_hint(format!(
                 "give --base-url or SUME_API_BASE_URL a URL like {}",
