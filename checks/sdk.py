@@ -173,12 +173,22 @@ def blank_key_is_billed_twice_directly_and_refused_by_the_guard(binary: Path) ->
                 expect_bill(sandbox, f"after {url}", submits=2, renders=2, paid_twice=1)
 
 
+def placeholder_key_stops_other_work_directly_and_is_refused_by_the_guard(binary: Path) -> None:
+    # `curl` makes each header the prompt, so these are two pieces of work with one key.
+    headers = ("Idempotency-Key: undefined", "Idempotency-Key:  undefined")
+    with serve(binary, "sandbox") as sandbox, guard(binary, sandbox) as guarded:
+        for url, statuses in ((guarded, [400, 400]), (sandbox, [202, 409])):
+            expect(f"the answers of {url}", [curl(url, header) for header in headers], statuses)
+        expect_bill(sandbox, "after both", submits=2, renders=1)
+
+
 CHECKS = (
     sdk_submits_polls_and_fetches,
     sdk_cancels_and_uploads,
     script_run_twice_is_billed_twice_directly,
     script_run_twice_is_billed_once_through_the_guard,
     blank_key_is_billed_twice_directly_and_refused_by_the_guard,
+    placeholder_key_stops_other_work_directly_and_is_refused_by_the_guard,
 )
 
 

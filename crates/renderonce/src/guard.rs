@@ -1,5 +1,7 @@
 //! A proxy to the service that lets no submit through without a key that the service will honour.
 
+mod connections;
+mod log;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -10,15 +12,16 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::body::{Bytes, to_bytes};
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::serve::ListenerExt;
 use renderonce_engine::Origin;
 use serde_json::json;
 
+use connections::{Awaited, Wait};
+pub(crate) use log::Log;
+pub(crate) use rules::is_placeholder;
 use upstream::Upstream;
 
 const REQUEST_BYTES_MAX: usize = 16 << 20;
@@ -32,7 +35,7 @@ struct Guard {
     log: Box<dyn Fn(&str) + Send + Sync>,
 }
 
-/// Serves until the process ends.
+/// Serves until the process ends. `log` must not block.
 pub(crate) fn serve(
     listener: TcpListener,
     origin: &Origin,
@@ -44,46 +47,44 @@ pub(crate) fn serve(
         derive,
         log: Box::new(log),
     };
-    let app = Router::new().fallback(answer).with_state(Arc::new(guard));
     listener.set_nonblocking(true)?;
     tokio::runtime::Runtime::new()?.block_on(async {
-        let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| {
-            // Without it the connection is only slower.
-            let _ = stream.set_nodelay(true);
-        });
-        axum::serve(listener, app).await
-    })
-}
-
-async fn answer(State(guard): State<Arc<Guard>>, request: Request) -> Response {
-    // The query is left out of the log, because some tools put secrets there.
-    let call = format!(
-        "{} {:.LOGGED_PATH_CHARS_MAX$}",
-        request.method(),
-        request.uri().path()
-    );
-    guard.relay(request).await.unwrap_or_else(|problem| {
-        let verb = if problem.status.is_client_error() {
-            "refused"
-        } else {
-            "could not relay"
-        };
-        (guard.log)(&printable(&format!("{verb} {call}: {}", problem.reason)));
-        problem.into_response()
+        let listener = tokio::net::TcpListener::from_std(listener)?;
+        connections::accept_all(listener, Arc::new(guard)).await
     })
 }
 
 impl Guard {
-    async fn relay(&self, request: Request) -> Result<Response, Problem> {
+    async fn answer(&self, request: Request, wait: &Wait) -> Response {
+        // The query is left out of the log, because some tools put secrets there.
+        let call = format!(
+            "{} {:.LOGGED_PATH_CHARS_MAX$}",
+            request.method(),
+            request.uri().path()
+        );
+        self.relay(request, wait).await.unwrap_or_else(|problem| {
+            let verb = if problem.status.is_client_error() {
+                "refused"
+            } else {
+                "could not relay"
+            };
+            (self.log)(&printable(&format!("{verb} {call}: {}", problem.reason)));
+            problem.into_response()
+        })
+    }
+
+    async fn relay(&self, request: Request, wait: &Wait) -> Result<Response, Problem> {
         let (head, body) = request.into_parts();
         // The rules judge the very path and headers that would be sent on.
         let path = self.upstream.normal_path(head.uri.path());
         let mut headers = upstream::end_to_end(head.headers);
         let is_submit = rules::is_submit(&head.method, &path)?;
+        wait.start(Awaited::Body);
         let body = read(body).await?;
         if is_submit {
-            rules::secure_key(&mut headers, &body, self.derive.as_deref())?;
+            rules::secure_key(&mut headers, &path, &body, self.derive.as_deref())?;
         }
+        wait.start(Awaited::Service);
         self.upstream
             .send(head.method, &path, head.uri.query(), headers, body)
             .await

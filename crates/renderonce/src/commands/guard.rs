@@ -5,6 +5,7 @@ use std::thread;
 use serde_json::json;
 
 use crate::args::usage;
+use crate::guard::{self, Log};
 use crate::setup::{self, server_error};
 use crate::terminal::{self, Tone};
 use crate::{Context, Result};
@@ -12,7 +13,8 @@ use crate::{Context, Result};
 /// Serve a proxy that refuses submits without a valid key
 ///
 /// The service takes a blank key as no key, and charges each retry. Point other programs at the
-/// guard, and such a submit gets 400 instead. It holds no API key, and passes the caller's on. Its
+/// guard, and such a submit gets 400 instead, as does one whose key is a placeholder such as
+/// `undefined`. It holds no API key, and passes the caller's on. Its
 /// URL is the first line of standard output.
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -23,7 +25,7 @@ pub(crate) struct Args {
     /// The address to serve on; port 0 takes any free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:4200", value_parser = super::listen_address)]
     listen: SocketAddr,
-    /// Replace each submit's key by the job key of its body
+    /// Replace each submit's key by a job key made from its body
     #[arg(long, value_name = "NAMESPACE")]
     derive: Option<String>,
 }
@@ -68,9 +70,13 @@ impl Args {
             }
             page.line(format_args!("Guarding {origin}. Ctrl-C stops."));
         });
-        let log = |line: &str| terminal::tell(|page| page.line(line));
-        let server =
-            thread::spawn(move || crate::guard::serve(listener, &origin, self.derive, log));
+        let log = Log::start();
+        let server_log = log.clone();
+        let server = thread::spawn(move || {
+            guard::serve(listener, &origin, self.derive, move |line| {
+                server_log.line(line)
+            })
+        });
         interrupt.wait(|| server.is_finished());
         if server.is_finished() {
             let outcome = server
@@ -79,8 +85,9 @@ impl Args {
             outcome.map_err(|cause| server_error("guard", &cause))?;
         }
         if let Some(sandbox) = sandbox {
-            terminal::tell(|page| crate::views::bill(page, &sandbox.bill()));
+            log.line(&format!("The sandbox's bill, in all: {}", sandbox.bill()));
         }
+        log.flush();
         Ok(())
     }
 }

@@ -7,7 +7,10 @@ use renderonce_keys::{IdempotencyKey, batch_key, job_key, parse_json};
 use serde_json::{Map, Value, json};
 
 use crate::args::usage;
-use crate::{Context, Result, terminal};
+use crate::terminal::{self, Tone};
+use crate::{Context, Result, guard};
+
+const PLACEHOLDER: &str = "this key looks like a missing value or an unfilled template. If every request has it, the service takes them all for one piece of work. The guard refuses it.";
 
 /// Make and check idempotency keys, for your own scripts
 #[derive(Subcommand)]
@@ -44,6 +47,8 @@ Example:
         stdin: bool,
     },
     /// Exit 0 for a key that the service will honour, and else 2
+    ///
+    /// It warns of a placeholder such as `undefined` or `{{key}}`, which the service honours too.
     #[command(after_help = "\
 Example:
   renderonce key check \"$KEY\"")]
@@ -86,7 +91,11 @@ impl Command {
                     invalid_key(&cause)
                         .with_hint("`renderonce key job` makes a valid key from a job's fields")
                 })?;
-                let report = json!({"key": key.as_str(), "valid": true});
+                let mut report = json!({"key": key.as_str(), "valid": true});
+                if guard::is_placeholder(key.as_str()) {
+                    report["warning"] = PLACEHOLDER.into();
+                    terminal::tell(|page| page.labelled(Tone::Caution, "warning: ", PLACEHOLDER));
+                }
                 return output.data(&report, |page| page.line("The key is valid."));
             }
         };

@@ -6,6 +6,16 @@ use renderonce_keys::{IdempotencyKey, job_key, parse_json};
 use super::Problem;
 
 const KEY_HEADER: &str = "idempotency-key";
+/// How common languages print a value that is missing, in lower case and without quotes.
+const MISSING_VALUES: [&str; 7] = [
+    "",
+    "undefined",
+    "null",
+    "none",
+    "nil",
+    "nan",
+    "[object object]",
+];
 
 /// A POST spends unless it is known not to, so a route that is added later is guarded too.
 pub(super) fn is_submit(method: &Method, path: &str) -> Result<bool, Problem> {
@@ -39,12 +49,13 @@ fn is_free(path: &str) -> bool {
 /// Leaves `headers` with exactly one valid key, or refuses the submit.
 pub(super) fn secure_key(
     headers: &mut HeaderMap,
+    path: &str,
     body: &[u8],
     derive: Option<&str>,
 ) -> Result<(), Problem> {
     match derive {
         Some(namespace) => {
-            let key = derived_key(namespace, body).map_err(|detail| {
+            let key = derived_key(&namespace_at(path, namespace), body).map_err(|detail| {
                 let cure = format!("The key is made from the body, and {detail}.");
                 invalid("the body is not a JSON object that a key can be made from", &cure)
             })?;
@@ -62,10 +73,35 @@ fn check_key(headers: &HeaderMap) -> Result<(), String> {
     let keys: Vec<&HeaderValue> = headers.get_all(KEY_HEADER).iter().collect();
     match keys[..] {
         [] => Err("the Idempotency-Key header is missing".to_owned()),
-        [key] => IdempotencyKey::new(&String::from_utf8_lossy(key.as_bytes()))
-            .map(drop)
-            .map_err(|error| error.to_string()),
+        [key] => match IdempotencyKey::new(&String::from_utf8_lossy(key.as_bytes())) {
+            Ok(key) if is_placeholder(key.as_str()) => Err(
+                "the Idempotency-Key header holds a placeholder, which a broken mapping sends with every request".to_owned(),
+            ),
+            key => key.map(drop).map_err(|error| error.to_string()),
+        },
         _ => Err("the Idempotency-Key header is repeated".to_owned()),
+    }
+}
+
+/// Whether a valid key is what a tool writes for a missing value, or for a template that it did
+/// not fill in. The service would take every request with that key for one piece of work.
+pub(crate) fn is_placeholder(key: &str) -> bool {
+    let word = key.trim_matches(['"', '\'', ' ']).to_ascii_lowercase();
+    let holds = |open, close| {
+        key.split_once(open)
+            .is_some_and(|(_, rest)| rest.contains(close))
+    };
+    MISSING_VALUES.contains(&word.as_str()) || holds("{{", "}}") || holds("${", "}")
+}
+
+/// A router's body names its model, and the service keeps each Format's keys apart. Other routes
+/// share their keys and can take equal bodies, so there the path is part of the work.
+fn namespace_at(path: &str, namespace: &str) -> String {
+    let path = path.trim_end_matches('/');
+    match path.split('/').collect::<Vec<_>>()[..] {
+        ["", "v1", "formats", ..] => namespace.to_owned(),
+        ["", "v1", router, "generate"] if router.ends_with("-router") => namespace.to_owned(),
+        _ => format!("{namespace} {path}"),
     }
 }
 

@@ -315,3 +315,80 @@ fn too_large_a_body_is_refused() {
     );
     assert_eq!(service.bill().submits, 0);
 }
+
+#[test]
+fn a_placeholder_is_no_key() {
+    let service = sandbox();
+    let guard = Guard::start(&service.url(), None);
+    let status = |key| {
+        guard
+            .send(SUBMIT, &format!("idempotency-key: {key}\r\n"), BODY)
+            .status
+    };
+    for key in [
+        "undefined",
+        "null",
+        "NULL",
+        "None",
+        "\"null\"",
+        "\"\"",
+        "''",
+        "[object Object]",
+        "{{key}}",
+        "bf26-{{ $json.sku }}",
+        "${KEY}",
+    ] {
+        assert_eq!(status(key), 400, "{key}");
+        assert!(guard.logged().contains("placeholder"), "{key}");
+    }
+    assert_eq!(service.bill().submits, 0);
+    for key in ["nullify", "A100-undefined", "0", r#"{"a":{"b":1}}"#] {
+        assert_eq!(status(key), 202, "{key}");
+    }
+}
+
+#[test]
+fn derive_keeps_routes_apart_and_the_keys_of_routers_and_formats_as_they_were() {
+    let service = sandbox();
+    let guard = Guard::start(&service.url(), Some("shop"));
+    let video = r#"{"video_url":"https://shop.example/a.mp4"}"#;
+    let calls = [
+        ("/v1/video-captions", video, "shop /v1/video-captions"),
+        (
+            "/v1/video-upscale-1.0/upscale",
+            video,
+            "shop /v1/video-upscale-1.0/upscale",
+        ),
+        (
+            "/v1/video-router/generate",
+            r#"{"model":"kling-3"}"#,
+            "shop",
+        ),
+        (
+            "/v1/music-router/generate",
+            r#"{"model":"sandbox-music","prompt":"a"}"#,
+            "shop",
+        ),
+        (
+            "/v1/formats/acme/promo/bulk-runs",
+            r#"{"concurrency":1,"items":[{}]}"#,
+            "shop",
+        ),
+    ];
+    for (path, body, _) in calls.repeat(2) {
+        assert!(
+            guard.send(&format!("POST {path}"), "", body).status < 300,
+            "{path}"
+        );
+    }
+    let keys = calls.map(|(_, body, namespace)| {
+        let key = renderonce_keys::job_key(namespace, &serde_json::from_str(body).unwrap());
+        key.unwrap().to_string()
+    });
+    let billed: Vec<_> = service
+        .renders()
+        .into_iter()
+        .filter_map(|render| render.key)
+        .collect();
+    assert_eq!(billed, keys);
+}

@@ -1,6 +1,7 @@
 //! The real binary, against a sandbox on loopback. The sandbox's bill is the judge.
 
 mod crashes;
+mod credentials;
 #[cfg(unix)]
 mod disks;
 mod doctor;
@@ -8,6 +9,7 @@ mod edits;
 mod exports;
 mod faults;
 #[cfg(unix)]
+mod guard;
 mod manual;
 mod models;
 mod review;
