@@ -16,16 +16,19 @@ use std::time::Duration;
 pub(crate) use renderonce_catalog::nearest;
 use renderonce_catalog::{Catalog, Reader};
 use renderonce_keys::Cut;
-use renderonce_sume::{Router, Routes, Usd, Wire};
+use renderonce_sume::{Routes, Usd, Wire};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub(crate) use self::check::check_name;
 use self::document::Places;
 pub use self::init::{InitOptions, Initialized};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::Scope;
+use crate::model::Scope;
 
 const FILE_NAME: &str = "renderonce.toml";
+/// The receipts among the results, where the campaign names no other file.
+pub(crate) const RECEIPTS_NAME: &str = "receipts.jsonl";
 
 /// One `renderonce.toml`, checked and with its templates compiled.
 pub struct Campaign {
@@ -37,17 +40,31 @@ pub struct Campaign {
     /// The catalog's file, joined to `folder`.
     pub(crate) catalog_path: PathBuf,
     pub(crate) reader: Reader,
+    upstreams: Vec<Upstream>,
     pub(crate) target: Target,
     pub(crate) chunks: Chunks,
     /// `price_usd`. For a model it stands in for Sume's estimate.
     pub(crate) price: Option<Usd>,
     pub(crate) replay_window: Duration,
     /// `[results] dir`, relative to `folder`.
-    pub(crate) results_dir: PathBuf,
+    results_dir: PathBuf,
+    /// `[results] receipts`, relative to `folder`.
+    receipts: Option<PathBuf>,
     pub(crate) download: bool,
+    pub(crate) budget: Option<Budget>,
+    /// It is being tried on the sandbox, which has a ledger, results and receipts of its own.
+    pub(crate) is_sandbox: bool,
     /// What the plan should say about the file, such as a setting that has no effect.
     pub(crate) notes: Vec<String>,
     places: Places,
+}
+
+/// Another campaign, whose render of the same row an item uses.
+pub(crate) struct Upstream {
+    pub(crate) name: String,
+    /// Its file or folder, relative to this campaign's folder.
+    pub(crate) campaign: PathBuf,
+    pub(crate) needs_approval: bool,
 }
 
 pub(crate) enum Target {
@@ -57,10 +74,18 @@ pub(crate) enum Target {
         open_queues: usize,
         routes: Routes,
     },
-    Model {
-        name: String,
-        router: Option<Router>,
+    /// A model, a route, or a model on a route. Each item is one job.
+    Job {
+        model: Option<String>,
+        route: Option<String>,
     },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    pub(crate) usd: Usd,
+    /// Otherwise it is for the campaign's whole life.
+    pub(crate) is_monthly: bool,
 }
 
 /// For a model: chunks of one, and `RenderRow`.
@@ -121,20 +146,99 @@ impl Campaign {
         check::campaign(file, path, places)
     }
 
-    pub(crate) fn read_catalog(&self) -> Result<Catalog> {
-        self.reader
-            .read()
+    /// Those that the item mentions.
+    pub(crate) fn used_upstreams(&self) -> impl Iterator<Item = &Upstream> {
+        let upstreams = self.upstreams.iter();
+        upstreams.filter(|upstream| self.reader.upstreams().contains(&upstream.name))
+    }
+
+    /// Each row's cell of a column, or its value for a name of the matrix.
+    pub(crate) fn column(&self, catalog: &Catalog, name: &str) -> Result<Vec<String>> {
+        let mut values = vec![String::new(); catalog.len()];
+        if catalog.matrix().names().iter().any(|it| it == name) {
+            for (row, text) in values.iter_mut().enumerate() {
+                let own = catalog
+                    .row(row)
+                    .combination()
+                    .values()
+                    .find(|it| it.0 == name);
+                *text = own.map_or(String::new(), |(_, it)| {
+                    it.as_str().map_or_else(|| it.to_string(), str::to_owned)
+                });
+            }
+            return Ok(values);
+        }
+        let read = self.reader.records(catalog, &[name], |record| {
+            values[record.rows].fill(record.cells[0].clone())
+        });
+        read.map(|()| values)
             .map_err(|error| self.catalog_error(error))
+    }
+
+    /// Where the hashes of its uploads are remembered.
+    pub(crate) fn hashes_path(&self) -> PathBuf {
+        self.folder
+            .join(format!(".renderonce/hashes/{}.cache", self.name))
     }
 
     pub(crate) fn catalog_error(&self, error: renderonce_catalog::Error) -> Error {
         self.places.catalog_error(&error)
     }
 
+    /// The folder of the ledger and of other files that only renderonce reads.
+    pub(crate) fn own_folder(&self) -> PathBuf {
+        self.apart(self.folder.join(".renderonce"))
+    }
+
+    /// Relative to the campaign's folder.
+    pub(crate) fn results_dir(&self) -> PathBuf {
+        self.apart(self.results_dir.clone())
+    }
+
+    /// The results folder, joined to the campaign's.
+    pub(crate) fn results_path(&self) -> PathBuf {
+        self.folder.join(self.results_dir())
+    }
+
+    /// The file that `[results] receipts` names, whether or not this is the sandbox.
+    pub(crate) fn named_receipts(&self) -> Option<PathBuf> {
+        Some(self.folder.join(self.receipts.as_ref()?))
+    }
+
+    /// The file that receipts are written to, and then the one that had them before it was named.
+    pub(crate) fn receipts_paths(&self) -> Vec<PathBuf> {
+        let named = self.named_receipts().filter(|_| !self.is_sandbox);
+        let mut paths = Vec::from_iter(named);
+        paths.push(self.results_path().join(RECEIPTS_NAME));
+        paths.dedup();
+        paths
+    }
+
+    /// The file of verdicts and kept renders, beside the receipts.
+    pub(crate) fn decisions_path(&self) -> PathBuf {
+        let receipts = self.receipts_paths().swap_remove(0);
+        let name = receipts.file_name().unwrap_or_default().to_string_lossy();
+        match name.strip_suffix(RECEIPTS_NAME) {
+            Some(start) => receipts.with_file_name(format!("{start}decisions.jsonl")),
+            None => receipts.with_extension("decisions.jsonl"),
+        }
+    }
+
+    fn apart(&self, folder: PathBuf) -> PathBuf {
+        if self.is_sandbox {
+            folder.join("sandbox")
+        } else {
+            folder
+        }
+    }
+
     pub(crate) fn scope(&self) -> Scope {
         let target = match &self.target {
             Target::Format { name, .. } => format!("format {name}"),
-            Target::Model { name, .. } => format!("model {name}"),
+            Target::Job {
+                model: Some(model), ..
+            } => format!("model {model}"),
+            Target::Job { route, .. } => format!("route {}", route.as_deref().unwrap_or_default()),
         };
         Scope {
             campaign: self.name.clone(),
@@ -145,7 +249,7 @@ impl Campaign {
     pub(crate) fn wire(&self) -> Wire {
         match &self.target {
             Target::Format { routes, .. } => Wire::Format(routes.clone()),
-            Target::Model { .. } => Wire::Model,
+            Target::Job { .. } => Wire::Model,
         }
     }
 }

@@ -1,27 +1,76 @@
-//! A campaign with the places where its ledger, results and service are.
+//! The public face: one file for each operation, over one shared way to open a campaign.
 
+mod backup;
+mod cancel;
+mod caps;
+pub(crate) mod doctor;
+mod export;
+pub(crate) mod marks;
+pub(crate) mod plan;
+pub(crate) mod recover;
+mod rename;
+pub(crate) mod resolve;
+pub(crate) mod run;
+mod spend;
+mod status;
+mod upstream;
+
+use std::panic::RefUnwindSafe;
 use std::path::PathBuf;
-use std::thread;
+use std::sync::Arc;
+use std::time::Duration;
 
 use renderonce_catalog::Catalog;
 use renderonce_sume::Client;
 
-use crate::error::Result;
-use crate::history::History;
+pub use self::backup::LedgerAt;
+use crate::campaign::Campaign;
+use crate::error::{Action, Error, ErrorKind, Result};
 use crate::ledger::{Access, Ledger, Location};
-use crate::service::{Http, Sender};
-use crate::{Campaign, Error, ErrorKind};
+use crate::model::SANDBOX;
+use crate::run::{Event, Observer};
+use crate::service::{Asker, Bounds, Http, Sender};
+use crate::standing::History;
+use crate::standing::doubt::Replay;
+use crate::system::{self, Waits};
 
-/// What the ledger records as the built-in sandbox's origin, since its port changes.
-pub(crate) const SANDBOX: &str = "sandbox";
+/// How often a second runner looks whether the first has gone.
+const LOCK_POLL: Duration = Duration::from_millis(100);
 
 /// Everything that can be done with a campaign.
 pub struct Engine {
-    pub(crate) campaign: Campaign,
-    pub(crate) client: Option<Client>,
-    pub(crate) is_sandbox: bool,
+    campaign: Campaign,
+    client: Option<Client>,
     ledger: Option<Location>,
     media_url: Option<String>,
+    waits: Waits,
+    wording: Option<Wording>,
+    /// The files of the campaigns for which this one is being read as an upstream.
+    downstream: Vec<PathBuf>,
+}
+
+type Wording = Arc<dyn Fn(&Action) -> String + Send + Sync + RefUnwindSafe>;
+
+/// A campaign's catalog and its ledger, as of one moment.
+struct Opened {
+    catalog: Catalog,
+    history: History,
+    /// Open only to be read.
+    ledger: Ledger,
+}
+
+/// A campaign with its ledger, which is locked, and its service. A simulation supplies its own.
+pub(crate) struct Session<'a> {
+    pub(crate) campaign: &'a Campaign,
+    pub(crate) ledger: &'a mut Ledger,
+    pub(crate) asker: Asker<'a>,
+    pub(crate) sender: &'a Sender,
+}
+
+impl Session<'_> {
+    pub(crate) fn history(&mut self) -> Result<History> {
+        History::read(self.ledger, &self.campaign.scope())
+    }
 }
 
 impl Engine {
@@ -31,69 +80,109 @@ impl Engine {
         Self {
             campaign,
             client: None,
-            is_sandbox: false,
             ledger: None,
             media_url: None,
+            waits: Waits::default(),
+            wording: None,
+            downstream: Vec::new(),
         }
     }
 
     /// Keeps the ledger in this SQLite file, or at this `postgres://` URL.
     #[must_use]
-    pub fn with_ledger(self, path_or_url: &str) -> Self {
-        Self {
-            ledger: Some(Location::parse(path_or_url)),
-            ..self
-        }
+    pub fn with_ledger(mut self, path_or_url: &str) -> Self {
+        self.ledger = Some(Location::parse(path_or_url));
+        self
     }
 
     /// Speaks to the service through `client`.
     #[must_use]
-    pub fn with_client(self, client: Client) -> Self {
-        Self {
-            client: Some(client),
-            ..self
-        }
+    pub fn with_client(mut self, client: Client) -> Self {
+        self.client = Some(client);
+        self
     }
 
     /// Takes the service to be a sandbox, whose ports change from run to run.
-    /// It has a ledger and a results folder of its own, and its files are
+    /// It has a ledger, receipts and a results folder of its own, and its files are
     /// fetched from `media_url`.
     #[must_use]
-    pub fn in_sandbox(self, media_url: Option<&str>) -> Self {
-        Self {
-            is_sandbox: true,
-            media_url: media_url.map(str::to_owned),
-            ..self
+    pub fn in_sandbox(mut self, media_url: Option<&str>) -> Self {
+        self.campaign.is_sandbox = true;
+        self.media_url = media_url.map(str::to_owned);
+        self
+    }
+
+    /// Notes in `waits` what it is waiting for.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_waits(self, waits: Waits) -> Self {
+        Self { waits, ..self }
+    }
+
+    /// Has `word` put an action into words, where one is part of a row's reason to wait.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_wording(
+        mut self,
+        word: impl Fn(&Action) -> String + Send + Sync + RefUnwindSafe + 'static,
+    ) -> Self {
+        self.wording = Some(Arc::new(word));
+        self
+    }
+
+    fn location(&self) -> Location {
+        let own = || Location::file(self.campaign.own_folder().join("ledger.sqlite"));
+        self.ledger.clone().unwrap_or_else(own)
+    }
+
+    fn ledger(&self, access: Access) -> Result<Ledger> {
+        self.location().open(access, &self.waits)
+    }
+
+    /// Reads the catalog and the ledger side by side, as each can be large. Writes nothing.
+    fn open(&self) -> Result<Opened> {
+        std::thread::scope(|threads| {
+            let reading = threads.spawn(|| {
+                let mut ledger = self.ledger(Access::Read)?;
+                Ok((History::read(&mut ledger, &self.campaign.scope())?, ledger))
+            });
+            let catalog = self.catalog();
+            let read: Result<_> = reading
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            let catalog = catalog?;
+            read.map(|(history, ledger)| Opened {
+                catalog,
+                history,
+                ledger,
+            })
+        })
+    }
+
+    /// Opens the ledger to write, once no other runner has the campaign. `check` can end the wait.
+    fn lock(&self, observer: &mut dyn Observer, check: impl Fn() -> Result<()>) -> Result<Ledger> {
+        let mut ledger = self.ledger(Access::Write)?;
+        if !ledger.try_lock(&self.campaign.name)? {
+            observer.event(Event::WaitingForLock);
+            while !ledger.try_lock(&self.campaign.name)? {
+                check()?;
+                std::thread::sleep(LOCK_POLL);
+            }
         }
+        Ok(ledger)
     }
 
-    pub(crate) fn location(&self) -> Location {
-        let folder = self.own_folder(self.campaign.folder.join(".renderonce"));
-        self.ledger
-            .clone()
-            .unwrap_or_else(|| Location::file(folder.join("ledger.sqlite")))
-    }
-
-    pub(crate) fn ledger(&self, access: Access) -> Result<Box<dyn Ledger>> {
-        self.location().open(access)
-    }
-
-    /// Relative to the campaign's folder.
-    pub(crate) fn results_dir(&self) -> PathBuf {
-        self.own_folder(self.campaign.results_dir.clone())
-    }
-
-    fn own_folder(&self, folder: PathBuf) -> PathBuf {
-        if self.is_sandbox {
-            folder.join("sandbox")
-        } else {
-            folder
+    /// The service's origin, as the ledger records it.
+    fn origin(&self) -> Option<String> {
+        match self.campaign.is_sandbox {
+            true => Some(SANDBOX.into()),
+            false => Some(self.client.as_ref()?.origin().to_string()),
         }
     }
 
     /// `None` without an API key.
-    pub(crate) fn sender(&self) -> Option<Sender> {
-        let tag = match self.is_sandbox {
+    fn sender(&self) -> Option<Sender> {
+        let tag = match self.campaign.is_sandbox {
             true => SANDBOX.into(),
             false => self.client.as_ref()?.sender()?,
         };
@@ -103,46 +192,46 @@ impl Engine {
         })
     }
 
-    /// The service's origin, as the ledger records it.
-    pub(crate) fn origin(&self) -> Option<String> {
-        match self.is_sandbox {
-            true => Some(SANDBOX.into()),
-            false => Some(self.client.as_ref()?.origin().to_string()),
+    fn replay<'a>(&self, sender: Option<&'a Sender>) -> Replay<'a> {
+        Replay {
+            calendar_ms: system::calendar_ms(),
+            window: self.campaign.replay_window,
+            sender,
         }
     }
 
-    pub(crate) fn http(&self) -> Result<Http> {
-        Http::new(
-            self.client.clone().ok_or_else(no_api_key)?,
-            self.media_url.as_deref(),
-        )
+    fn http(&self) -> Result<Http> {
+        let client = self.client.clone().ok_or_else(no_api_key)?;
+        Http::new(client, self.media_url.as_deref(), self.waits.clone())
     }
 
     /// The service, for calls that need an API key.
-    pub(crate) fn connect(&self) -> Result<(Http, Sender)> {
+    fn connect(&self) -> Result<(Http, Sender)> {
         let sender = self.sender().ok_or_else(no_api_key)?;
         Ok((self.http()?, sender))
     }
 
-    /// Reads the catalog and the ledger side by side, as each can be large. Writes nothing.
-    pub(crate) fn read(&self) -> Result<(Catalog, History, Box<dyn Ledger>)> {
-        let (location, scope) = (self.location(), self.campaign.scope());
-        thread::scope(|threads| {
-            let reading = threads.spawn(move || {
-                let mut ledger = location.open(Access::Read)?;
-                Ok((History::read(&mut *ledger, &scope)?, ledger))
-            });
-            let catalog = self.campaign.read_catalog();
-            let read: Result<_> = reading
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            let catalog = catalog?;
-            read.map(|(history, ledger)| (catalog, history, ledger))
-        })
+    fn session<'a>(
+        &'a self,
+        ledger: &'a mut Ledger,
+        http: &'a mut Http,
+        sender: &'a Sender,
+        bounds: Bounds,
+    ) -> Session<'a> {
+        Session {
+            campaign: &self.campaign,
+            ledger,
+            asker: Asker {
+                service: http,
+                bounds,
+            },
+            sender,
+        }
     }
 }
 
 fn no_api_key() -> Error {
     Error::new(ErrorKind::Credentials, "no_api_key", "there is no API key")
-        .with_hint("set SUME_API_KEY, or try the campaign for free with --sandbox")
+        .with_hint("Sume needs one, and the sandbox does not")
+        .offering([Action::SetApiKey, Action::UseSandbox])
 }

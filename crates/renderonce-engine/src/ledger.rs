@@ -1,319 +1,246 @@
-//! The ledger: the database of submissions and takes, as a set of operations.
+//! The ledger: the database of submissions and takes, as a set of operations. Their logic and
+//! SQL are written once, over a small driver for SQLite or PostgreSQL.
 
 mod backup;
 mod driver;
 mod fault;
 mod location;
+mod money;
 mod postgres;
 mod reader;
+pub(crate) mod receipts;
+mod records;
 mod rows;
 mod schema;
 mod sqlite;
 mod steps;
-mod store;
 #[cfg(test)]
 mod tests;
 mod writer;
 
-use std::ops::Range;
-
-use renderonce_keys::{Fingerprint, IdempotencyKey};
-use renderonce_sume::{Artifact, Usd};
-use serde::{Deserialize, Serialize};
+use renderonce_keys::IdempotencyKey;
 
 pub use self::backup::Backup;
-pub(crate) use self::backup::is_backup;
+pub(crate) use self::backup::{export, import, is_backup};
+use self::driver::{Driver, values};
 #[cfg(test)]
 pub(crate) use self::location::in_memory;
 pub(crate) use self::location::{Access, Location};
-pub(crate) use self::steps::advance;
-use crate::error::Result;
+pub(crate) use self::money::{Spent, Unsettled};
+use self::reader::{ALL, InOrder, Reader};
+pub(crate) use self::rows::Hex;
+use crate::error::{Action, Error, ErrorKind, Result};
+use crate::model::{
+    Change, Ending, Payload, Proof, Published, SANDBOX, Scope, Snapshot, Submission, stale,
+};
+use crate::system::Waits;
 
-/// The ledger keeps campaigns and targets apart.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Scope {
-    pub(crate) campaign: String,
-    pub(crate) target: String,
+/// One connection to a ledger.
+pub(crate) struct Ledger {
+    driver: Box<dyn Driver>,
+    /// What messages call it.
+    name: String,
+    access: Access,
+    waits: Waits,
+    /// Called before each write with no changes, and after it with those that were made.
+    #[cfg(test)]
+    pub(crate) around_writes: Option<WriteHook>,
 }
 
-/// Where a submission stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum State {
-    /// Stored, with no id. In doubt if a send is unanswered; else it cost nothing.
-    Claimed,
-    /// The service gave an id.
-    Accepted,
-    /// Accepted, and every item has its result and its cost.
-    Finished,
-    /// The service created nothing, and keeps that answer under the key.
-    Refused,
-    /// The service knows the key with another body.
-    Conflict,
-    /// Accepted, and then the service no longer knew the id, or would not say how it ended.
-    Lost,
-    /// The user gave it up with `resolve --release`.
-    Released,
-}
+#[cfg(test)]
+type WriteHook = Box<dyn FnMut(&[Change]) -> Result<()> + Send>;
 
-/// One key with one body. The body is read apart, as a [`Payload`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Submission {
-    pub(crate) key: IdempotencyKey,
-    pub(crate) state: State,
-    /// How many items the body holds.
-    pub(crate) items: u32,
-    pub(crate) unanswered: u32,
-    /// The first unanswered send. `None` also after `resolve --replay`.
-    pub(crate) first_send: Option<FirstSend>,
-    /// A send got a success that could not be read.
-    pub(crate) is_unreadable: bool,
-    /// The id of the queue or job.
-    pub(crate) service_id: Option<String>,
-    pub(crate) status_route: Option<String>,
-    /// The last thing that went wrong with it.
-    pub(crate) error: Option<String>,
-}
-
-impl Submission {
-    pub(crate) fn claimed(key: IdempotencyKey, items: u32) -> Self {
-        Self {
-            key,
-            state: State::Claimed,
-            items,
-            unanswered: 0,
-            first_send: None,
-            is_unreadable: false,
-            service_id: None,
-            status_route: None,
-            error: None,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct FirstSend {
-    /// Since 1970.
-    pub(crate) at_ms: u64,
-    /// `Client::sender`: a tag for the API key and the origin.
-    pub(crate) sender: String,
-}
-
-/// What a submission sends.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Payload {
-    pub(crate) route: String,
-    pub(crate) body: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum TakeState {
-    /// No result yet: it stands where its submission does.
-    Pending,
-    Done,
-    Failed,
-    Canceled,
-    /// The service refused the submission, and named this item or none.
-    Refused,
-}
-
-/// One try at one fingerprint. Small, as a plan holds a million.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Take {
-    pub(crate) fingerprint: Fingerprint,
-    pub(crate) number: u32,
-    /// An index into [`Snapshot::submissions`].
-    pub(crate) submission: u32,
-    /// The item's index in the body.
-    pub(crate) position: u32,
-    pub(crate) state: TakeState,
-    /// `retry` or `redo` asked for another take.
-    pub(crate) is_marked: bool,
-    /// Where in [`Snapshot::row_ids`] the id of its row is.
-    pub(crate) row_id: Range<u32>,
-}
-
-/// How one item of a submission ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Ending {
-    pub(crate) position: u32,
-    /// Never `Pending`.
-    pub(crate) state: TakeState,
-    pub(crate) run_id: Option<String>,
-    pub(crate) artifacts: Vec<Artifact>,
-    pub(crate) cost: Option<Usd>,
-    pub(crate) is_cost_pending: bool,
-    pub(crate) error: Option<String>,
-}
-
-/// `keep`: while this row's item is `item`, the render of `render` serves it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Keep {
-    pub(crate) row_id: String,
-    pub(crate) item: Fingerprint,
-    pub(crate) render: Fingerprint,
-}
-
-/// A row had this item, though the take names another row: they shared it, or
-/// the id was renamed. `plan` and `keep` find the row's last render by it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Alias {
-    pub(crate) row_id: String,
-    pub(crate) item: Fingerprint,
-}
-
-/// All that a plan needs of one scope, as of one moment.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Snapshot {
-    /// In the order of their claims. One that is due to be withdrawn is left
-    /// out, with its takes.
-    pub(crate) submissions: Vec<Submission>,
-    /// By submission, then by position.
-    pub(crate) takes: Vec<Take>,
-    pub(crate) row_ids: String,
-    pub(crate) keeps: Vec<Keep>,
-    /// Oldest first.
-    pub(crate) aliases: Vec<Alias>,
-}
-
-impl Snapshot {
-    pub(crate) fn row_id(&self, take: &Take) -> &str {
-        &self.row_ids[take.row_id.start as usize..take.row_id.end as usize]
-    }
-
-    pub(crate) fn submission(&self, take: &Take) -> &Submission {
-        &self.submissions[take.submission as usize]
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct NewTake {
-    pub(crate) position: u32,
-    pub(crate) fingerprint: Fingerprint,
-    pub(crate) number: u32,
-    pub(crate) row_id: String,
-}
-
-/// One change to a scope.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Change {
-    /// A step in the life of the submission with this key.
-    Step(IdempotencyKey, Step),
-    /// Deletes every claimed submission that has no unanswered send, with its takes.
-    Withdraw,
-    /// Marks the takes of this fingerprint up to this number.
-    Mark(Fingerprint, u32),
-    /// Replaces one for the same row and item.
-    Keep(Keep),
-    /// Replaces one for the same row and item, and becomes the newest.
-    Alias(Alias),
-    /// The URL of a file's content, for every scope. The first one stored stays.
-    Upload { sha256: String, url: String },
-}
-
-/// Each step is guarded: from any state but those named, it fails its transaction.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Step {
-    /// Creates it as claimed. Fails if the key, or a take's fingerprint and number, is taken.
-    Claim {
-        payload: Payload,
-        items: u32,
-        takes: Vec<NewTake>,
-    },
-    /// Claimed: counts up, and stores the first send if there is none. Fails
-    /// if the ledger belongs to another origin.
-    CountUp { send: FirstSend, origin: String },
-    /// Claimed, count above 0: counts down, and at 0 forgets the first send.
-    CountDown,
-    /// Claimed: stays so. `is_unreadable`, once set, stays until it is accepted or released.
-    Note {
-        error: String,
-        reply: Option<String>,
-        is_unreadable: bool,
-    },
-    /// Claimed, in conflict or lost: accepted. A ledger with no origin gets this one.
-    Accept {
-        service_id: String,
-        status_route: Option<String>,
-        reply: String,
-        origin: String,
-    },
-    /// Claimed, count 0: refused. The takes at these positions end as refused,
-    /// each with its cause, and the others are deleted.
-    Refuse {
-        error: String,
-        reply: String,
-        named: Vec<(u32, String)>,
-    },
-    /// Claimed: in conflict.
-    Conflict { error: String, reply: String },
-    /// Accepted: lost.
-    Lose,
-    /// Lost: accepted, as the service knows it again.
-    Recover,
-    /// Accepted or lost: stores or replaces an item's ending, and gives its state to its take.
-    End {
-        ending: Ending,
-        reply: Option<String>,
-    },
-    /// Any: replaces the artifacts of an ending, now that their sizes are known.
-    Measure {
-        position: u32,
-        artifacts: Vec<Artifact>,
-    },
-    /// Any: gives an ending its final cost, and leaves the rest of it as it is.
-    Charge { position: u32, cost: Option<Usd> },
-    /// Accepted: finished.
-    Finish,
-    /// Claimed, in conflict or lost: claimed, with a count of at least 1, no
-    /// first send, and no id.
-    Replay,
-    /// Claimed, in conflict or lost: released. Its pending takes are deleted.
-    Release,
-}
-
-/// What a scope has cost.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Spent {
-    /// The sum of the endings' costs.
-    pub(crate) captured: Usd,
-    /// How many are done with no cost known.
-    pub(crate) unknown: u64,
-}
-
-/// The operations that every database offers.
-pub(crate) trait Ledger: Send {
+impl Ledger {
     /// Tries to become the one runner of `campaign`, until this is dropped or the process dies.
-    fn try_lock(&mut self, campaign: &str) -> Result<bool>;
+    pub(crate) fn try_lock(&mut self, campaign: &str) -> Result<bool> {
+        self.allow(Access::Write)?;
+        let _wait = self.waits.begin("the ledger");
+        self.driver.try_lock(campaign)
+    }
 
     /// The service that first accepted work from this ledger.
-    fn origin(&mut self) -> Result<Option<String>>;
+    pub(crate) fn origin(&mut self) -> Result<Option<String>> {
+        self.transaction(Access::Read, reader::origin)
+    }
+
+    /// Ids and keys mean nothing at another service, and its renders are not these.
+    pub(crate) fn check_origin(&mut self, origin: &str) -> Result<()> {
+        let Some(own) = self.origin()?.filter(|own| own != origin) else {
+            return Ok(());
+        };
+        let (hint, action) = match own == SANDBOX {
+            true => ("its renders are the sandbox's", Action::UseSandbox),
+            false => (
+                "each service needs a ledger of its own",
+                Action::NameService,
+            ),
+        };
+        let message = format!("the ledger belongs to the service at {own}, not to {origin}");
+        Err(Error::new(ErrorKind::Storage, "other_origin", message)
+            .with_hint(hint)
+            .offering([action, Action::NameLedger]))
+    }
 
     /// Every scope, with how many items the service has accepted for it.
-    fn scopes(&mut self) -> Result<Vec<(Scope, u64)>>;
+    pub(crate) fn scopes(&mut self) -> Result<Vec<(Scope, u64)>> {
+        self.transaction(Access::Read, reader::scopes)
+    }
 
-    /// As [`Snapshot::submissions`].
-    fn submissions(&mut self, scope: &Scope) -> Result<Vec<Submission>>;
+    /// As in a [`Snapshot`].
+    pub(crate) fn submissions(&mut self, scope: &Scope) -> Result<Vec<Submission>> {
+        let all = self.read(scope, |reader| reader.submissions(&ALL))?;
+        let all = all.into_iter().map(|(_, submission)| submission);
+        Ok(all.filter(|submission| !submission.is_unsent()).collect())
+    }
 
-    fn snapshot(&mut self, scope: &Scope) -> Result<Snapshot>;
+    pub(crate) fn snapshot(&mut self, scope: &Scope) -> Result<Snapshot> {
+        self.read(scope, |reader| reader.snapshot())
+    }
 
     /// Fails if the bytes are not those that were claimed under this key.
-    fn payload(&mut self, scope: &Scope, key: &IdempotencyKey) -> Result<Payload>;
+    pub(crate) fn payload(&mut self, scope: &Scope, key: &IdempotencyKey) -> Result<Payload> {
+        self.read(scope, |reader| {
+            let Some((number, _)) = reader.submission(key)? else {
+                return Err(stale(format!("it has no submission `{key}`")));
+            };
+            let payload = reader.driver.find(
+                "SELECT digest, route, body FROM payloads WHERE scope = ?1 AND submission = ?2",
+                &values![reader.scope, number],
+                |row| rows::payload(row, key),
+            )?;
+            payload.ok_or_else(|| fault::damaged(format!("the body of `{key}` is missing")))
+        })
+    }
 
-    /// Visits the endings of one submission or of all, in the order of
-    /// [`Snapshot::takes`], each with its submission's key.
-    fn endings(
+    /// Visits every ending in the order of a snapshot's takes, each with its submission's key.
+    pub(crate) fn endings(
         &mut self,
         scope: &Scope,
-        key: Option<&IdempotencyKey>,
-        visit: &mut dyn FnMut(&str, Ending),
-    ) -> Result<()>;
+        mut visit: impl FnMut(&str, Ending),
+    ) -> Result<()> {
+        self.read(scope, |reader| {
+            let mut keys: Vec<(i64, IdempotencyKey)> = reader.driver.all(
+                "SELECT number, key FROM submissions WHERE scope = ?1 ORDER BY number",
+                &values![reader.scope],
+                |row| Ok((row.next()?, row.next()?)),
+            )?;
+            let mut keys = InOrder(&mut keys);
+            reader.endings(&ALL, |number, ending| {
+                visit(keys.get(number)?.as_str(), ending);
+                Ok(())
+            })
+        })
+    }
 
-    fn spent(&mut self, scope: &Scope) -> Result<Spent>;
+    /// The endings of one submission, by position.
+    pub(crate) fn endings_of(
+        &mut self,
+        scope: &Scope,
+        key: &IdempotencyKey,
+    ) -> Result<Vec<Ending>> {
+        self.read(scope, |reader| {
+            let mut endings = Vec::new();
+            if let Some((number, _)) = reader.submission(key)? {
+                reader.endings(&(number..=number), |_, ending| {
+                    endings.push(ending);
+                    Ok(())
+                })?;
+            }
+            Ok(endings)
+        })
+    }
 
-    fn upload_url(&mut self, sha256: &str) -> Result<Option<String>>;
+    /// What has been charged since a time, in milliseconds since 1970. 0 is for all of it.
+    pub(crate) fn spent(&mut self, scope: &Scope, since_ms: u64) -> Result<Spent> {
+        self.read(scope, |reader| reader.spent(since_ms))
+    }
+
+    /// The submissions that may yet be charged, or whose charge is not known.
+    pub(crate) fn unsettled(&mut self, scope: &Scope) -> Result<Vec<Unsettled>> {
+        self.read(scope, |reader| reader.unsettled())
+    }
+
+    pub(crate) fn proofs(&mut self, scope: &Scope) -> Result<Vec<Proof>> {
+        self.read(scope, |reader| reader.proofs())
+    }
+
+    /// The newest submission with a charge above zero, and that charge.
+    pub(crate) fn last_charge(
+        &mut self,
+        scope: &Scope,
+    ) -> Result<Option<(IdempotencyKey, renderonce_sume::Usd)>> {
+        self.read(scope, |reader| reader.last_charge())
+    }
+
+    pub(crate) fn published(&mut self, scope: &Scope) -> Result<Vec<Published>> {
+        self.read(scope, |reader| reader.published())
+    }
+
+    pub(crate) fn upload_url(&mut self, sha256: &str) -> Result<Option<String>> {
+        self.transaction(Access::Read, |driver| {
+            let sql = "SELECT url FROM uploads WHERE sha256 = ?1";
+            driver.find(sql, &values![sha256], |row| row.next())
+        })
+    }
 
     /// Makes all of `changes`, in order and durably, or none.
-    fn apply(&mut self, scope: &Scope, changes: &[Change]) -> Result<()>;
+    pub(crate) fn apply(&mut self, scope: &Scope, changes: &[Change]) -> Result<()> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        #[cfg(test)]
+        self.around_writes
+            .as_mut()
+            .map_or(Ok(()), |hook| hook(&[]))?;
+        self.transaction(Access::Write, |driver| steps::apply(driver, scope, changes))?;
+        #[cfg(test)]
+        self.around_writes
+            .as_mut()
+            .map_or(Ok(()), |hook| hook(changes))?;
+        Ok(())
+    }
+
+    /// Gives every scope of the campaign `old` the name `new`.
+    pub(crate) fn rename(&mut self, old: &str, new: &str) -> Result<()> {
+        self.transaction(Access::Write, |driver| writer::rename(driver, old, new))
+    }
+
+    /// Does all of `work` or none.
+    fn transaction<T>(
+        &mut self,
+        access: Access,
+        work: impl FnOnce(&mut dyn Driver) -> Result<T>,
+    ) -> Result<T> {
+        self.allow(access)?;
+        let _wait = self.waits.begin("the ledger");
+        let driver = &mut *self.driver;
+        let outcome = driver.begin(access).and_then(|()| {
+            // A later release may have upgraded it since it was opened.
+            schema::check(driver.version(), &self.name)?;
+            let value = work(driver)?;
+            driver.commit()?;
+            Ok(value)
+        });
+        outcome.map_err(|error| {
+            driver.rollback();
+            fault::locate(error, &self.name)
+        })
+    }
+
+    fn read<T>(&mut self, scope: &Scope, work: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
+        self.transaction(Access::Read, |driver| {
+            work(&mut Reader::new(driver, scope)?)
+        })
+    }
+
+    fn allow(&self, access: Access) -> Result<()> {
+        if (self.access, access) == (Access::Read, Access::Write) {
+            let message = format!("the ledger {} was opened only to be read", self.name);
+            return Err(fault::storage(
+                message,
+                "this is a bug in renderonce: please report it",
+            ));
+        }
+        Ok(())
+    }
 }

@@ -13,37 +13,38 @@
 //! prints, prompts or reads the environment: a run reports to an [`Observer`].
 
 mod campaign;
-mod cancel;
-mod doctor;
-mod doubt;
 mod engine;
 mod error;
-mod export;
-mod history;
+#[cfg(test)]
+mod layers;
 mod ledger;
-mod marks;
+mod model;
 mod plan;
+mod recovery;
 mod report;
-mod resolve;
 mod results;
 mod run;
 mod service;
 #[cfg(test)]
 mod simulation;
 mod standing;
-mod status;
+mod system;
 
 pub use campaign::{Campaign, InitOptions, Initialized};
-pub use doctor::{Check, Diagnosis, Verdict};
-pub use engine::Engine;
-pub use error::{Error, ErrorKind};
+pub use engine::doctor::{Check, Diagnosis, Verdict};
+pub use engine::resolve::Resolution;
+pub use engine::{Engine, LedgerAt};
+pub use error::{Action, Error, ErrorKind};
 pub use ledger::Backup;
-pub use marks::Rows;
 pub use plan::Selection;
 pub use renderonce_sume::{ApiKey, Client, Origin, Usd};
 pub use report::{
-    Canceled, ChangedMember, ChangedRow, Doubt, FailedRow, InvalidRow, Marked, Plan, Planned,
-    RowCounts, RowHistory, RowStatus, Status, SubmissionCounts, Summary, TakeHistory,
+    Budget, Canceled, ChangedMember, ChangedRow, Doubt, FailedRow, InvalidRow, LeftOut, Marked,
+    Plan, Planned, Recovered, RowCounts, RowHistory, RowStatus, Spend, SpendGroup, Status,
+    SubmissionCounts, Summary, TakeHistory, TakeVerdict, WaitingRow,
 };
-pub use resolve::Resolution;
+#[doc(hidden)]
+pub use results::export::json::{steers, write as write_inert_json};
 pub use run::{Event, Observer, Progress, RunOptions};
+pub use standing::marks::Rows;
+pub use system::Waits;

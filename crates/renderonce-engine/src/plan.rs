@@ -1,32 +1,23 @@
-//! What `run` would pay for: a pure function of the items and what the ledger holds.
+//! What a run would pay for: a pure function of the campaign, the standing, prices and a selection.
 
-pub(crate) mod changes;
 pub(crate) mod chunks;
 pub(crate) mod keys;
 pub(crate) mod price;
 mod remarks;
-
-use std::path::Path;
-
-use renderonce_catalog::Catalog;
+pub(crate) mod sample;
+pub(crate) mod saved;
 
 use self::chunks::{Chunk, Work};
 use self::price::Prices;
-use crate::doubt::{Replay, is_unsettled};
-use crate::error::Result;
-use crate::ledger::{Ledger, Payload};
-use crate::results::receipts::Receipts;
-use crate::run;
-use crate::service::{self, Service};
+use crate::campaign::Campaign;
+use crate::error::{Action, Error, ErrorKind, Result};
+use crate::model::{NewTake, Payload, Scope, Settings, Submission};
+use crate::report::{Budget, ChangedRow, Doubt, InvalidRow, Plan, Planned};
 use crate::standing::Standing;
-use crate::{Campaign, Engine, Error, ErrorKind, InvalidRow, Plan, Planned, RowStatus};
-
-/// How many changed rows a plan explains. Each costs a read of a stored body.
-const CHANGES_MAX: usize = 200;
 
 /// Which of the owed items to send. The default is all of them.
 ///
-/// With either member set, items travel as in `on_edit = "render-row"`, so
+/// With any member set, items travel as in `on_edit = "render-row"`, so
 /// that no more is paid for than was asked.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -35,156 +26,113 @@ pub struct Selection {
     pub limit: Option<usize>,
     /// Only those of the rows with these ids.
     pub only: Vec<String>,
+    /// Only those of so many products, which are the same ones each time, done or not.
+    pub sample: Option<usize>,
+    /// The column over whose values the sample is spread.
+    pub sample_by: Option<String>,
 }
 
-/// A plan, with all that a run needs to carry it out.
-pub(crate) struct Drawn {
-    pub(crate) plan: Plan,
-    pub(crate) chunks: Vec<Chunk>,
-    /// The doubts to send again, each by its index in the snapshot.
-    pub(crate) replays: Vec<(usize, Payload)>,
-    pub(crate) prices: Prices,
+/// A submission in doubt that goes again, as it was stored.
+pub(crate) struct Resend {
+    pub(crate) submission: Submission,
+    pub(crate) payload: Payload,
+    pub(crate) takes: Vec<NewTake>,
+    /// The positions of the items that ended before the service lost it.
+    pub(crate) ended: Vec<u32>,
+    pub(crate) settings: Settings,
 }
 
-impl Engine {
-    /// What [`run`](Self::run) would pay for, and why. It spends and writes
-    /// nothing, and uses the network only to ask a model's price.
-    ///
-    /// A plan with invalid rows or conflicts is still a plan: see [`Plan::check`].
-    pub fn plan(&self, selection: &Selection) -> Result<Plan> {
-        let (catalog, history, mut ledger) = self.read()?;
-        let standing = Standing::new(&catalog, &history);
-        let sender = self.sender();
-        let replay = Replay {
-            now: service::now(),
-            window: self.campaign.replay_window,
-            sender: sender.as_ref(),
-        };
-        let mut http = price::is_asked(&self.campaign)
-            .then(|| self.http().ok())
-            .flatten();
-        let service = http.as_mut().map(|http| http as &mut dyn Service);
-        let mut plan = draw(
-            &self.campaign,
-            &standing,
-            &mut *ledger,
-            service,
-            replay,
-            selection,
-        )?
-        .plan;
-
-        if plan.spends() {
-            let dir = self.campaign.folder.join(self.results_dir());
-            plan.warnings
-                .splice(..0, lost_ledger_warning(&dir, &mut *ledger)?);
-        }
-        // Its renders would look like this service's, and `run` will refuse it.
-        if let Some(Err(error)) = self
-            .origin()
-            .map(|origin| run::check_origin(&mut *ledger, &origin))
-        {
-            plan.warnings.insert(0, error.to_string());
-        }
-        Ok(plan)
+impl Resend {
+    /// Its settings and its count of items.
+    pub(crate) fn lot(&self) -> (Settings, usize) {
+        (self.settings, self.submission.items as usize)
     }
 }
 
-fn lost_ledger_warning(dir: &Path, ledger: &mut dyn Ledger) -> Result<Option<String>> {
-    let error = Receipts::read(dir, ledger)?.check().err();
-    Ok(error.map(|error| format!("{error}, so `run` will refuse to spend")))
+/// All that a run would send, in the order that it goes.
+pub(crate) struct Purchase {
+    pub(crate) resends: Vec<Resend>,
+    pub(crate) work: Work,
 }
 
-pub(crate) fn draw(
+impl Purchase {
+    /// The settings and the count of items of each submission.
+    pub(crate) fn lots(&self) -> impl Iterator<Item = (Settings, usize)> + Clone {
+        let resends = self.resends.iter().map(Resend::lot);
+        resends.chain(
+            self.work
+                .chunks
+                .iter()
+                .map(|it| (it.settings, it.entries.len())),
+        )
+    }
+}
+
+/// What a plan tells that has been read from the ledger.
+pub(crate) struct Background {
+    pub(crate) doubts: Vec<Doubt>,
+    pub(crate) changes: Vec<ChangedRow>,
+    /// Every scope of the ledger, with its count of accepted items.
+    pub(crate) scopes: Vec<(Scope, u64)>,
+    pub(crate) budget: Option<Budget>,
+}
+
+pub(crate) fn describe(
     campaign: &Campaign,
     standing: &Standing<'_>,
-    ledger: &mut dyn Ledger,
-    service: Option<&mut dyn Service>,
-    replay: Replay<'_>,
-    selection: &Selection,
-) -> Result<Drawn> {
-    let (catalog, scope) = (standing.catalog, campaign.scope());
-    let Work {
-        chunks,
-        conflicts,
-        sharing,
-    } = chunks::cut(campaign, standing, selection)?;
-
-    let mut replays = Vec::new();
-    let mut priced = Vec::new();
-    for (index, submission) in standing.history.snapshot.submissions.iter().enumerate() {
-        if is_unsettled(submission) && replay.bar(submission).is_none() {
-            replays.push((index, ledger.payload(&scope, &submission.key)?));
-            priced.push(submission.items as usize);
-        }
-    }
-    // A model's body is its item, and a Format's price does not depend on the item.
-    let bodies = replays
-        .iter()
-        .map(|(_, payload)| payload.body.as_str())
-        .zip(priced.iter().copied());
-    let items = chunks
-        .iter()
-        .map(|chunk| (chunk.first(catalog).item(), chunk.entries.len()));
-    let (prices, estimate) = Prices::find(campaign, bodies.chain(items), service);
-
-    let changed = standing.rows_that_are(RowStatus::Changed).take(CHANGES_MAX);
-    let invalid = catalog.invalid().iter().cloned();
-    let mut plan = Plan {
-        campaign: scope.campaign.clone(),
-        target: scope.target.clone(),
-        sheet: catalog.sheet().map(str::to_owned),
-        rows: standing.counts(),
-        renders: chunks.iter().map(|chunk| chunk.entries.len()).sum(),
-        replays: priced.iter().sum(),
-        estimate_usd: estimate.as_ref().ok().copied(),
-        submissions: describe(&chunks, catalog),
-        doubts: replay.doubts(standing.history),
-        conflicts: describe(&conflicts, catalog),
-        invalid: invalid
-            .map(|row| InvalidRow {
-                line: row.line,
-                id: row.id,
-                message: row.message,
-            })
-            .collect(),
-        changes: changes::of_rows(campaign, standing, ledger, changed)?,
-        warnings: Vec::new(),
-        notes: campaign
-            .notes
-            .iter()
-            .chain(catalog.notes())
-            .cloned()
-            .chain(estimate.err())
-            .collect(),
-    };
-    remarks::add(
-        &mut plan,
-        standing,
-        &chunks,
-        sharing,
-        &scope,
-        &ledger.scopes()?,
-    );
-    Ok(Drawn {
-        plan,
-        chunks,
-        replays,
-        prices,
-    })
-}
-
-fn describe(chunks: &[Chunk], catalog: &Catalog) -> Vec<Planned> {
+    purchase: &Purchase,
+    prices: &Prices,
+    background: Background,
+) -> Plan {
+    let (catalog, scope, work) = (standing.catalog, campaign.scope(), &purchase.work);
     let planned = |chunk: &Chunk| Planned {
         key: chunk.key.to_string(),
         items: chunk.entries.len(),
         first_id: chunk.first(catalog).id().to_owned(),
-        last_id: chunk.entries[chunk.entries.len() - 1]
-            .row(catalog)
+        last_id: standing
+            .row(chunk.entries[chunk.entries.len() - 1].row)
             .id()
             .to_owned(),
     };
-    chunks.iter().map(planned).collect()
+    let invalid = catalog.invalid().iter().cloned().map(|row| InvalidRow {
+        line: row.line,
+        id: row.id,
+        message: row.message,
+    });
+    let has_matrix = !catalog.matrix().names().is_empty();
+    let notes = campaign.notes.iter().chain(catalog.notes()).cloned();
+    let mut plan = Plan {
+        campaign: scope.campaign,
+        target: scope.target,
+        sheet: catalog.sheet().map(str::to_owned),
+        rows: standing.counts(),
+        products: has_matrix.then(|| catalog.products()),
+        combinations: has_matrix.then(|| catalog.matrix().combinations().len()),
+        waiting: standing.first_waits(),
+        renders: work.chunks.iter().map(|chunk| chunk.entries.len()).sum(),
+        replays: purchase
+            .resends
+            .iter()
+            .map(|it| it.submission.items as usize)
+            .sum(),
+        estimate_usd: prices.total(purchase.lots()),
+        price_is_proven: purchase
+            .lots()
+            .all(|(settings, _)| prices.is_proven(settings)),
+        budget: background.budget,
+        removed: 0,
+        left_out: None,
+        submissions: work.chunks.iter().map(planned).collect(),
+        doubts: background.doubts,
+        conflicts: work.conflicts.iter().map(planned).collect(),
+        invalid: invalid.collect(),
+        changes: background.changes,
+        warnings: Vec::new(),
+        notes: notes.chain(prices.remark(purchase.lots())).collect(),
+        actions: Vec::new(),
+    };
+    remarks::add(&mut plan, standing, work, &background.scopes);
+    plan
 }
 
 impl Plan {
@@ -200,7 +148,8 @@ impl Plan {
                 ),
             };
             return Err(Error::new(ErrorKind::Input, "invalid_rows", message)
-                .with_hint("mend them, leave them out with `where`, or pass --skip-invalid"));
+                .with_hint("mend them, or leave them out with `where`")
+                .offering([Action::SkipInvalid]));
         }
         if let Some(Planned {
             key,
@@ -212,13 +161,26 @@ impl Plan {
             let message = format!(
                 "the chunk {key} (rows `{first_id}` to `{last_id}`) has changed since it was sent"
             );
+            let cure = "undo the edit, keep the old renders, or set on_edit = \"render-row\" to pay \
+                for the edited rows alone";
             return Err(
-                Error::new(ErrorKind::Refused, "idempotency_conflict", message).with_hint(
-                    "undo the edit, accept the old renders with `renderonce keep`, \
-                 or set on_edit = \"render-row\" to pay for the edited rows alone",
-                ),
+                Error::new(ErrorKind::Refused, "idempotency_conflict", message)
+                    .with_hint(cure)
+                    .offering([Action::Keep]),
             );
         }
         Ok(())
+    }
+
+    /// Says, for a run under a cap, how far the cap can be trusted.
+    pub(crate) fn note_unproven_price(&mut self) {
+        if self.spends() && !self.price_is_proven && !self.actions.contains(&Action::ProvePrice) {
+            self.notes.push(
+                "no real charge has proven this price yet. Under a cap, one submission goes alone \
+                 until its charge is known, and that one can pass the cap"
+                    .to_owned(),
+            );
+            self.actions.push(Action::ProvePrice);
+        }
     }
 }

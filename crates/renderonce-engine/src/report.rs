@@ -5,10 +5,10 @@
 use std::path::PathBuf;
 
 use renderonce_sume::Usd;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Error;
+use crate::error::{Action, Error};
 
 /// Where a row stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -31,6 +31,8 @@ pub enum RowStatus {
     Failed,
     /// It has no item.
     Invalid,
+    /// Its item needs another campaign's render, which is not ready.
+    Waiting,
 }
 
 impl RowStatus {
@@ -45,11 +47,33 @@ impl RowStatus {
             Self::Done => "done",
             Self::Failed => "failed",
             Self::Invalid => "invalid",
+            Self::Waiting => "waiting",
         }
     }
 
     pub(crate) fn is_owed(self) -> bool {
         matches!(self, Self::New | Self::Changed | Self::Again)
+    }
+}
+
+/// A person's decision on a take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TakeVerdict {
+    /// It is the one to use.
+    Approved,
+    /// It is not to be used.
+    Rejected,
+}
+
+impl TakeVerdict {
+    /// Its name in JSON and in exports.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Approved => "approved",
+            Self::Rejected => "rejected",
+        }
     }
 }
 
@@ -75,6 +99,8 @@ pub struct RowCounts {
     pub failed: usize,
     /// [`RowStatus::Invalid`]
     pub invalid: usize,
+    /// [`RowStatus::Waiting`]
+    pub waiting: usize,
 }
 
 impl FromIterator<RowStatus> for RowCounts {
@@ -91,6 +117,7 @@ impl FromIterator<RowStatus> for RowCounts {
                 RowStatus::Done => &mut counts.done,
                 RowStatus::Failed => &mut counts.failed,
                 RowStatus::Invalid => &mut counts.invalid,
+                RowStatus::Waiting => &mut counts.waiting,
             } += 1;
         }
         counts
@@ -103,12 +130,20 @@ impl FromIterator<RowStatus> for RowCounts {
 pub struct Plan {
     /// The campaign's name.
     pub campaign: String,
-    /// `format <handle/slug>` or `model <id>`.
+    /// `format <handle/slug>`, `model <id>` or `route <path>`.
     pub target: String,
     /// The workbook sheet that was read.
     pub sheet: Option<String>,
     /// Where the rows stand.
     pub rows: RowCounts,
+    /// With a matrix: how many products the rows are of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub products: Option<usize>,
+    /// With a matrix: how many combinations it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub combinations: Option<usize>,
+    /// The first of the rows that wait for another campaign, up to 20.
+    pub waiting: Vec<WaitingRow>,
     /// How many renders the new submissions pay for.
     pub renders: usize,
     /// How many items are sent again from submissions in doubt. They are paid
@@ -116,12 +151,22 @@ pub struct Plan {
     pub replays: usize,
     /// The price of `renders` and `replays` together, where it is known. An estimate.
     pub estimate_usd: Option<Usd>,
+    /// Whether a real charge has shown the price of every one of those renders.
+    pub price_is_proven: bool,
+    /// The campaign's budget, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
+    /// How many rows have a render and have left the catalog.
+    pub removed: usize,
     /// The new submissions, in the order that they are sent.
     pub submissions: Vec<Planned>,
     /// Submissions that are in doubt, in conflict or lost.
     pub doubts: Vec<Doubt>,
     /// With `on_edit = "conflict"`: edited chunks whose keys the ledger knows.
     pub conflicts: Vec<Planned>,
+    /// What a saved plan does not cover, when one is carried out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<Vec<LeftOut>>,
     /// The rows that have no item.
     pub invalid: Vec<InvalidRow>,
     /// Why the first of the changed rows, up to 200, count as changed.
@@ -130,6 +175,24 @@ pub struct Plan {
     pub warnings: Vec<String>,
     /// What else is good to know.
     pub notes: Vec<String>,
+    /// What the warnings and notes call for.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub actions: Vec<Action>,
+}
+
+/// What a campaign may spend, over all of its runs and targets.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Budget {
+    /// The most that it may spend.
+    pub usd: Usd,
+    /// `month`, or `None` for the campaign's whole life.
+    pub per: Option<&'static str>,
+    /// What has been charged in the period, and what is under way.
+    pub committed_usd: Usd,
+    /// What is left.
+    pub left_usd: Usd,
 }
 
 impl Plan {
@@ -183,12 +246,34 @@ pub struct InvalidRow {
     pub message: String,
 }
 
+/// A row whose item needs a render that another campaign does not have ready.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct WaitingRow {
+    /// The row's id.
+    pub id: String,
+    /// What it waits for.
+    pub reason: String,
+}
+
+/// A row that a run of a saved plan does not pay for.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LeftOut {
+    /// The row's id.
+    pub id: String,
+    /// Why not.
+    pub reason: String,
+}
+
 /// A row whose item is not the one that was last rendered for it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ChangedRow {
     /// The row's id.
     pub id: String,
+    /// Its id without a matrix's values.
+    pub product: String,
     /// The members that differ.
     pub members: Vec<ChangedMember>,
 }
@@ -211,7 +296,7 @@ pub struct ChangedMember {
 pub struct Status {
     /// The campaign's name.
     pub campaign: String,
-    /// `format <handle/slug>` or `model <id>`.
+    /// `format <handle/slug>`, `model <id>` or `route <path>`.
     pub target: String,
     /// Where the rows stand.
     pub rows: RowCounts,
@@ -221,10 +306,19 @@ pub struct Status {
     pub doubts: Vec<Doubt>,
     /// The first of the failed rows, up to 20.
     pub failures: Vec<FailedRow>,
+    /// The first of the rows that wait for another campaign, up to 20.
+    pub waiting: Vec<WaitingRow>,
     /// All that the service has captured for this campaign and target.
     pub spent_usd: Usd,
     /// How many finished renders have no final cost, and so are not in `spent_usd`.
     pub costs_unknown: u64,
+    /// The campaign's budget, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
+    /// Some of the failures are renders that were completed, and whose files may still come.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub files_may_come: bool,
 }
 
 /// How many submissions stand where.
@@ -264,6 +358,11 @@ pub struct Summary {
     pub submitted: usize,
     /// How many files this run downloaded.
     pub downloaded: usize,
+    /// The charges that became final in this run.
+    pub run_usd: Usd,
+    /// What a saved plan does not cover, when one is carried out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<Vec<LeftOut>>,
     /// The folder of the results.
     pub results: PathBuf,
     /// The page on which to review them, once it is written.
@@ -283,6 +382,9 @@ pub struct RowHistory {
     pub line: u64,
     /// Where it stands.
     pub status: RowStatus,
+    /// Why it waits, if it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// What would be sent for it.
     pub item: Value,
     /// The item's fingerprint, in hex.
@@ -297,6 +399,8 @@ pub struct RowHistory {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct TakeHistory {
+    /// Its id, which never changes.
+    pub take_id: String,
     /// Its number, from 1 for each item.
     pub take: u32,
     /// The item's fingerprint, in hex.
@@ -307,6 +411,10 @@ pub struct TakeHistory {
     pub status: RowStatus,
     /// `retry` or `redo` asked for another take.
     pub marked: bool,
+    /// What a reviewer made of it.
+    pub verdict: Option<TakeVerdict>,
+    /// The reviewer's reason.
+    pub reason: Option<String>,
     /// What it made.
     pub urls: Vec<String>,
     /// What was captured for it, once that is final.
@@ -335,4 +443,42 @@ pub struct Canceled {
     pub not_canceled: Vec<FailedRow>,
     /// A run of this campaign is under way, and will go on to submit the rest of its plan.
     pub runner_active: bool,
+}
+
+/// What a recovery added to the ledger.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Recovered {
+    /// The submissions that the ledger lacked, or had in doubt.
+    pub submissions: usize,
+    /// The takes of those submissions.
+    pub takes: usize,
+    /// Where the rows stand now.
+    pub rows: RowCounts,
+    /// What could not be recovered, and so may be paid for again.
+    pub warnings: Vec<String>,
+}
+
+/// What was paid.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Spend {
+    /// The sum of the groups.
+    pub usd: Usd,
+    /// How many finished renders have no final cost, and so are in no group.
+    pub costs_unknown: u64,
+    /// In the order of their keys.
+    pub groups: Vec<SpendGroup>,
+}
+
+/// The renders of one period, campaign, target or value of a column.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SpendGroup {
+    /// What they share. In brackets it says why that is not known, as in `(undated)`.
+    pub key: String,
+    /// How many were charged.
+    pub renders: u64,
+    /// What they cost.
+    pub usd: Usd,
 }

@@ -1,98 +1,159 @@
 //! Where each row stands: the catalog joined to the ledger, by fingerprint.
 
-use std::ops::Range;
+pub(crate) mod aliases;
+pub(crate) mod changes;
+pub(crate) mod doubt;
+mod history;
+pub(crate) mod marks;
+pub(crate) mod status;
+pub(crate) mod verdicts;
 
 use hashbrown::HashMap;
+use rayon::prelude::*;
 use renderonce_catalog::{Catalog, Row};
 use renderonce_keys::Fingerprint;
 
-use crate::error::Result;
-use crate::history::History;
-use crate::ledger::TakeState;
-use crate::{Error, ErrorKind, RowCounts, RowStatus};
+pub(crate) use self::history::{History, hash};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::{RowIndex, TakeIndex};
+use crate::report::{RowCounts, RowStatus, WaitingRow};
 
-/// Every row, in blocks whose takes fit the cache. The ledger's order is not the catalog's.
-pub(crate) fn blocks(rows: usize) -> impl Iterator<Item = Range<usize>> {
-    const ROWS: usize = 256;
-    (0..rows)
-        .step_by(ROWS)
-        .map(move |start| start..rows.min(start + ROWS))
-}
+/// Fewer rows than this are joined sooner than another thread wakes.
+const ROWS_A_THREAD_MIN: usize = 4096;
 
 pub(crate) struct Standing<'a> {
     pub(crate) catalog: &'a Catalog,
     pub(crate) history: &'a History,
-    /// By row, in the catalog's order.
-    pub(crate) statuses: Vec<RowStatus>,
-    /// By row too: looking one up again would miss the cache twice.
-    takes: Vec<Option<u32>>,
+    /// In the catalog's order.
+    rows: Vec<RowStanding>,
     keeps: HashMap<(&'a str, &'a Fingerprint), &'a Fingerprint>,
     /// For a row whose item has no take: its last item that has one.
     last_items: HashMap<&'a str, Option<&'a Fingerprint>>,
 }
 
+/// Where a row or an item stands.
+#[derive(Clone, Copy)]
+pub(crate) struct RowStanding {
+    pub(crate) status: RowStatus,
+    /// The take that the status comes from.
+    pub(crate) deciding: Option<TakeIndex>,
+    /// Its approved take, or else its newest good one.
+    pub(crate) shown: Option<TakeIndex>,
+}
+
+impl RowStanding {
+    fn without_takes(status: RowStatus) -> Self {
+        Self {
+            status,
+            deciding: None,
+            shown: None,
+        }
+    }
+}
+
 impl<'a> Standing<'a> {
     pub(crate) fn new(catalog: &'a Catalog, history: &'a History) -> Self {
         let keeps = history.snapshot.keeps.iter();
-        let keeps = keeps
-            .map(|keep| ((keep.row_id.as_str(), &keep.item), &keep.render))
-            .collect();
+        let keeps = keeps.map(|keep| ((keep.row_id.as_str(), &keep.item), &keep.render));
         let mut standing = Self {
             catalog,
             history,
-            statuses: Vec::new(),
-            takes: Vec::new(),
-            keeps,
+            rows: Vec::new(),
+            keeps: keeps.collect(),
             last_items: HashMap::new(),
         };
-        let warm = |block: &Range<usize>| {
-            history.warm(block.clone().map(|row| catalog.row(row).fingerprint()))
-        };
-        (standing.statuses, standing.takes) = blocks(catalog.len())
-            .inspect(warm)
-            .flatten()
-            .map(|row| standing.judge(catalog.row(row)))
-            .map(|(status, take)| (status, take.map(|take| take as u32)))
-            .unzip();
+        let rows = (0..catalog.len())
+            .into_par_iter()
+            .with_min_len(ROWS_A_THREAD_MIN);
+        standing.rows = rows.map(|row| standing.judge(catalog.row(row))).collect();
 
         let new_ids = standing
             .rows_that_are(RowStatus::New)
-            .map(|row| catalog.row(row).id());
+            .map(|row| standing.row(row).id());
         standing.last_items = history.last_items(new_ids, |_| true);
         if !standing.last_items.is_empty() {
-            for row in 0..catalog.len() {
-                if standing.statuses[row] == RowStatus::New && standing.last_item(row).is_some() {
-                    standing.statuses[row] = RowStatus::Changed;
+            for row in standing.indexes() {
+                if standing.status(row) == RowStatus::New && standing.last_item(row).is_some() {
+                    standing.rows[row.get()].status = RowStatus::Changed;
                 }
             }
         }
+        standing.show_renders_that_were_kept();
         standing
     }
 
-    /// A row's status, with `New` for `Changed` too, and the take that it shows.
-    fn judge(&self, row: Row<'_>) -> (RowStatus, Option<usize>) {
-        if !row.is_valid() {
-            return (RowStatus::Invalid, None);
+    /// A row's standing, with `New` for `Changed` too.
+    fn judge(&self, row: Row<'_>) -> RowStanding {
+        if row.waiting().is_some() {
+            return RowStanding::without_takes(RowStatus::Waiting);
+        } else if !row.is_valid() {
+            return RowStanding::without_takes(RowStatus::Invalid);
         }
-        let own = self.history.status_of(row.fingerprint());
-        match (own, self.kept(row)) {
-            (Some((RowStatus::Done, take)), _) => (RowStatus::Done, Some(take)),
-            // Marks on the kept render are another row's business.
-            (_, Some(render)) if render != row.fingerprint() => {
-                let done = self
-                    .history
-                    .takes_of(render)
-                    .find(|(_, take)| take.state == TakeState::Done);
-                (RowStatus::Done, done.map(|(take, _)| take))
+        let own = self.history.standing_of(row.fingerprint());
+        let kept = self.kept(row);
+        let earlier = kept.filter(|render| *render != row.fingerprint());
+        match (own, earlier.and_then(|render| self.history.shown(render))) {
+            (Some(own), Some(kept))
+                if own.status == RowStatus::Done && !self.history.is_approved(kept) =>
+            {
+                own
             }
-            (Some((status, take)), _) => (status, Some(take)),
-            // `redo` on a kept row binds it back to its own item.
-            (None, Some(_)) => (RowStatus::Again, None),
-            (None, None) => (RowStatus::New, None),
+            // Marks on the kept render are another row's business.
+            (_, Some(kept)) => RowStanding {
+                status: RowStatus::Done,
+                deciding: Some(kept),
+                shown: Some(kept),
+            },
+            (Some(own), None) => own,
+            // Asking for another take of a kept row binds it back to its own item.
+            (None, None) if kept.is_some() => RowStanding::without_takes(RowStatus::Again),
+            (None, None) => RowStanding::without_takes(RowStatus::New),
         }
     }
 
-    /// The item whose render `keep` bound this row to.
+    /// A row that had kept a render goes on showing it until its own item has a good one.
+    fn show_renders_that_were_kept(&mut self) {
+        if self.keeps.is_empty() {
+            return;
+        }
+        let is_bare =
+            |&row: &RowIndex| self.shown(row).is_none() && self.kept(self.row(row)).is_some();
+        let rows: Vec<RowIndex> = self.indexes().filter(is_bare).collect();
+        let renders = self.last_renders(&rows);
+        for (row, render) in rows.into_iter().zip(renders) {
+            self.rows[row.get()].shown = render;
+        }
+    }
+
+    /// For each of `rows`, the take that its last item with a good one shows.
+    pub(crate) fn last_renders(&self, rows: &[RowIndex]) -> Vec<Option<TakeIndex>> {
+        let ids = || rows.iter().map(|&row| self.row(row).id());
+        let history = self.history;
+        let items = history.last_items(ids(), |item| history.shown(item).is_some());
+        ids().map(|id| history.shown((*items.get(id)?)?)).collect()
+    }
+
+    pub(crate) fn indexes(&self) -> impl Iterator<Item = RowIndex> + use<> {
+        (0..self.catalog.len()).map(RowIndex::new)
+    }
+
+    pub(crate) fn row(&self, row: RowIndex) -> Row<'a> {
+        self.catalog.row(row.get())
+    }
+
+    pub(crate) fn of(&self, row: RowIndex) -> RowStanding {
+        self.rows[row.get()]
+    }
+
+    pub(crate) fn status(&self, row: RowIndex) -> RowStatus {
+        self.of(row).status
+    }
+
+    pub(crate) fn shown(&self, row: RowIndex) -> Option<TakeIndex> {
+        self.of(row).shown
+    }
+
+    /// The item whose render this row is bound to.
     pub(crate) fn kept(&self, row: Row<'_>) -> Option<&'a Fingerprint> {
         if self.keeps.is_empty() {
             return None;
@@ -100,44 +161,79 @@ impl<'a> Standing<'a> {
         self.keeps.get(&(row.id(), row.fingerprint())).copied()
     }
 
-    /// The take that stands for a row in the results.
-    pub(crate) fn take(&self, row: usize) -> Option<usize> {
-        self.takes[row].map(|take| take as usize)
-    }
-
     /// What a changed row's item was before.
-    pub(crate) fn last_item(&self, row: usize) -> Option<&'a Fingerprint> {
-        *self.last_items.get(self.catalog.row(row).id())?
+    pub(crate) fn last_item(&self, row: RowIndex) -> Option<&'a Fingerprint> {
+        *self.last_items.get(self.row(row).id())?
     }
 
-    pub(crate) fn rows_that_are(&self, status: RowStatus) -> impl Iterator<Item = usize> + use<'_> {
-        (0..self.statuses.len()).filter(move |&row| self.statuses[row] == status)
+    pub(crate) fn rows_that_are(
+        &self,
+        status: RowStatus,
+    ) -> impl Iterator<Item = RowIndex> + use<'_> {
+        self.indexes()
+            .filter(move |&row| self.status(row) == status)
     }
 
     pub(crate) fn counts(&self) -> RowCounts {
-        self.statuses.iter().copied().collect()
+        self.rows.iter().map(|row| row.status).collect()
     }
 
-    /// The row that a user named.
-    pub(crate) fn find(&self, id: &str) -> Result<usize> {
-        self.catalog.find(id).ok_or_else(|| {
-            match self.catalog.invalid().iter().find(|row| row.id == id) {
+    /// The first of the rows that wait, with their reasons.
+    pub(crate) fn first_waits(&self) -> Vec<WaitingRow> {
+        let rows = self
+            .rows_that_are(RowStatus::Waiting)
+            .take(self.catalog.waiting().min(20));
+        let wait = |row: Row<'_>| WaitingRow {
+            id: row.id().to_owned(),
+            reason: row.waiting().unwrap_or_default().to_owned(),
+        };
+        rows.map(|row| wait(self.row(row))).collect()
+    }
+
+    /// Whether this id stands for any row.
+    pub(crate) fn has(&self, id: &str) -> bool {
+        self.catalog.find_any(id).is_some() || !self.catalog.select(id).is_empty()
+    }
+
+    /// The rows that a user named, each once and in the catalog's order.
+    pub(crate) fn find_all(&self, ids: &[String]) -> Result<Vec<RowIndex>> {
+        let mut rows = Vec::new();
+        for id in ids {
+            rows.extend(self.find(id)?);
+        }
+        rows.sort_unstable();
+        rows.dedup();
+        Ok(rows)
+    }
+
+    /// The rows that one id stands for: a product's id means all of its combinations that are not
+    /// invalid. There is at least one.
+    pub(crate) fn find(&self, id: &str) -> Result<Vec<RowIndex>> {
+        let rows = self.catalog.select(id).into_iter().map(RowIndex::new);
+        let (invalid, rows): (Vec<_>, Vec<_>) =
+            rows.partition(|&row| self.status(row) == RowStatus::Invalid);
+        if !rows.is_empty() {
+            return Ok(rows);
+        }
+        let error = |code, message| Error::new(ErrorKind::Input, code, message);
+        Err(
+            match self
+                .catalog
+                .invalid()
+                .iter()
+                .find(|row| invalid.contains(&RowIndex::new(row.row)))
+            {
                 Some(row) => {
-                    let message = format!(
-                        "the row `{id}` on line {} is invalid: {}",
-                        row.line, row.message
-                    );
-                    Error::new(ErrorKind::Input, "invalid_rows", message)
+                    let (line, cause) = (row.line, &row.message);
+                    error(
+                        "invalid_rows",
+                        format!("the row `{id}` on line {line} is invalid: {cause}"),
+                    )
                 }
-                None => Error::new(
-                    ErrorKind::Input,
-                    "unknown_row",
-                    format!("no row has the id `{id}`"),
-                )
-                .with_hint(
+                None => error("unknown_row", format!("no row has the id `{id}`")).with_hint(
                     "ids are compared exactly, and rows that `where` leaves out do not count",
                 ),
-            }
-        })
+            },
+        )
     }
 }

@@ -39,7 +39,8 @@ pub fn upload_place(content_type: &str, size_bytes: u64) -> Request {
 pub struct UploadPlace {
     /// Where the file can be read once it is there.
     pub public_url: String,
-    pub(crate) upload_url: String,
+    /// Where its bytes are to be put.
+    pub upload_url: String,
     pub(crate) headers: Vec<(String, String)>,
 }
 

@@ -70,6 +70,22 @@ pub enum Answer {
     Unreadable,
 }
 
+impl Answer {
+    /// Whether this send is known to have created no work. An earlier one still may have.
+    pub fn created_nothing(&self) -> bool {
+        match self {
+            Self::Busy { .. }
+            | Self::OutOfReach(_)
+            | Self::Blocked(..)
+            | Self::OutOfFunds(_)
+            | Self::Refused(_) => true,
+            Self::Accepted(_) | Self::Conflict(_) | Self::Unanswered { .. } | Self::Unreadable => {
+                false
+            }
+        }
+    }
+}
+
 /// The meaning of a submit's outcome, by error code before status.
 pub fn answer(wire: &Wire, outcome: &Outcome) -> Answer {
     match outcome {

@@ -1,7 +1,7 @@
 //! HTTP to the service.
 
 use std::error::Error as _;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use renderonce_keys::Fingerprint;
 use reqwest::header::CONTENT_TYPE;
@@ -92,6 +92,30 @@ impl Client {
     /// Sends `request` once.
     #[doc(hidden)]
     pub async fn send(&self, request: &Request) -> Outcome {
+        let began = Instant::now();
+        let outcome = self.exchange(request).await;
+        if log::log_enabled!(log::Level::Debug) {
+            let method = if request.body().is_some() {
+                "POST"
+            } else {
+                "GET"
+            };
+            let key = request
+                .key()
+                .map_or(String::new(), |key| format!(" under {key}"));
+            // A success may hold an upload's URL, which is a secret, so no body is logged.
+            let answer = match &outcome {
+                Ok(reply) if reply.is_success() => format!("HTTP {}", reply.status),
+                Ok(reply) => reply.fault().to_string(),
+                Err(failure) => failure.to_string(),
+            };
+            let (route, ms) = (request.route(), began.elapsed().as_millis());
+            log::debug!("{method} {route}{key}: {answer}, in {ms} ms");
+        }
+        outcome
+    }
+
+    async fn exchange(&self, request: &Request) -> Outcome {
         let url = self.origin.join(request.route());
         let mut call = match request.body() {
             Some(body) => self

@@ -19,15 +19,15 @@ mod wire;
 
 pub use answer::{Accepted, Answer, Obstacle, ReadFault, answer, read};
 pub use client::{ApiKey, Client};
-pub use media::Media;
+pub use media::{Media, MediaFault};
 pub use origin::Origin;
 pub use pacing::{Budget, backoff};
 pub use reply::{Failure, Fault, Outcome, Reply};
-pub use request::Request;
+pub use request::{Request, is_plain_route};
 pub use usd::Usd;
 pub use wire::format::Routes;
-pub use wire::model::Router;
-pub use wire::{Artifact, Capacity, End, Item, Poll, Render, Wire};
+pub use wire::model::{self as jobs, Router};
+pub use wire::{Artifact, Capacity, Cost, End, Item, Poll, Render, STATUS_WORDS, Wire};
 
 /// A value that cannot be used to reach the service. Its text says why.
 #[derive(Debug, thiserror::Error)]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::Outcome;
+use crate::Reply;
 
 const BACKOFF_FIRST: Duration = Duration::from_millis(250);
 const BACKOFF_MAX: Duration = Duration::from_secs(30);
@@ -37,6 +37,14 @@ enum Window {
 }
 
 impl Budget {
+    /// For hosts that state no limit.
+    pub fn unlimited() -> Self {
+        Self {
+            window: Window::Unlimited,
+            ..Self::default()
+        }
+    }
+
     /// Whether a request may start.
     pub fn allows(&self, now: Duration) -> bool {
         now >= self.paused_until
@@ -70,9 +78,9 @@ impl Budget {
     }
 
     /// Learns from a request that finished.
-    pub fn finish(&mut self, now: Duration, outcome: &Outcome) {
+    pub fn finish(&mut self, now: Duration, reply: Option<&Reply>) {
         self.in_flight = self.in_flight.saturating_sub(1);
-        let Ok(reply) = outcome else { return };
+        let Some(reply) = reply else { return };
         self.window = match (self.window, reply.rate_limit) {
             (Window::Unknown, None) if reply.status < 400 => Window::Unlimited,
             (Window::Known { ends, .. }, None) if now >= ends && reply.status < 400 => {
@@ -102,20 +110,14 @@ mod tests {
     use std::time::SystemTime;
 
     use super::*;
-    use crate::Reply;
 
-    fn reply(remaining: &str) -> Outcome {
+    fn reply(remaining: &str) -> Reply {
         let header = |name: &str| match name {
             "ratelimit-remaining" => Some(remaining),
             "ratelimit-reset" => Some("60"),
             _ => None,
         };
-        Ok(Reply::new(
-            200,
-            header,
-            String::new(),
-            SystemTime::UNIX_EPOCH,
-        ))
+        Reply::new(200, header, String::new(), SystemTime::UNIX_EPOCH)
     }
 
     #[test]
@@ -124,13 +126,13 @@ mod tests {
         let mut budget = Budget::default();
         budget.start();
         assert!(!budget.allows(at(0)), "the first request goes alone");
-        budget.finish(at(0), &reply("2"));
+        budget.finish(at(0), Some(&reply("2")));
         for _ in 0..2 {
             assert!(budget.allows(at(1)));
             budget.start();
         }
-        budget.finish(at(2), &reply("0"));
-        budget.finish(at(2), &reply("1"));
+        budget.finish(at(2), Some(&reply("0")));
+        budget.finish(at(2), Some(&reply("1")));
         assert!(!budget.allows(at(59)));
         assert_eq!(budget.opens(at(2)), Some(at(60)));
         assert!(budget.allows(at(60)));

@@ -10,6 +10,9 @@ use crate::Usd;
 /// The longest that a reply can make us wait at one time.
 const WAIT_MAX: Duration = Duration::from_secs(3600);
 
+/// A count of seconds above this is a date: no wait is thirty years long.
+const EPOCH_SECONDS_MIN: f64 = 1e9;
+
 /// How a request ended.
 pub type Outcome = Result<Reply, Failure>;
 
@@ -48,14 +51,23 @@ impl Reply {
     }
 
     /// `header` looks a header up by its lower-case name. `now` is needed for
-    /// a `retry-after` that is a date.
+    /// a wait that is given as a date.
     pub fn new<'a>(
         status: u16,
         header: impl Fn(&str) -> Option<&'a str>,
         body: String,
         now: SystemTime,
     ) -> Self {
-        let seconds = |text: &str| wait(text.trim().parse().ok()?);
+        let since_1970 = now
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default();
+        let seconds = |text: &str| {
+            wait(match text.trim().parse::<f64>().ok()? {
+                ms if ms > EPOCH_SECONDS_MIN * 1e3 => ms / 1e3 - since_1970.as_secs_f64(),
+                date if date > EPOCH_SECONDS_MIN => date - since_1970.as_secs_f64(),
+                seconds => seconds,
+            })
+        };
         let until = |text| {
             let date = httpdate::parse_http_date(text).ok()?;
             Some(date.duration_since(now).unwrap_or_default().min(WAIT_MAX))
@@ -99,6 +111,15 @@ impl Reply {
                 Some(index) => items.push((index, cause)),
                 None => message = format!("{message}; {cause}"),
             }
+        }
+        let amount = |name: &str| dollars(&error["details"][name]);
+        if let (Some(required), Some(available)) = (amount("required_usd"), amount("available_usd"))
+        {
+            message = format!("{message}; it needs ${required}, and ${available} is available");
+        }
+        // Sume's support asks for it.
+        if let Some(id) = error["request_id"].as_str() {
+            message = format!("{message} (request_id {id:.100})");
         }
         Fault {
             status: self.status,

@@ -58,3 +58,12 @@ pub(crate) fn segment(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(text, RESERVED).to_string()
 }
+
+/// Whether `route` is a path on the service, and nothing that could lead elsewhere.
+pub fn is_plain_route(route: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/-_.:~".contains(c);
+    route.starts_with('/')
+        && !route.contains("//")
+        && !route.contains("..")
+        && route.chars().all(is_plain)
+}

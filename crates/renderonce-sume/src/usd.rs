@@ -30,6 +30,18 @@ impl Usd {
         self.0
     }
 
+    /// What is left of this amount after `spent`, or nothing.
+    #[doc(hidden)]
+    pub fn less(self, spent: Self) -> Self {
+        Self(self.0.saturating_sub(spent.0))
+    }
+
+    /// Rounded up to a whole cent.
+    #[doc(hidden)]
+    pub fn up_to_a_cent(self) -> Self {
+        Self::from_micros(self.0.next_multiple_of(MICROS_A_DOLLAR / 100))
+    }
+
     /// The price of `count` things at this price.
     pub fn times(self, count: usize) -> Self {
         Self::from_micros(self.0.saturating_mul(count as u64))

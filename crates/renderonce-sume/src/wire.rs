@@ -1,15 +1,17 @@
 //! The two kinds of target behind one set of calls, so that one runner serves both.
 
 pub(crate) mod format;
-pub(crate) mod model;
+pub mod model;
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::reply::{seconds, whole};
+use crate::reply::{describe, seconds, whole};
 use crate::{Accepted, Request, Routes, Usd};
+
+/// Sume's own clients poll at least this often, whatever the hint.
+const NEXT_POLL_MAX: Duration = Duration::from_secs(15);
 
 /// How a target is spoken to.
 #[derive(Clone, Debug)]
@@ -29,17 +31,80 @@ pub enum End {
     Failed,
     /// It was stopped on request.
     Canceled,
+    /// It is over, under a word that is not known here.
+    Other,
 }
 
-impl End {
-    /// A state that is not known here means "still running".
-    fn of(status: &Value) -> Option<Self> {
-        match status.as_str()? {
-            "completed" => Some(Self::Completed),
-            "failed" | "nsfw" => Some(Self::Failed),
-            "canceled" => Some(Self::Canceled),
-            _ => None,
+/// What a reply says of where some work stands.
+struct Status {
+    end: Option<End>,
+    /// The state's name, if it is not one that is known here.
+    unknown_word: Option<String>,
+}
+
+/// The states that are known here, each with how it ends the work.
+pub const STATUS_WORDS: [(&str, Option<End>); 11] = [
+    ("queued", None),
+    ("pending", None),
+    ("processing", None),
+    ("running", None),
+    ("completed", Some(End::Completed)),
+    ("succeeded", Some(End::Completed)),
+    ("failed", Some(End::Failed)),
+    ("error", Some(End::Failed)),
+    ("nsfw", Some(End::Failed)),
+    ("canceled", Some(End::Canceled)),
+    ("cancelled", Some(End::Canceled)),
+];
+
+impl Status {
+    /// Reads the member `name` of `work`. It is over when `terminal` is true, whatever the word.
+    fn of(work: &Value, name: &str) -> Self {
+        let word = work[name].as_str().unwrap_or("(no status)");
+        let known = STATUS_WORDS
+            .iter()
+            .find(|it| it.0.eq_ignore_ascii_case(word));
+        let is_terminal = work["terminal"] == true;
+        Self {
+            end: known
+                .and_then(|it| it.1)
+                .or(is_terminal.then_some(End::Other)),
+            unknown_word: known.is_none().then(|| word.chars().take(60).collect()),
         }
+    }
+}
+
+/// What a reply says that a finished render cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cost {
+    /// This was captured. It is zero for a refund.
+    Stated(Usd),
+    /// The service has yet to settle it.
+    Pending,
+    /// The reply holds no cost.
+    Missing,
+}
+
+impl Cost {
+    /// Reads a `usage`. Its billable amount is what was reserved, captured or refunded,
+    /// according to its `status`.
+    fn of_usage(usage: &Value, end: End) -> Self {
+        let amount = |name: &str| whole(&usage[name]).map(Usd::from_micros);
+        let (captured, billable) = (
+            amount("captured_amount_usd_micros"),
+            amount("billable_amount_usd_micros"),
+        );
+        let cost = match usage["status"].as_str() {
+            Some("refunded") => Some(captured.unwrap_or(Usd::ZERO)),
+            Some("captured") => captured.or(billable),
+            Some(_) => return Self::Pending,
+            // The service refunds work that it does not complete.
+            None if matches!(end, End::Failed | End::Canceled) => {
+                captured.or(billable.map(|_| Usd::ZERO))
+            }
+            None => captured.or(billable),
+        };
+        cost.map_or(Self::Missing, Self::Stated)
     }
 }
 
@@ -61,6 +126,8 @@ pub struct Poll {
     pub items: Vec<Item>,
     /// The service says that nothing more will happen.
     pub is_over: bool,
+    /// A state of it or of an unfinished item that is not known here.
+    pub unknown_word: Option<String>,
     /// How long the service asks to wait before the next poll.
     pub next_poll: Option<Duration>,
 }
@@ -87,34 +154,27 @@ pub struct Render {
     pub end: End,
     /// What it made.
     pub artifacts: Vec<Artifact>,
-    /// What was captured, once that is final.
-    pub cost: Option<Usd>,
-    /// The service has yet to settle the cost, so it is worth asking again.
-    pub is_cost_pending: bool,
+    /// What it cost.
+    pub cost: Cost,
     /// Why it failed.
     pub error: Option<String>,
 }
 
 /// A file that a render made.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Artifact {
     /// Public, and on another host than the service.
     pub url: String,
     /// Such as `image` or `video`.
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
     /// Its media type.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub content_type: Option<String>,
     /// Its length.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub size_bytes: Option<u64>,
     /// Its SHA-256, in hex.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub checksum_sha256: Option<String>,
     /// `poster` marks a video's still.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub stage: Option<String>,
 }
 
@@ -127,7 +187,7 @@ impl Wire {
         Some(Accepted {
             id,
             status_url: text(&data["status_url"]),
-            next_poll: seconds(&data["next_poll_after_seconds"]),
+            next_poll: next_poll(data),
             reserved,
             capacity,
         })
@@ -143,15 +203,10 @@ impl Wire {
 
     /// Reads the `data` that [`poll`](Self::poll) got.
     pub fn read_poll(&self, id: &str, data: &Value) -> Option<Poll> {
-        let (items, is_over) = match self {
-            Self::Format(_) => format::queue(data)?,
-            Self::Model => model::status(id, data)?,
-        };
-        Some(Poll {
-            items,
-            is_over,
-            next_poll: seconds(&data["next_poll_after_seconds"]),
-        })
+        match self {
+            Self::Format(_) => format::queue(data),
+            Self::Model => model::status(id, data),
+        }
     }
 
     /// Asks for a run or job in full.
@@ -162,7 +217,8 @@ impl Wire {
         })
     }
 
-    /// Reads the `data` that [`fetch`](Self::fetch) got for a finished run or job.
+    /// Reads the `data` that [`fetch`](Self::fetch) got for a run or job that a poll has
+    /// shown to be over. `None` also while this reply still calls it unfinished.
     pub fn read_render(&self, data: &Value) -> Option<Render> {
         match self {
             Self::Format(_) => format::run(data),
@@ -182,7 +238,10 @@ impl Wire {
     /// items, and the key where the service tells it.
     pub fn read_identity(&self, data: &Value) -> Option<(usize, Option<String>)> {
         match self {
-            Self::Format(_) => Some((format::queue(data)?.0.len(), text(&data["idempotency_key"]))),
+            Self::Format(_) => Some((
+                format::queue(data)?.items.len(),
+                text(&data["idempotency_key"]),
+            )),
             Self::Model => {
                 let job = data.get("job")?;
                 Some((1, Some(text(&job["idempotency_key"]).unwrap_or_default())))
@@ -200,6 +259,31 @@ impl Wire {
     }
 }
 
+fn next_poll(data: &Value) -> Option<Duration> {
+    seconds(&data["next_poll_after_seconds"]).map(|wait| wait.min(NEXT_POLL_MAX))
+}
+
+fn render(work: &Value, files: &Value, cost: impl FnOnce(End) -> Cost) -> Option<Render> {
+    let Status { end, unknown_word } = Status::of(work, "status");
+    let unknown_word = unknown_word.filter(|_| work["status"].is_string());
+    let end = end.or(unknown_word.as_ref().map(|_| End::Other))?;
+    Some(Render {
+        end,
+        artifacts: artifacts(files),
+        cost: cost(end),
+        error: describe(&work["error"])
+            .or(unknown_word.map(|word| format!("it ended as `{word}`"))),
+    })
+}
+
+/// A SHA-256 in hex, with or without its name in front. Anything else is no checksum.
+fn checksum(value: &Value) -> Option<String> {
+    let text = value.as_str()?.trim().to_ascii_lowercase();
+    let digits = text.strip_prefix("sha256:").unwrap_or(&text);
+    (digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .then(|| digits.to_owned())
+}
+
 fn text(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned)
 }
@@ -214,11 +298,11 @@ fn id(value: &Value) -> Option<String> {
 fn artifacts(list: &Value) -> Vec<Artifact> {
     let artifact = |entry: &Value| {
         Some(Artifact {
-            url: text(&entry["url"])?,
+            url: text(&entry["url"]).filter(|url| !url.trim().is_empty())?,
             kind: text(&entry["type"]),
             content_type: text(&entry["content_type"]),
-            size_bytes: whole(&entry["size_bytes"]),
-            checksum_sha256: text(&entry["checksum_sha256"]),
+            size_bytes: whole(&entry["size_bytes"]).filter(|&size| size > 0),
+            checksum_sha256: checksum(&entry["checksum_sha256"]),
             stage: text(&entry["stage"]),
         })
     };

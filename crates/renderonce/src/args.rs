@@ -40,6 +40,12 @@ pub(crate) struct Common {
     /// Print one JSON document, errors too
     #[arg(long, global = true)]
     pub(crate) json: bool,
+    /// Print only warnings and errors
+    #[arg(short, long, global = true)]
+    pub(crate) quiet: bool,
+    /// Log each call to the service, with no secret
+    #[arg(short, long, global = true)]
+    pub(crate) verbose: bool,
     /// Use the built-in stand-in for Sume: free, with its own ledger and results
     #[arg(long, global = true)]
     pub(crate) sandbox: bool,
@@ -68,12 +74,9 @@ impl Common {
             .unwrap_or(Path::new("renderonce.toml"))
     }
 
-    /// The flags that bring another command to the same campaign, service and ledger.
-    pub(crate) fn repeated(&self) -> String {
+    /// The flags that bring another command to the same service and ledger.
+    pub(crate) fn service_flags(&self) -> String {
         let mut flags = String::new();
-        if let Some(path) = &self.campaign {
-            flags += &format!(" -c {}", shell_path(&path.to_string_lossy()));
-        }
         if self.sandbox {
             flags += " --sandbox";
         }
@@ -95,12 +98,18 @@ impl Common {
 // The rows that `plan` and `run` are about.
 #[derive(Args)]
 pub(crate) struct RowArgs {
-    /// Send only the first N owed items
+    /// Send only the first N owed items; 0 only finishes what was sent before
     #[arg(long, value_name = "N")]
-    limit: Option<usize>,
-    /// Send only this row; repeat the flag for more
+    pub(crate) limit: Option<usize>,
+    /// Send only this row, or this product's combinations; repeat the flag for more
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     only: Vec<String>,
+    /// Send only N products, the same ones each time, with all their combinations
+    #[arg(long, value_name = "N")]
+    sample: Option<usize>,
+    /// Spread the sample over this column's values
+    #[arg(long, value_name = "COLUMN", requires = "sample")]
+    by: Option<String>,
     /// Go on without the invalid rows
     #[arg(long)]
     pub(crate) skip_invalid: bool,
@@ -111,6 +120,8 @@ impl RowArgs {
         let mut selection = Selection::default();
         selection.limit = self.limit;
         selection.only.clone_from(&self.only);
+        selection.sample = self.sample;
+        selection.sample_by.clone_from(&self.by);
         selection
     }
 
@@ -121,10 +132,17 @@ impl RowArgs {
             .only
             .iter()
             .map(|id| format!(" --only {}", shell_word(id)));
+        let sample = self.sample.map(|count| format!(" --sample {count}"));
+        let by = self
+            .by
+            .iter()
+            .map(|column| format!(" --by {}", shell_word(column)));
         let skip = self.skip_invalid.then(|| " --skip-invalid".to_owned());
         limit
             .into_iter()
             .chain(only)
+            .chain(sample)
+            .chain(by)
             .chain(skip)
             .fold("run".to_owned(), |line, flag| line + &flag)
     }
@@ -136,7 +154,7 @@ pub(crate) fn shell_word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| "''".to_owned(), Into::into)
 }
 
-fn shell_path(path: &str) -> String {
+pub(crate) fn shell_path(path: &str) -> String {
     match path.starts_with('-') {
         true => shell_word(&format!("./{path}")),
         false => shell_word(path),

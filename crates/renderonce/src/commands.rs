@@ -14,6 +14,7 @@ mod resolve;
 mod run;
 mod sandbox;
 mod schema;
+mod spend;
 mod status;
 
 use clap::Subcommand;
@@ -27,6 +28,7 @@ pub(crate) enum Command {
     Run(run::Args),
     Status(status::Args),
     Export(export::Args),
+    Spend(spend::Args),
     Retry(mark::Retry),
     Redo(mark::Redo),
     Keep(mark::Keep),
@@ -51,6 +53,7 @@ impl Command {
             Self::Run(args) => args.run(context),
             Self::Status(args) => args.run(context),
             Self::Export(args) => args.run(context),
+            Self::Spend(args) => args.run(context),
             Self::Retry(args) => args.run(context),
             Self::Redo(args) => args.run(context),
             Self::Keep(args) => args.run(context),

@@ -6,14 +6,17 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use renderonce_engine::{Error, ErrorKind};
+use renderonce_engine::{Action, Error, ErrorKind};
 
 use crate::Result;
 use crate::output::Output;
-use crate::terminal;
+use crate::{meter, terminal};
 
 /// Too short for a person to notice.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// How long a run that is out of time has to end by itself, with its summary.
+const WIND_UP: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Default)]
 pub(crate) struct Interrupt {
@@ -72,10 +75,38 @@ impl Interrupt {
             });
             return;
         }
-        let error = Error::new(ErrorKind::Interrupted, "interrupted", "interrupted")
-            .with_hint("the same command resumes");
-        std::process::exit(output.report(&error).into());
+        exit(
+            output,
+            Error::new(ErrorKind::Interrupted, "interrupted", "interrupted"),
+        );
     }
+
+    /// Ends the process soon after `timeout`, whatever it is waiting for. The engine stops by itself
+    /// unless it is blocked, as by a silent database, and an exit is as safe as a kill.
+    pub(crate) fn exit_after(&self, timeout: Duration, output: Arc<Output>) {
+        let is_deferred = self.is_deferred.clone();
+        thread::spawn(move || {
+            thread::sleep(timeout.saturating_add(WIND_UP));
+            let _exiting = is_deferred.lock();
+            let cause = meter::WAITS
+                .longer_than(Duration::ZERO)
+                .map(|what| format!(", while waiting for {what}"));
+            let message = format!(
+                "the time allowed for this run is up{}",
+                cause.unwrap_or_default()
+            );
+            terminal::hide_bars();
+            exit(
+                &output,
+                Error::new(ErrorKind::TimedOut, "timed_out", message),
+            );
+        });
+    }
+}
+
+fn exit(output: &Output, error: Error) -> ! {
+    let hint = output.hints().word(&Action::Resume);
+    std::process::exit(output.report(&error.with_hint(hint)).into())
 }
 
 /// The handlers are in place when this returns. SIGHUP is left alone, so that `nohup` works.

@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod credentials;
 mod guard;
+mod hints;
 mod interrupt;
 mod meter;
 mod output;
@@ -11,6 +12,7 @@ mod output;
 mod reference;
 mod setup;
 mod terminal;
+mod verbose;
 mod views;
 
 use std::process::ExitCode;
@@ -37,6 +39,12 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(usage) => return output::report_usage(&usage).into(),
     };
+    if common.verbose {
+        verbose::enable();
+    }
+    if common.quiet {
+        terminal::be_quiet();
+    }
     let output = Arc::new(Output::new(&common));
     let outcome = Interrupt::watch(output.clone()).and_then(|interrupt| {
         common.check()?;

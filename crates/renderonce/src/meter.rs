@@ -1,12 +1,12 @@
 //! Progress: a bar on a terminal, and a plain line now and then off one.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use renderonce_engine::Progress;
+use renderonce_engine::{Progress, Waits};
 
 use crate::terminal::{self, BARS};
 use crate::views::number;
@@ -17,6 +17,12 @@ const FIRST_BAR: Duration = Duration::from_millis(300);
 const FIRST_LINE: Duration = Duration::from_secs(2);
 /// Lines come ever more rarely, so that the log of a long run stays short but shows life.
 const LINE_GAP_MAX: Duration = Duration::from_secs(30);
+
+/// A wait is named once it has lasted so long.
+const LONG_WAIT: Duration = Duration::from_millis(1500);
+
+/// What the engine is waiting for.
+pub(crate) static WAITS: LazyLock<Waits> = LazyLock::new(Waits::default);
 
 /// Shows that something is under way, until it is dropped.
 pub(crate) struct Meter {
@@ -74,8 +80,8 @@ fn write_lines(label: &str, next: impl Fn(Duration) -> Option<Option<Progress>>)
     let (started, mut gap) = (Instant::now(), FIRST_LINE);
     while let Some(progress) = next(gap) {
         let elapsed = humantime::format_duration(Duration::from_secs(started.elapsed().as_secs()));
-        let state = progress.map_or_else(|| label.to_owned(), |progress| describe(&progress));
-        terminal::tell(|page| page.line(format_args!("{state} ({elapsed})")));
+        let state = state(label, progress);
+        terminal::mention(|page| page.line(format_args!("{state} ({elapsed})")));
         gap = LINE_GAP_MAX.min(gap * 3 / 2);
     }
 }
@@ -97,13 +103,21 @@ fn draw_bar(label: &'static str, next: impl Fn(Duration) -> Option<Option<Progre
                 state.set_len(progress.total as u64);
                 state.set_pos((progress.done + progress.failed) as u64);
             });
-            bar.set_message(describe(&progress));
         }
+        bar.set_message(state(label, progress));
         bar.tick();
         wait = TICK;
     }
     bar.finish_and_clear();
     BARS.remove(&bar);
+}
+
+fn state(label: &str, progress: Option<Progress>) -> String {
+    let state = progress.map_or_else(|| label.to_owned(), |progress| describe(&progress));
+    match WAITS.longer_than(LONG_WAIT) {
+        Some(what) => format!("{state}, waiting for {}", terminal::escape(&what)),
+        None => state,
+    }
 }
 
 fn describe(progress: &Progress) -> String {

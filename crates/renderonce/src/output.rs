@@ -3,21 +3,23 @@
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use clap::error::{ContextKind, ContextValue};
-use renderonce_engine::{Error, ErrorKind};
+use renderonce_engine::{Action, Error, ErrorKind};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::Result;
 use crate::args::Common;
+use crate::hints::Hints;
 use crate::terminal::{self, Page, Tone};
 
 /// Shared with the thread that waits for Ctrl-C.
 #[derive(Default)]
 pub(crate) struct Output {
     is_json: bool,
-    flags: String,
+    hints: Mutex<Hints>,
     has_document: AtomicBool,
     is_unsent: AtomicBool,
 }
@@ -38,7 +40,7 @@ impl Output {
     pub(crate) fn new(common: &Common) -> Self {
         Self {
             is_json: common.json,
-            flags: common.repeated(),
+            hints: Mutex::new(Hints::new(common)),
             ..Self::default()
         }
     }
@@ -48,8 +50,25 @@ impl Output {
         self.data_or_error(report, Ok(()), write)
     }
 
+    /// As [`data`](Self::data), for what a command exists to print, which `--quiet` leaves alone.
+    pub(crate) fn answer(&self, report: &impl Serialize, write: impl FnOnce(&mut Page)) -> Result {
+        self.print(report, Ok(()), write)
+    }
+
     /// As [`data`](Self::data), for a report that may end in an error, which is returned.
     pub(crate) fn data_or_error(
+        &self,
+        report: &impl Serialize,
+        outcome: Result,
+        write: impl FnOnce(&mut Page),
+    ) -> Result {
+        match terminal::is_quiet() {
+            true => self.print(report, outcome, |_| ()),
+            false => self.print(report, outcome, write),
+        }
+    }
+
+    fn print(
         &self,
         report: &impl Serialize,
         outcome: Result,
@@ -63,7 +82,7 @@ impl Output {
             let error = outcome
                 .as_ref()
                 .err()
-                .map(|error| self.with_flags_in_hint(error));
+                .map(|error| self.with_worded_hint(error));
             terminal::print_json(&Document { report, error })
         };
         outcome.and(written.map_err(|cause| {
@@ -80,19 +99,32 @@ impl Output {
         if self.is_json || steps.is_empty() {
             return;
         }
-        terminal::tell(|page| {
+        terminal::mention(|page| {
             page.verbatim("");
             for (purpose, command) in steps {
                 page.line(format_args!("{purpose}:"));
-                page.verbatim(format_args!("  {}", self.command(command)));
+                page.verbatim(format_args!("  {}", self.hints().command(command)));
             }
         });
     }
 
-    /// A whole command that reaches the same campaign, service and ledger as this one.
-    pub(crate) fn command(&self, words: &str) -> String {
-        let (before, ids) = words.split_at(words.find(" -- ").unwrap_or(words.len()));
-        format!("renderonce {before}{}{ids}", self.flags)
+    pub(crate) fn warn(&self, warnings: &[impl std::fmt::Display]) {
+        terminal::tell(|page| {
+            warnings
+                .iter()
+                .for_each(|it| page.labelled(Tone::Caution, "warning: ", it))
+        });
+    }
+
+    pub(crate) fn hints(&self) -> MutexGuard<'_, Hints> {
+        self.hints.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A line for each of `actions`, after `label`.
+    pub(crate) fn offer(&self, page: &mut Page, label: &'static str, actions: &[Action]) {
+        for action in actions {
+            page.labelled(Tone::Strong, label, self.hints().word(action));
+        }
     }
 
     /// Whether an error from here on can say that nothing was sent.
@@ -103,37 +135,33 @@ impl Output {
     /// Prints the error that the command ends in, and gives its exit code.
     pub(crate) fn report(&self, error: &Error) -> u8 {
         let _ = self.data_or_error(&json!({}), Err(error.clone()), |_| ());
-        let error = self.with_flags_in_hint(error);
         terminal::tell(|page| {
-            page.labelled(Tone::Bad, "error: ", &error);
+            page.labelled(Tone::Bad, "error: ", error);
             if self.is_unsent.load(Ordering::SeqCst) {
                 page.line("  nothing was sent");
             }
             if let Some(hint) = error.hint() {
                 page.labelled(Tone::Strong, "  hint: ", hint);
             }
+            self.offer(page, "  hint: ", error.actions());
         });
         exit_code(error.kind())
     }
 
-    /// The engine knows nothing of flags, and its `renderonce run` would leave the sandbox.
-    pub(crate) fn with_flags(&self, text: &str) -> String {
-        let mut pieces = text.split("`renderonce ");
-        let start = pieces.next().unwrap_or_default().to_owned();
-        pieces.fold(start, |text, piece| match piece.split_once('`') {
-            // `init` is offered where `-c` names no campaign, so that flag would be wrong too.
-            Some((words, rest)) if !words.starts_with("init") => {
-                format!("{text}`{}`{rest}", self.command(words))
-            }
-            _ => format!("{text}`renderonce {piece}"),
-        })
-    }
-
-    fn with_flags_in_hint(&self, error: &Error) -> Error {
-        match error.hint() {
-            Some(hint) => error.clone().with_hint(self.with_flags(hint)),
+    /// JSON has one text for the hint and its actions.
+    fn with_worded_hint(&self, error: &Error) -> Error {
+        match self.hint_text(error.hint(), error.actions()) {
+            Some(hint) => error.clone().with_hint(hint),
             None => error.clone(),
         }
+    }
+
+    pub(crate) fn hint_text(&self, hint: Option<&str>, actions: &[Action]) -> Option<String> {
+        let actions = actions.iter().map(|action| self.hints().word(action));
+        hint.map(str::to_owned)
+            .into_iter()
+            .chain(actions)
+            .reduce(|all, next| format!("{all}; {next}"))
     }
 }
 

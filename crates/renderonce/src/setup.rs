@@ -8,6 +8,7 @@ use renderonce_engine::{ApiKey, Campaign, Client, Engine, Error, ErrorKind, Orig
 use renderonce_sandbox::{Server, Switches};
 
 use crate::args::{Common, usage};
+use crate::hints::Hints;
 use crate::terminal::{self, Tone};
 use crate::{Result, credentials, meter};
 
@@ -38,14 +39,19 @@ pub(crate) fn offline(common: &Common) -> Result<Engine> {
     Ok(engine(common, Need::Nothing)?.engine)
 }
 
-pub(crate) fn engine(common: &Common, need: Need) -> Result<Setup> {
-    let campaign = Campaign::load(common.campaign_path())?;
-    let ledger = setting(
+/// The ledger that the flag or the variable names.
+pub(crate) fn named_ledger(common: &Common) -> Result<Option<String>> {
+    setting(
         common,
         common.ledger.as_deref(),
         "--ledger",
         "RENDERONCE_LEDGER",
-    )?;
+    )
+}
+
+pub(crate) fn engine(common: &Common, need: Need) -> Result<Setup> {
+    let campaign = Campaign::load(common.campaign_path())?;
+    let ledger = named_ledger(common)?;
     let sandbox = (common.sandbox && need != Need::Nothing).then(|| {
         let state = campaign.folder().join(".renderonce/sandbox/service");
         start_sandbox((need == Need::Account).then_some(&state), campaign.price())
@@ -60,10 +66,13 @@ pub(crate) fn engine(common: &Common, need: Need) -> Result<Setup> {
     // Otherwise a forgotten `--sandbox` looks like lost work.
     if has_sandbox_only {
         let note = "only the sandbox has rendered here, and this command is without --sandbox";
-        terminal::tell(|page| page.labelled(Tone::Strong, "note: ", note));
+        terminal::mention(|page| page.labelled(Tone::Strong, "note: ", note));
     }
 
-    let mut engine = Engine::new(campaign);
+    let hints = Hints::new(common);
+    let mut engine = Engine::new(campaign)
+        .with_waits(meter::WAITS.clone())
+        .with_wording(move |action| hints.word(action));
     if let Some(ledger) = ledger {
         engine = engine.with_ledger(&ledger);
     }

@@ -5,9 +5,11 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use console::{Style, Term};
 use indicatif::{MultiProgress, ProgressDrawTarget};
+use renderonce_engine::{steers, write_inert_json};
 use serde::Serialize;
 use textwrap::{Options, WordSplitter};
 
@@ -16,6 +18,8 @@ const WIDTH_MAX: usize = 100;
 
 /// Every progress bar is drawn through this, so that a message can step round it.
 pub(crate) static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
 
 /// What a line says, which decides its colour.
 #[derive(Clone, Copy)]
@@ -126,9 +130,7 @@ pub(crate) fn print(write: impl FnOnce(&mut Page)) -> io::Result<()> {
 /// Writes one line of JSON to standard output.
 pub(crate) fn print_json(value: &impl Serialize) -> io::Result<()> {
     to_stdout(|out| {
-        value.serialize(&mut serde_json::Serializer::with_formatter(
-            &mut *out, Escaping,
-        ))?;
+        write_inert_json(out, value)?;
         out.write_all(b"\n")
     })
 }
@@ -139,6 +141,23 @@ pub(crate) fn tell(write: impl FnOnce(&mut Page)) {
     write(&mut page);
     // There is nowhere left to report that this failed, and a run must go on without it.
     let _ = BARS.suspend(|| io::stderr().write_all(page.text.as_bytes()));
+}
+
+/// As [`tell`], for what is neither a warning nor an error.
+pub(crate) fn mention(write: impl FnOnce(&mut Page)) {
+    if !is_quiet() {
+        tell(write);
+    }
+}
+
+/// From here on, only warnings and errors are wanted.
+pub(crate) fn be_quiet() {
+    IS_QUIET.store(true, Ordering::Relaxed);
+    hide_bars();
+}
+
+pub(crate) fn is_quiet() -> bool {
+    IS_QUIET.load(Ordering::Relaxed)
 }
 
 /// Wipes every bar for good, before an exit that no destructor will see.
@@ -158,16 +177,7 @@ fn to_stdout(
     }
 }
 
-/// Control characters, and those that break a line or reorder the text around them.
-fn steers(character: char) -> bool {
-    character.is_control()
-        || matches!(
-            character,
-            '\u{061C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}'
-        )
-}
-
-fn escape(text: &str) -> Cow<'_, str> {
+pub(crate) fn escape(text: &str) -> Cow<'_, str> {
     if !text.contains(steers) {
         return text.into();
     }
@@ -179,22 +189,4 @@ fn escape(text: &str) -> Cow<'_, str> {
         }
     }
     shown.into()
-}
-
-/// JSON reaches terminals too, and by itself escapes only the characters below a space.
-struct Escaping;
-
-impl serde_json::ser::Formatter for Escaping {
-    fn write_string_fragment<W: ?Sized + Write>(
-        &mut self,
-        out: &mut W,
-        text: &str,
-    ) -> io::Result<()> {
-        let mut rest = text;
-        while let Some((at, character)) = rest.char_indices().find(|&(_, c)| steers(c)) {
-            write!(out, "{}\\u{:04x}", &rest[..at], u32::from(character))?;
-            rest = &rest[at + character.len_utf8()..];
-        }
-        out.write_all(rest.as_bytes())
-    }
 }

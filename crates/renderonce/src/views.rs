@@ -6,12 +6,11 @@ mod status;
 
 use std::fmt::Display;
 
-use renderonce_engine::{Doubt, FailedRow, RowCounts};
+use renderonce_engine::{Action, Budget, Doubt, FailedRow, RowCounts, WaitingRow};
 
 pub(crate) use self::history::history;
-pub(crate) use self::plan::{plan, purchase};
-pub(crate) use self::status::{bill, next_steps, status, summary};
-use crate::args::shell_word;
+pub(crate) use self::plan::{plan, plan_warnings, purchase};
+pub(crate) use self::status::{Failures, bill, next_steps, status, summary};
 use crate::output::Output;
 use crate::terminal::{Page, Tone};
 
@@ -35,6 +34,7 @@ pub(crate) fn rows(page: &mut Page, rows: &RowCounts) {
         (rows.new, "new"),
         (rows.changed, "changed"),
         (rows.again, "marked for another take"),
+        (rows.waiting, "waiting"),
         (rows.running, "running"),
         (rows.in_doubt, "in doubt"),
         (rows.done, "done"),
@@ -107,32 +107,48 @@ fn doubts(page: &mut Page, doubts: &[Doubt], output: &Output) {
             "    ",
             format_args!("{}, {ids}: {}", count(doubt.items, "item"), doubt.reason),
         );
-        if !doubt.needs_resolve {
-            page.labelled(
-                Tone::Plain,
-                "    ",
-                "`run` sends it again as stored, which is free if the first send arrived.",
-            );
-        }
     });
     if let Some(doubt) = doubts.iter().find(|doubt| doubt.needs_resolve) {
-        let dashes = if doubt.key.starts_with('-') {
-            "-- "
-        } else {
-            ""
-        };
-        let how = if doubt.in_conflict {
-            "--release"
-        } else {
-            "--replay"
-        };
-        page.labelled(
-            Tone::Plain,
-            "  ",
-            "Look for the work in your Sume account. If it is there, settle it with `--id QUEUE_OR_JOB`. If not, `--replay` sends it again and `--release` gives it up:",
-        );
-        let command = output.command(&format!("resolve {how} {dashes}{}", shell_word(&doubt.key)));
-        page.verbatim(format_args!("    {command}"));
+        output.offer(page, "  hint: ", &[Action::Adopt(doubt.key.clone())]);
+    }
+}
+
+/// Rows that wait for one reason are told of together.
+fn waits(page: &mut Page, rows: &[WaitingRow], total: usize) {
+    if rows.is_empty() {
+        return;
+    }
+    page.heading("Waiting for another campaign:");
+    for (at, first) in rows.iter().enumerate() {
+        let mut alike = rows
+            .iter()
+            .filter(|row| row.reason == first.reason)
+            .map(|row| short(&row.id, 40));
+        if rows[..at].iter().all(|row| row.reason != first.reason) {
+            let ids = alike.by_ref().take(2).collect::<Vec<_>>().join(", ");
+            let others = if alike.next().is_some() || total > rows.len() {
+                " and others"
+            } else {
+                ""
+            };
+            page.labelled(
+                Tone::Plain,
+                "  . ",
+                format_args!("{ids}{others}: {}", first.reason),
+            );
+        }
+    }
+}
+
+fn budget(page: &mut Page, budget: Option<&Budget>) {
+    if let Some(budget) = budget {
+        let period = budget
+            .per
+            .map_or(String::new(), |period| format!(" this {period}"));
+        page.line(format_args!(
+            "Budget: ${} of ${} is left{period}.",
+            budget.left_usd, budget.usd
+        ));
     }
 }
 

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use renderonce_catalog::{Matrix, Reader, Settings};
 use renderonce_keys::Cut;
-use renderonce_sume::{Router, Routes, Usd};
+use renderonce_sume::{Router, Routes, Usd, is_plain_route};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
 use super::document::Places;
 use super::file::{self, File};
-use super::{Campaign, Chunks, OnEdit, Target};
-use crate::error::Result;
+use super::{Budget, Campaign, Chunks, OnEdit, Target, Upstream};
+use crate::error::{Action, Result};
 
 pub(super) const CONCURRENCY: u32 = 4;
 pub(super) const OPEN_QUEUES: usize = 2;
@@ -42,13 +42,7 @@ const STRAYS: [(&str, &str); 8] = [
 ];
 
 pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Campaign> {
-    if !(1..=NAME_CHARS_MAX).contains(&file.name.len()) || !file.name.chars().all(fits_name) {
-        return Err(places
-            .error("name", "`name` must be 1 to 64 of A-Z a-z 0-9 . _ -")
-            .with_hint(
-                "it is the prefix of every key: write it like name = \"black-friday-2026\"",
-            ));
-    }
+    check_name(&file.name).map_err(|(cause, cure)| places.error("name", cause).with_hint(cure))?;
     if file.item.is_empty() {
         return Err(places
             .error("item", "[item] is empty, so there is nothing to send")
@@ -72,9 +66,13 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
     let notes = notes(&target, &places);
     let chunks = match &target {
         Target::Format { .. } => format_chunks(&file.chunks),
-        Target::Model { name, .. } => {
+        Target::Job { model, .. } => {
             check_for_model(&file, &places)?;
-            file.item.insert("model".into(), name.as_str().into());
+            file.item.extend(
+                model
+                    .iter()
+                    .map(|name| ("model".into(), name.as_str().into())),
+            );
             file.chunks.group_by = None;
             Chunks {
                 size: NonZeroUsize::MIN,
@@ -83,7 +81,20 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
             }
         }
     };
-    let price = price(&file.target, &places)?;
+    let price = file.target.price_usd.as_ref();
+    let price = price
+        .map(|it| dollars(it, "target.price_usd", &places))
+        .transpose()?;
+    let budget = file.budget.as_ref().map(|budget| {
+        let is_monthly = budget.per.is_some();
+        dollars(&budget.usd, "budget.usd", &places).map(|usd| Budget { usd, is_monthly })
+    });
+    let budget = budget.transpose()?;
+    check_receipts(
+        file.results.receipts.as_deref(),
+        &file.catalog.path,
+        &places,
+    )?;
     let replay_window = replay_window(&file.target, &places)?;
     let folder = path.parent().unwrap_or(Path::new("")).to_owned();
     let mut item = Value::Object(file.item);
@@ -100,7 +111,7 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         campaign: file.name.clone(),
         group_by: file.chunks.group_by,
         matrix: Matrix::new(file.matrix).map_err(|error| places.catalog_error(&error))?,
-        upstream: Vec::new(),
+        upstream: file.upstream.keys().cloned().collect(),
     };
     let reader = Reader::new(&folder, &file.catalog, &item, settings)
         .map_err(|error| places.catalog_error(&error))?;
@@ -110,15 +121,27 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         catalog_path: folder.join(&file.catalog.path),
         folder,
         reader,
+        upstreams: file.upstream.into_iter().map(upstream).collect(),
         target,
         chunks,
         price,
         replay_window,
         results_dir,
+        receipts: file.results.receipts,
+        budget,
+        is_sandbox: false,
         download: file.results.download.unwrap_or(true),
         notes,
         places,
     })
+}
+
+fn upstream((name, settings): (String, file::Upstream)) -> Upstream {
+    Upstream {
+        name,
+        campaign: settings.campaign,
+        needs_approval: settings.require == Some(file::Readiness::Approved),
+    }
 }
 
 /// NFC, as for cells: `é` typed in two parts would change every key, and equal no cell.
@@ -132,6 +155,17 @@ fn compose_all(value: &mut Value) {
         Value::Array(elements) => elements.iter_mut().for_each(compose_all),
         Value::Object(members) => members.values_mut().for_each(compose_all),
         _ => {}
+    }
+}
+
+/// Gives the cause and the cure, if `name` cannot be a campaign's.
+pub(crate) fn check_name(name: &str) -> Result<(), (&'static str, &'static str)> {
+    match (1..=NAME_CHARS_MAX).contains(&name.len()) && name.chars().all(fits_name) {
+        true => Ok(()),
+        false => Err((
+            "`name` must be 1 to 64 of A-Z a-z 0-9 . _ -",
+            "it is the prefix of every key: write it like name = \"black-friday-2026\"",
+        )),
     }
 }
 
@@ -185,25 +219,55 @@ fn target(settings: &file::Target, places: &Places) -> Result<Target> {
                 routes: routes(settings, places)?,
             })
         }
-        (None, Some(name)) => {
-            refuse("target.model", model_fault(name))?;
-            let router = settings.router.map(|router| match router {
-                file::Router::Image => Router::Image,
-                file::Router::Video => Router::Video,
-            });
-            Ok(Target::Model {
-                name: name.clone(),
-                router,
+        (None, model) if model.is_some() || settings.route.is_some() => {
+            refuse("target.model", model.as_deref().and_then(model_fault))?;
+            Ok(Target::Job {
+                model: model.clone(),
+                route: job_route(settings, places)?,
             })
         }
         (Some(_), Some(_)) => Err(places
             .error("target.model", "[target] has both `format` and `model`")
             .with_hint("a campaign has one target: remove one of them")),
-        (None, None) => Err(places
-            .error("target", "[target] has neither `format` nor `model`")
+        (None, _) => Err(places
+            .error(
+                "target",
+                "[target] has neither `format` nor `model`, and no `route`",
+            )
             .with_hint(
                 "add one, as in format = \"acme/product-promo\" or model = \"gpt-image-2\"",
             )),
+    }
+}
+
+fn job_route(settings: &file::Target, places: &Places) -> Result<Option<String>> {
+    let refuse = |cause: &str, cure| Err(places.error("target.route", cause).with_hint(cure));
+    match (&settings.route, settings.router) {
+        (Some(_), Some(_)) => refuse(
+            "[target] has both `route` and `router`",
+            "remove one of them",
+        ),
+        (Some(route), None) if !is_plain_route(route) => refuse(
+            "`route` must be a path, with no host or query",
+            "write it like route = \"/v1/rmbg-1.0/remove\"",
+        ),
+        (route, None) => Ok(route.clone()),
+        (None, Some(file::Router::Image)) => Ok(Some(Router::Image.route().into())),
+        (None, Some(file::Router::Video)) => Ok(Some(Router::Video.route().into())),
+    }
+}
+
+/// Lines are added to that file, so it must be nothing else of the user's.
+fn check_receipts(receipts: Option<&Path>, catalog: &Path, places: &Places) -> Result<()> {
+    let is_unfit = |path: &Path| path == catalog || path.extension().is_none_or(|it| it != "jsonl");
+    match receipts.is_some_and(is_unfit) {
+        true => Err(places
+            .error(
+                "results.receipts",
+                "`receipts` must be a .jsonl file of its own",
+            )
+            .with_hint("write it like receipts = \"spring.receipts.jsonl\"")),
+        false => Ok(()),
     }
 }
 
@@ -228,7 +292,8 @@ fn routes(settings: &file::Target, places: &Places) -> Result<Routes> {
             routes.set(name, path).map_err(|cause| {
                 places
                     .error(&format!("target.routes.{name}"), cause)
-                    .with_hint("`renderonce doctor` finds the service's routes, and prints the line to paste")
+                    .with_hint("take the routes from the service's own list")
+                    .offering([Action::Doctor])
             })?;
         }
     }
@@ -255,9 +320,8 @@ fn check_for_model(file: &File, places: &Places) -> Result<()> {
                 "chunks.on_edit",
                 "a model has no chunks, so `on_edit` can only be \"render-row\"",
             )
-            .with_hint(
-                "remove `on_edit`; `run --max-renders N` refuses a plan of more than N renders",
-            ));
+            .with_hint("remove `on_edit`")
+            .offering([Action::CapRenders]));
     }
     if file.item.contains_key("model") {
         return Err(places
@@ -270,23 +334,18 @@ fn check_for_model(file: &File, places: &Places) -> Result<()> {
     Ok(())
 }
 
-fn price(settings: &file::Target, places: &Places) -> Result<Option<Usd>> {
-    let read = |price: &Value| {
-        let text = price
-            .as_str()
-            .map_or_else(|| price.to_string(), str::to_owned);
-        text.parse().map_err(|_| {
-            places
-                .error(
-                    "target.price_usd",
-                    format!("`{text:.40}` is not an amount of dollars"),
-                )
-                .with_hint(
-                    "write it like price_usd = \"0.40\", with a point and up to six decimals",
-                )
-        })
-    };
-    settings.price_usd.as_ref().map(read).transpose()
+fn dollars(amount: &Value, setting: &str, places: &Places) -> Result<Usd> {
+    let text = amount
+        .as_str()
+        .map_or_else(|| amount.to_string(), str::to_owned);
+    let name = setting.rsplit('.').next().unwrap_or(setting);
+    text.parse().map_err(|_| {
+        places
+            .error(setting, format!("`{text:.40}` is not an amount of dollars"))
+            .with_hint(format!(
+                "write it like {name} = \"0.40\", with a point and up to six decimals"
+            ))
+    })
 }
 
 fn replay_window(settings: &file::Target, places: &Places) -> Result<Duration> {
@@ -306,8 +365,8 @@ fn replay_window(settings: &file::Target, places: &Places) -> Result<Duration> {
 
 fn notes(target: &Target, places: &Places) -> Vec<String> {
     let (idle, kind): (&[&str], _) = match target {
-        Target::Format { .. } => (&["target.router"], "a Format"),
-        Target::Model { .. } => (&FORMAT_ONLY, "a model"),
+        Target::Format { .. } => (&["target.router", "target.route"], "a Format"),
+        Target::Job { .. } => (&FORMAT_ONLY, "a model"),
     };
     let idle = idle.iter().map(|setting| {
         (

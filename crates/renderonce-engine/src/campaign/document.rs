@@ -10,12 +10,11 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{bad_campaign, bad_catalog};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Action, Error, ErrorKind, Result};
 
 /// Room for the largest item, and a quick refusal of a catalog that was named by mistake.
 const FILE_BYTES_MAX: u64 = 4 << 20;
-const WRONG_FILE: &str =
-    "a campaign is a TOML file; `renderonce init CATALOG` writes one for a catalog";
+const WRONG_FILE: &str = "a campaign is a TOML file, and a catalog needs one written for it";
 
 /// Where each setting stands in the file.
 pub(super) struct Places {
@@ -69,12 +68,15 @@ pub(super) fn read(path: &Path) -> Result<String> {
                 "no_campaign",
                 format!("there is no campaign at {file}"),
             )
-            .with_hint("write one with `renderonce init CATALOG`, or name one with `-c PATH`"),
+            .with_hint("a campaign file says what to render")
+            .offering([Action::Init]),
             _ => bad_campaign(format!("cannot read {file}: {cause}")),
         })?;
     if bytes.len() as u64 > FILE_BYTES_MAX {
         let message = format!("{file} is larger than the limit of 4 MiB for a campaign");
-        return Err(bad_campaign(message).with_hint(WRONG_FILE));
+        return Err(bad_campaign(message)
+            .with_hint(WRONG_FILE)
+            .offering([Action::Init]));
     }
     let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
     if is_damaged {

@@ -27,6 +27,9 @@ pub(super) struct File {
     #[serde(default)]
     #[schemars(extend("additionalProperties" = {"type": "array", "items": {"type": ["string", "number", "boolean"]}, "description": "The values of one name, as in ratio = [\"1:1\", \"9:16\"]."}))]
     pub(super) matrix: BTreeMap<String, Vec<Value>>,
+    /// Other campaigns whose renders the item uses, as in [upstream.photo] and image_url = "{{ upstream.photo | upload }}".
+    #[serde(default)]
+    pub(super) upstream: BTreeMap<String, Upstream>,
     /// What renders the items: format = "handle/slug", or model = "gpt-image-2".
     pub(super) target: Target,
     /// Exactly what is sent for a row, as in input.title = "{{ title }}". Every string is a template.
@@ -35,6 +38,8 @@ pub(super) struct File {
     /// How a Format's items are cut into chunks.
     #[serde(default)]
     pub(super) chunks: Chunks,
+    /// The most that the campaign may spend, over all of its runs, as in usd = "500".
+    pub(super) budget: Option<Budget>,
     /// Where the results go.
     #[serde(default)]
     pub(super) results: Results,
@@ -47,6 +52,8 @@ pub(super) struct Target {
     pub(super) format: Option<String>,
     /// A model, as in model = "gpt-image-2". Each item is one job.
     pub(super) model: Option<String>,
+    /// The route that jobs go to, as in route = "/v1/rmbg-1.0/remove". `model` may then be left out.
+    pub(super) route: Option<String>,
     /// A model's router. Left out, it is looked up in Sume's catalog.
     pub(super) router: Option<Router>,
     /// How many items of a Format's queue render at once. Left out, it is 4.
@@ -110,8 +117,42 @@ pub(super) enum Cut {
 pub(super) struct Results {
     /// The folder of the results, relative to the campaign file. Left out, it is "out".
     pub(super) dir: Option<PathBuf>,
+    /// The file of receipts, which can rebuild a lost ledger, as in receipts = "spring.receipts.jsonl". Commit it. Left out, it is receipts.jsonl among the results.
+    pub(super) receipts: Option<PathBuf>,
     /// Whether the media are downloaded. Left out, it is true.
     pub(super) download: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Budget {
+    /// The amount in dollars, as in usd = "500".
+    #[schemars(extend("type" = ["string", "number"]))]
+    pub(super) usd: Value,
+    /// With per = "month" it is for each calendar month in UTC. Left out, it is for the campaign's whole life.
+    pub(super) per: Option<Period>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Period {
+    Month,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Upstream {
+    /// That campaign's file or folder, relative to this file, as in campaign = "../photos".
+    pub(super) campaign: PathBuf,
+    /// What a row of it must be before this campaign's row is rendered: "done", the default, or "approved".
+    pub(super) require: Option<Readiness>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Readiness {
+    Done,
+    Approved,
 }
 
 /// Draft 7, with no `$ref`: what the editors' TOML plug-ins read best.

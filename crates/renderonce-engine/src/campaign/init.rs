@@ -11,7 +11,7 @@ use super::check::{
 };
 use super::document::is_toml;
 use super::{Campaign, FILE_NAME, bad_campaign, bad_catalog};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Action, Error, ErrorKind, Result};
 
 const PLACEHOLDER: &str = "your-handle/your-format";
 const COLUMNS_SHOWN: usize = 100;
@@ -146,9 +146,9 @@ fn unreadable(cause: renderonce_catalog::Error) -> Error {
     let error = bad_catalog(&cause, &cause);
     match cause.setting() {
         Some("catalog.path") => error.with_hint("name the catalog's file, as in products.csv"),
-        Some("catalog.encoding") => error.with_hint(
-            "say what it is, as in `--encoding windows-1252`, or save it as \"CSV UTF-8\"",
-        ),
+        Some("catalog.encoding") => error
+            .with_hint("save it as \"CSV UTF-8\", or say what it is")
+            .offering([Action::NameEncoding]),
         _ => error,
     }
 }

@@ -82,7 +82,7 @@ impl Checker<'_> {
             .any(|word| plain.ends_with(word))
         {
             "a campaign cannot set the service's address, so that a shared one cannot send an \
-             API key elsewhere: use --base-url or SUME_API_BASE_URL"
+             API key elsewhere: set SUME_API_BASE_URL"
                 .to_owned()
         } else if plain.ends_with("key") || plain.ends_with("token") {
             "a campaign holds no API key: remove it, and set SUME_API_KEY".to_owned()

@@ -4,6 +4,7 @@ mod export;
 mod format;
 mod import;
 mod merge;
+mod record;
 
 use std::fs::File;
 use std::io::{self, BufReader};
@@ -11,10 +12,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-#[cfg(test)]
-pub(super) use self::{export::export, import::import};
-use crate::Engine;
-use crate::error::Result;
+pub(crate) use self::{export::export, import::import};
 
 /// What an export wrote, or what an import brought in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -31,28 +29,4 @@ pub struct Backup {
 /// Whether the file starts as a backup does.
 pub(crate) fn is_backup(path: &Path) -> io::Result<bool> {
     Ok(format::Header::read(BufReader::new(File::open(path)?))?.is_some())
-}
-
-impl Engine {
-    /// Writes the whole ledger, every campaign of it, to `path` as of one
-    /// moment. It needs no lock, so it works during a run.
-    ///
-    /// # Errors
-    ///
-    /// If there is no ledger, or `path` holds something other than a backup.
-    /// An earlier backup is replaced only by a complete one.
-    pub fn export_ledger(&self, path: &Path) -> Result<Backup> {
-        export::export(&self.location(), path)
-    }
-
-    /// Adds to the ledger what the backup at `path` has and it lacks. No take
-    /// is overwritten or lost, and importing twice is importing once.
-    ///
-    /// # Errors
-    ///
-    /// If the file is not a whole backup, one of its campaigns is running, it
-    /// is of another service, or it and the ledger disagree. Then nothing is added.
-    pub fn import_ledger(&self, path: &Path) -> Result<Backup> {
-        import::import(&self.location(), path)
-    }
 }

@@ -7,13 +7,16 @@ use super::{Access, fault};
 use crate::error::Result;
 
 /// The most columns that a query may select.
-pub(super) const COLUMNS_MAX: usize = 12;
+pub(super) const COLUMNS_MAX: usize = 14;
 
 /// One connection. Statements are SQL that both databases understand, with
 /// parameters written `?1`, and are prepared once.
 pub(super) trait Driver: Send {
     /// A transaction that reads sees one moment.
     fn begin(&mut self, access: Access) -> Result<()>;
+
+    /// The ledger's format version, as the last `begin` found it.
+    fn version(&self) -> i64;
 
     fn commit(&mut self) -> Result<()>;
 

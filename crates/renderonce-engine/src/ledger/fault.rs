@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::schema::VERSION;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Action, Error, ErrorKind};
 
 const DAMAGED: &str = "ledger_damaged";
 
@@ -27,9 +27,10 @@ pub(super) fn locate(error: Error, ledger: impl Display) -> Error {
         "the ledger {ledger} is damaged, or is not a ledger: {error}"
     ))
     .with_hint(
-        "check `--ledger`; if that is right, move the ledger aside and restore a backup with \
-         `renderonce ledger import`. Without its ledger, a campaign may be paid for again",
+        "check that this is the right ledger. If it is, move it aside and rebuild it: without \
+         its ledger, a campaign may be paid for again",
     )
+    .offering([Action::Import, Action::Recover, Action::NameLedger])
 }
 
 pub(super) fn newer(ledger: impl Display, version: i64) -> Error {
@@ -41,15 +42,9 @@ pub(super) fn newer(ledger: impl Display, version: i64) -> Error {
         .with_hint("upgrade renderonce; the ledger was not changed")
 }
 
-/// A claim was lost or a guard failed.
-pub(super) fn stale(cause: impl Display) -> Error {
-    let message = format!("the ledger is not as this command last read it: {cause}");
-    Error::new(ErrorKind::Storage, "ledger_changed", message)
-        .with_hint("run the command again: it starts from what the ledger holds now")
-}
-
 pub(super) fn other_origin(ours: &str, theirs: &str) -> Error {
     let message = format!("the ledger belongs to {ours}, and cannot hold work for {theirs}");
     Error::new(ErrorKind::Storage, "other_origin", message)
-        .with_hint("give each service a ledger of its own with `--ledger`, or check `--base-url`")
+        .with_hint("each service needs a ledger of its own")
+        .offering([Action::NameService, Action::NameLedger])
 }

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 
 use super::driver::Driver;
 use super::postgres::{self, Address};
-use super::store::Store;
 use super::{Ledger, fault, sqlite};
 use crate::error::{Error, ErrorKind, Result};
+use crate::system::Waits;
 
 /// What a ledger is opened for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
     /// Creates and changes nothing. A ledger that does not exist reads as empty.
     Read,
-    /// Creates the ledger if it does not exist.
+    /// Creates the ledger if it does not exist, and upgrades one of an older format.
     Write,
 }
 
@@ -58,17 +58,14 @@ impl Location {
         Self(Place::File(path))
     }
 
-    pub(crate) fn open(&self, access: Access) -> Result<Box<dyn Ledger>> {
-        Ok(Box::new(self.store(access)?))
-    }
-
-    pub(super) fn store(&self, access: Access) -> Result<Store> {
-        self.existing(access)?
+    pub(crate) fn open(&self, access: Access, waits: &Waits) -> Result<Ledger> {
+        self.existing(access, waits)?
             .map_or_else(|| empty(self.to_string(), access), Ok)
     }
 
     /// `None` if there is no ledger to read.
-    pub(super) fn existing(&self, access: Access) -> Result<Option<Store>> {
+    pub(super) fn existing(&self, access: Access, waits: &Waits) -> Result<Option<Ledger>> {
+        let _wait = waits.begin(format!("the ledger {self} to open"));
         fn boxed(driver: Option<impl Driver + 'static>) -> Option<Box<dyn Driver>> {
             Some(Box::new(driver?))
         }
@@ -85,14 +82,10 @@ impl Location {
                 }
             };
         let driver = driver.map_err(|error| fault::locate(error, self))?;
-        Ok(driver.map(|driver| Store {
-            driver,
-            name: self.to_string(),
-            access,
-        }))
+        Ok(driver.map(|driver| ledger(driver, self.to_string(), access, waits.clone())))
     }
 
-    pub(super) fn path(&self) -> Option<&Path> {
+    pub(crate) fn path(&self) -> Option<&Path> {
         match &self.0 {
             Place::File(path) => Some(path),
             _ => None,
@@ -116,16 +109,24 @@ impl fmt::Debug for Location {
     }
 }
 
-fn empty(name: String, access: Access) -> Result<Store> {
-    Ok(Store {
-        driver: Box::new(sqlite::in_memory()?),
+fn ledger(driver: Box<dyn Driver>, name: String, access: Access, waits: Waits) -> Ledger {
+    Ledger {
+        driver,
         name,
         access,
-    })
+        waits,
+        #[cfg(test)]
+        around_writes: None,
+    }
+}
+
+fn empty(name: String, access: Access) -> Result<Ledger> {
+    let driver = Box::new(sqlite::in_memory()?);
+    Ok(ledger(driver, name, access, Waits::default()))
 }
 
 /// An empty ledger that lasts until it is dropped.
 #[cfg(test)]
-pub(crate) fn in_memory() -> Box<dyn Ledger> {
-    Box::new(empty("in memory".into(), Access::Write).expect("SQLite opens in memory"))
+pub(crate) fn in_memory() -> Ledger {
+    empty("in memory".into(), Access::Write).expect("SQLite opens in memory")
 }

@@ -57,6 +57,7 @@ pub(super) struct Postgres {
     session: Option<String>,
     statements: HashMap<&'static str, Statement>,
     has_lock: bool,
+    version: i64,
 }
 
 /// `None` if there is no ledger to read.
@@ -67,14 +68,12 @@ pub(super) fn open(address: &Address, access: Access) -> Result<Option<Postgres>
         session: None,
         statements: HashMap::new(),
         has_lock: false,
+        version: 0,
     };
     driver.session = driver.script(SETTINGS)?;
-    let mut version = driver.version()?;
-    if version.is_none() && access == Access::Write {
-        driver.begin(Access::Write)?;
-        driver.take_turn(&["schema"])?;
-        version = Some(driver.version()?.map_or_else(|| driver.create(), Ok)?);
-        driver.commit()?;
+    let mut version = driver.stored_version()?;
+    if access == Access::Write && version.is_none_or(|version| (1..VERSION).contains(&version)) {
+        version = Some(driver.upgrade()?);
     }
     let Some(version) = version else {
         return Ok(None);
@@ -85,7 +84,7 @@ pub(super) fn open(address: &Address, access: Access) -> Result<Option<Postgres>
 
 impl Postgres {
     /// `None` if the schema is missing or empty.
-    fn version(&mut self) -> Result<Option<i64>> {
+    fn stored_version(&mut self) -> Result<Option<i64>> {
         // Not `to_regclass`, whose cache may not have heard of another session's tables.
         let tables = "SELECT bool_or(tablename = 'version') FROM pg_tables
             WHERE schemaname = 'renderonce'";
@@ -105,7 +104,19 @@ impl Postgres {
         }
     }
 
-    fn create(&mut self) -> Result<i64> {
+    /// Creates the tables or brings them up to date, in one transaction, unless another client
+    /// just has. Gives the version that they then have.
+    fn upgrade(&mut self) -> Result<i64> {
+        self.script("BEGIN ISOLATION LEVEL READ COMMITTED")?;
+        self.take_turn(&["schema"])?;
+        let version = self.stored_version()?;
+        let preparation = match version {
+            Some(version @ VERSION..) => return self.commit().map(|()| version),
+            // Every transaction of any release starts with one of these, in this order. Holding
+            // them first lets those under way end, where altering table by table could deadlock.
+            Some(_) => "LOCK TABLE version, ledger, scopes",
+            None => "CREATE TABLE renderonce.version AS SELECT 0::bigint AS number",
+        };
         // `IF NOT EXISTS` would need the right to create one even where it has been made for us.
         if self
             .script("SELECT 1 FROM pg_namespace WHERE nspname = 'renderonce'")?
@@ -114,8 +125,8 @@ impl Postgres {
             self.script("CREATE SCHEMA renderonce")?;
         }
         self.script(&format!(
-            "CREATE TABLE renderonce.version AS SELECT {VERSION}::bigint AS number; {}",
-            schema::upgrade(0, &DIALECT)
+            "{preparation}; {} UPDATE version SET number = {VERSION}; COMMIT",
+            schema::upgrade(version.unwrap_or(0), &DIALECT)
         ))?;
         Ok(VERSION)
     }
@@ -177,12 +188,21 @@ impl Driver for Postgres {
             Access::Read => "REPEATABLE READ READ ONLY",
             Access::Write => "READ COMMITTED",
         };
-        let sql = "SELECT current_setting('renderonce.session', true)";
-        if self.script(&format!("BEGIN ISOLATION LEVEL {mode}; {sql}"))? != self.session {
+        let found = self.script(&format!(
+            "BEGIN ISOLATION LEVEL {mode};
+            SELECT number || ' ' || current_setting('renderonce.session', true) FROM renderonce.version"
+        ))?;
+        let (version, session) = found.as_deref().and_then(|it| it.split_once(' ')).unzip();
+        self.version = version.and_then(|it| it.parse().ok()).unwrap_or(0);
+        if session != self.session.as_deref() {
             let message = format!("the connection to the ledger {} is not its own", self.name);
             return Err(fault::storage(message, POOLER_CURE));
         }
         Ok(())
+    }
+
+    fn version(&self) -> i64 {
+        self.version
     }
 
     fn commit(&mut self) -> Result<()> {

@@ -3,18 +3,47 @@
 use std::ops::RangeInclusive;
 
 use renderonce_keys::IdempotencyKey;
-use renderonce_sume::Usd;
 
-use super::driver::{Driver, values};
-use super::rows::{self, TakeRow, select_submissions};
-use super::{Alias, Ending, Keep, Scope, Snapshot, Spent, Submission, Take, TakeState, fault};
+use super::driver::{Driver, Row, values};
+use super::fault;
+use super::rows::{self, Mark, TakeRow};
 use crate::error::Result;
+use crate::model::{Ending, Scope, Snapshot, Submission, SubmissionIndex, Take};
+
+/// A query whose last columns came with format 2. A ledger of format 1, which is read without
+/// being changed, gives the nulls in their place.
+macro_rules! select {
+    ($reader:expr, $old:literal, $new:literal or $nulls:literal, $rest:expr) => {
+        match $reader.is_format_1() {
+            true => concat!("SELECT ", $old, ", ", $nulls, " ", $rest),
+            false => concat!("SELECT ", $old, ", ", $new, " ", $rest),
+        }
+    };
+}
+
+/// Selects what [`rows::submission`] reads.
+macro_rules! select_submissions {
+    ($reader:expr, $rest:literal) => {
+        select!(
+            $reader,
+            "number, key, state, items, unanswered, first_send_ms, first_sender, is_unreadable,
+                service_id, status_route, error",
+            "claimed_ms, settings, quote_micros"
+                or "CAST(NULL AS BIGINT), CAST(NULL AS BIGINT), CAST(NULL AS BIGINT)",
+            concat!("FROM submissions ", $rest)
+        )
+    };
+}
 
 /// The numbers of all submissions.
 pub(super) const ALL: RangeInclusive<i64> = 0..=i64::MAX;
 
 pub(super) fn origin(driver: &mut dyn Driver) -> Result<Option<String>> {
-    let origin = driver.find("SELECT origin FROM ledger", &[], |row| row.next())?;
+    let sql = match driver.version() {
+        1 => "SELECT origin FROM ledger",
+        _ => "SELECT service FROM ledger",
+    };
+    let origin = driver.find(sql, &[], |row| row.next())?;
     origin.ok_or_else(|| fault::damaged("its table `ledger` is empty"))
 }
 
@@ -52,8 +81,24 @@ impl<'a> Reader<'a> {
         })
     }
 
+    pub(super) fn is_format_1(&self) -> bool {
+        self.driver.version() == 1
+    }
+
+    /// The scope's rows of a table that format 1 lacks.
+    pub(super) fn new_in_format_2<T>(
+        &mut self,
+        sql: &'static str,
+        read: impl FnMut(&mut Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        match self.is_format_1() {
+            true => Ok(Vec::new()),
+            false => self.driver.all(sql, &values![self.scope], read),
+        }
+    }
+
     pub(super) fn submission(&mut self, key: &IdempotencyKey) -> Result<Option<(i64, Submission)>> {
-        let sql = select_submissions!("WHERE key = ?1 AND scope = ?2");
+        let sql = select_submissions!(self, "WHERE key = ?1 AND scope = ?2");
         self.driver
             .find(sql, &values![key, self.scope], rows::submission)
     }
@@ -63,8 +108,10 @@ impl<'a> Reader<'a> {
         &mut self,
         numbers: &RangeInclusive<i64>,
     ) -> Result<Vec<(i64, Submission)>> {
-        let sql =
-            select_submissions!("WHERE scope = ?1 AND number BETWEEN ?2 AND ?3 ORDER BY number");
+        let sql = select_submissions!(
+            self,
+            "WHERE scope = ?1 AND number BETWEEN ?2 AND ?3 ORDER BY number"
+        );
         let range = values![self.scope, *numbers.start(), *numbers.end()];
         self.driver.all(sql, &range, rows::submission)
     }
@@ -95,35 +142,18 @@ impl<'a> Reader<'a> {
         numbers: &RangeInclusive<i64>,
         mut visit: impl FnMut(i64, Ending) -> Result<()>,
     ) -> Result<()> {
+        let sql = select!(
+            self,
+            "submission, position, state, cost_micros, is_cost_pending, run_id, error, artifacts",
+            "charged_ms" or "CAST(NULL AS BIGINT)",
+            "FROM endings WHERE scope = ?1 AND submission BETWEEN ?2 AND ?3
+            ORDER BY submission, position"
+        );
         self.driver.query(
-            "SELECT submission, position, state, cost_micros, is_cost_pending, run_id, error,
-                artifacts
-            FROM endings
-            WHERE scope = ?1 AND submission BETWEEN ?2 AND ?3 ORDER BY submission, position",
+            sql,
             &values![self.scope, *numbers.start(), *numbers.end()],
             &mut |row| visit(row.next()?, rows::ending(row)?),
         )
-    }
-
-    pub(super) fn keeps(&mut self, mut visit: impl FnMut(Keep) -> Result<()>) -> Result<()> {
-        let sql = "SELECT row_id, item, render FROM keeps WHERE scope = ?1 ORDER BY pair";
-        self.driver.query(sql, &values![self.scope], &mut |row| {
-            visit(Keep {
-                row_id: row.next()?,
-                item: row.next()?,
-                render: row.next()?,
-            })
-        })
-    }
-
-    pub(super) fn aliases(&mut self, mut visit: impl FnMut(Alias) -> Result<()>) -> Result<()> {
-        let sql = "SELECT row_id, item FROM aliases WHERE scope = ?1 ORDER BY number";
-        self.driver.query(sql, &values![self.scope], &mut |row| {
-            visit(Alias {
-                row_id: row.next()?,
-                item: row.next()?,
-            })
-        })
     }
 
     pub(super) fn snapshot(&mut self) -> Result<Snapshot> {
@@ -133,10 +163,10 @@ impl<'a> Reader<'a> {
         let mut sent = 0..;
         snapshot.submissions = submissions
             .filter_map(|(number, submission)| {
-                let index = if rows::is_unsent(&submission) {
+                let index = if submission.is_unsent() {
                     None
                 } else {
-                    sent.next()
+                    sent.next().map(SubmissionIndex)
                 };
                 indexes.push((number, index));
                 index.map(|_| submission)
@@ -156,39 +186,15 @@ impl<'a> Reader<'a> {
                 submission,
                 position: take.position,
                 state: take.state,
-                is_marked: take.is_marked,
+                is_marked: take.mark == Mark::Marked,
                 row_id: start..offset(&snapshot.row_ids)?,
             });
             Ok(())
         })?;
-        self.keeps(|keep| {
-            snapshot.keeps.push(keep);
-            Ok(())
-        })?;
-        self.aliases(|alias| {
-            snapshot.aliases.push(alias);
-            Ok(())
-        })?;
+        snapshot.keeps = self.keeps()?;
+        snapshot.aliases = self.aliases()?;
+        snapshot.verdicts = self.verdicts()?;
         Ok(snapshot)
-    }
-
-    pub(super) fn spent(&mut self) -> Result<Spent> {
-        // Summed in halves, because both databases fail on a sum that overflows.
-        let sql = "SELECT CAST(COALESCE(SUM(cost_micros >> 32), 0) AS BIGINT),
-                CAST(COALESCE(SUM(cost_micros & 4294967295), 0) AS BIGINT),
-                COUNT(*) FILTER (WHERE state = ?2 AND cost_micros IS NULL)
-            FROM endings WHERE scope = ?1";
-        let spent = self
-            .driver
-            .find(sql, &values![self.scope, TakeState::Done], |row| {
-                let (high, low): (u64, u64) = (row.next()?, row.next()?);
-                let captured = Usd::from_micros(high.saturating_mul(1 << 32).saturating_add(low));
-                Ok(Spent {
-                    captured,
-                    unknown: row.next()?,
-                })
-            })?;
-        Ok(spent.unwrap_or_default())
     }
 }
 

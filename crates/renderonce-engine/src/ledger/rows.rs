@@ -5,8 +5,10 @@ use renderonce_sume::Usd;
 use serde::{Deserialize, Serialize};
 
 use super::driver::{Cell, FromCell, Row, Value, digest};
-use super::{Ending, FirstSend, Payload, State, Submission, TakeState, fault};
+use super::fault;
 use crate::error::Result;
+use crate::model::{Ending, FirstSend, Payload, Quote, Settings, State, Submission, TakeState};
+use crate::report::TakeVerdict;
 
 /// Which step a raw reply came with. The last of each kind is kept, so that a
 /// later error cannot push out a success that could not be read.
@@ -19,6 +21,15 @@ pub(super) enum ReplyKind {
     Refused,
     Conflict,
     Ending,
+}
+
+/// Whether the user has asked for a take after this one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mark {
+    Unmarked,
+    Marked,
+    /// It differs from `Unmarked` only in that an older backup does not mark it again.
+    TakenBack,
 }
 
 macro_rules! codes {
@@ -41,14 +52,22 @@ macro_rules! codes {
     };
 }
 
-// These are stored. SQL names two of them, `Claimed` and `Pending`, by their 0.
+// These are stored, and SQL names some of them by their numbers.
 codes! { State {
     Claimed = 0, Accepted = 1, Finished = 2, Refused = 3, Conflict = 4, Lost = 5, Released = 6
 } }
-codes! { TakeState { Pending = 0, Done = 1, Failed = 2, Canceled = 3, Refused = 4 } }
+codes! { TakeState { Pending = 0, Done = 1, Failed = 2, Canceled = 3, Refused = 4, Empty = 5 } }
+codes! { Mark { Unmarked = 0, Marked = 1, TakenBack = 2 } }
+codes! { TakeVerdict { Approved = 1, Rejected = 2 } }
 codes! { ReplyKind {
     Error = 0, Unreadable = 1, Accepted = 2, Refused = 3, Conflict = 4, Ending = 5
 } }
+
+impl From<Option<TakeVerdict>> for Value<'_> {
+    fn from(verdict: Option<TakeVerdict>) -> Self {
+        verdict.map_or(Self::Integer(None), Self::from)
+    }
+}
 
 /// A take, with its row's id borrowed.
 #[derive(Clone, Copy)]
@@ -57,7 +76,7 @@ pub(super) struct TakeRow<'a> {
     pub(super) fingerprint: Fingerprint,
     pub(super) number: u32,
     pub(super) state: TakeState,
-    pub(super) is_marked: bool,
+    pub(super) mark: Mark,
     pub(super) row_id: &'a str,
 }
 
@@ -69,24 +88,11 @@ impl<'a> TakeRow<'a> {
             fingerprint: row.next()?,
             number: row.next()?,
             state: row.next()?,
-            is_marked: row.next()?,
+            mark: row.next()?,
             row_id: row.next()?,
         })
     }
 }
-
-/// Selects what [`submission`] reads.
-macro_rules! select_submissions {
-    ($rest:literal) => {
-        concat!(
-            "SELECT number, key, state, items, unanswered, first_send_ms, first_sender,
-                is_unreadable, service_id, status_route, error
-            FROM submissions ",
-            $rest
-        )
-    };
-}
-pub(super) use select_submissions;
 
 /// A submission, after its number.
 pub(super) fn submission(row: &mut Row) -> Result<(i64, Submission)> {
@@ -102,12 +108,17 @@ pub(super) fn submission(row: &mut Row) -> Result<(i64, Submission)> {
         service_id: row.next()?,
         status_route: row.next()?,
         error: row.next()?,
+        claimed_ms: row.next()?,
+        quote: Option::zip(row.next()?, row.next()?).map(|(settings, micros)| Quote {
+            settings: Settings(settings),
+            price: Usd::from_micros(micros),
+        }),
     };
     Ok((number, submission))
 }
 
 pub(super) fn ending(row: &mut Row) -> Result<Ending> {
-    Ok(Ending {
+    Ok(upgraded(Ending {
         position: row.next()?,
         state: row.next()?,
         cost: row.next::<Option<u64>>()?.map(Usd::from_micros),
@@ -115,10 +126,21 @@ pub(super) fn ending(row: &mut Row) -> Result<Ending> {
         run_id: row.next()?,
         error: row.next()?,
         // Boxing drops the spare room, which is most of the memory of a million endings.
-        artifacts: serde_json::from_str::<Box<[_]>>(row.next()?)
+        files: serde_json::from_str::<Box<[_]>>(row.next()?)
             .map_err(fault::damaged)?
             .into(),
-    })
+        charged_ms: row.next()?,
+    }))
+}
+
+/// Format 1 had no state for a render with no file. It stored a failure with exactly this error.
+pub(super) fn upgraded(mut ending: Ending) -> Ending {
+    const EMPTY_IN_FORMAT_1: &str =
+        "the service completed it, but its reply names no file; the ledger keeps the reply";
+    if ending.state == TakeState::Failed && ending.error.as_deref() == Some(EMPTY_IN_FORMAT_1) {
+        ending.state = TakeState::Empty;
+    }
+    ending
 }
 
 /// A payload, if its bytes are those that were claimed under `key`.
@@ -145,16 +167,27 @@ pub(super) fn pair(row_id: &str, item: &Fingerprint) -> [u8; 32] {
     digest(&[row_id.as_bytes(), item.as_bytes()])
 }
 
-/// Whether it cost nothing, and counts as never claimed.
-pub(super) fn is_unsent(submission: &Submission) -> bool {
-    submission.state == State::Claimed && submission.unanswered == 0
-}
-
 /// What it adds to its scope's count of accepted items.
 pub(super) fn accepted_items(submission: &Submission) -> i64 {
     if submission.service_id.is_some() {
         submission.items.into()
     } else {
         0
+    }
+}
+
+/// A SHA-256, written as 64 hex digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Hex(#[serde(with = "hex")] pub(super) [u8; 32]);
+
+impl From<Fingerprint> for Hex {
+    fn from(fingerprint: Fingerprint) -> Self {
+        Self(*fingerprint.as_bytes())
+    }
+}
+
+impl From<Hex> for Fingerprint {
+    fn from(hex: Hex) -> Self {
+        Self::from_bytes(hex.0)
     }
 }

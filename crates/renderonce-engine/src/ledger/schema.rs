@@ -4,10 +4,11 @@ use std::fmt::Display;
 
 use super::fault;
 use crate::error::Result;
+use crate::system::calendar_ms;
 
 /// The script at index n takes a ledger from version n to n + 1. One that has
 /// been released never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("schema/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
 
 pub(super) const VERSION: i64 = MIGRATIONS.len() as i64;
 
@@ -16,22 +17,19 @@ pub(super) type Dialect = [(&'static str, &'static str); 5];
 
 /// The SQL that brings a ledger of `version` up to date. An empty database has version 0.
 pub(super) fn upgrade(version: i64, dialect: &Dialect) -> String {
-    let scripts = MIGRATIONS
-        .iter()
-        .zip(0..)
-        .filter(|(_, from)| *from >= version);
-    let sql: String = scripts.map(|(script, _)| *script).collect();
+    let scripts = MIGRATIONS.iter().skip(version as usize);
+    let sql = scripts.copied().collect::<String>();
+    let sql = sql.replace("{now}", &calendar_ms().to_string());
     dialect
         .iter()
         .fold(sql, |sql, (name, word)| sql.replace(name, word))
 }
 
-/// Refuses a version that this program cannot use.
+/// Refuses a version that this program cannot read.
 pub(super) fn check(version: i64, ledger: impl Display) -> Result<()> {
     match version {
-        VERSION => Ok(()),
-        // A second version calls `upgrade` for the first, under `Access::Write`.
-        ..VERSION => Err(fault::damaged(format!("no format has version {version}"))),
+        1..=VERSION => Ok(()),
+        ..1 => Err(fault::damaged(format!("no format has version {version}"))),
         _ => Err(fault::newer(ledger, version)),
     }
 }

@@ -11,7 +11,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, Connection, ErrorCode};
 
 use self::files::Stamp;
-pub(super) use self::files::{is_part_of_ledger, resolve, sync_folder};
+pub(super) use self::files::{is_part_of_ledger, resolve};
 pub(super) use self::open::{in_memory, open};
 use super::driver::{COLUMNS_MAX, Cell, Driver, Row, Value, Visit};
 use super::{Access, fault};
@@ -19,6 +19,7 @@ use crate::error::{Error, Result};
 
 pub(super) struct Sqlite {
     connection: Connection,
+    version: i64,
     /// `None` in memory.
     file: Option<Stamp>,
     /// After the connection, so that the next runner starts on a closed ledger.
@@ -30,6 +31,7 @@ impl Sqlite {
         connection.set_prepared_statement_cache_capacity(64);
         Self {
             connection,
+            version: 0,
             file,
             locks: HashMap::new(),
         }
@@ -59,7 +61,14 @@ impl Driver for Sqlite {
         } else {
             "BEGIN"
         };
-        self.execute(sql, &[]).map(drop)
+        self.execute(sql, &[])?;
+        let version = (self as &mut dyn Driver).find("PRAGMA user_version", &[], |row| row.next());
+        self.version = version?.unwrap_or(0);
+        Ok(())
+    }
+
+    fn version(&self) -> i64 {
+        self.version
     }
 
     fn commit(&mut self) -> Result<()> {

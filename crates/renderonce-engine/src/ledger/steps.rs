@@ -1,16 +1,16 @@
-//! What each change does, and from which states.
+//! What each change writes.
 
 use std::mem::discriminant;
 
 use renderonce_keys::IdempotencyKey;
 
 use super::driver::Driver;
-use super::rows::{ReplyKind, TakeRow};
-use super::writer::{self, Existing, Replies, Writer};
-use super::{
-    Change, Ending, NewTake, Payload, Scope, State, Step, Submission, TakeState, fault, reader,
-};
+use super::records::OnConflict;
+use super::rows::{Mark, ReplyKind, TakeRow};
+use super::writer::{self, Replies, Writer};
+use super::{fault, reader};
 use crate::error::Result;
+use crate::model::{Change, Claim, Ending, Scope, Step, Submission, TakeState, stale};
 
 /// The members of those `$changes` that match.
 macro_rules! members {
@@ -25,16 +25,21 @@ macro_rules! members {
 /// Makes `changes` inside a transaction that writes.
 pub(super) fn apply(driver: &mut dyn Driver, scope: &Scope, changes: &[Change]) -> Result<()> {
     apply_shared(driver, changes)?;
-    let adds = |change: &Change| {
-        matches!(
-            change,
-            Change::Step(..) | Change::Keep(_) | Change::Alias(_)
-        )
-    };
+    let adds = |change: &Change| !matches!(change, Change::Withdraw | Change::Upload { .. });
     let mut writer = Writer::new(driver, scope, changes.iter().any(adds))?;
+    write(&mut writer, changes, OnConflict::Replace)?;
+    writer.finish()
+}
+
+/// Makes the changes that concern the writer's scope alone.
+pub(super) fn write(
+    writer: &mut Writer,
+    changes: &[Change],
+    on_conflict: OnConflict,
+) -> Result<()> {
     // Neighbours of one kind share their statements, and so their round trips.
     let is_alike = |one: &Change, next: &Change| match (one, next) {
-        (_, Change::Step(_, Step::Claim { .. })) => false,
+        (_, Change::Step(_, Step::Claim(_))) => false,
         (Change::Step(one, _), Change::Step(next, _)) => one == next,
         _ => discriminant(one) == discriminant(next),
     };
@@ -42,25 +47,30 @@ pub(super) fn apply(driver: &mut dyn Driver, scope: &Scope, changes: &[Change]) 
         match &alike[0] {
             Change::Step(key, _) => {
                 let steps: Vec<&Step> = members!(alike, Change::Step(_, step) => step).collect();
-                take_steps(&mut writer, key, &steps)?;
+                take_steps(writer, key, &steps)?;
             }
             Change::Withdraw => writer.withdraw()?,
             Change::Mark(..) => {
                 writer.mark(members!(alike, Change::Mark(item, number) => (*item, *number)))?;
             }
             Change::Keep(_) => {
-                writer.keep(members!(alike, Change::Keep(keep) => keep), Existing::Goes)?;
+                writer.keep(members!(alike, Change::Keep(keep) => keep), on_conflict)?;
             }
             Change::Alias(_) => {
-                writer.alias(
-                    members!(alike, Change::Alias(alias) => alias),
-                    Existing::Goes,
-                )?;
+                writer.alias(members!(alike, Change::Alias(alias) => alias), on_conflict)?;
+            }
+            Change::Unmark(..) => {
+                writer.unmark(members!(alike, Change::Unmark(item, number) => (*item, *number)))?;
+            }
+            Change::Verdict(_) => writer.judge(members!(alike, Change::Verdict(it) => it))?,
+            Change::Prove(_) => writer.prove(members!(alike, Change::Prove(it) => it))?,
+            Change::Publish(_) => {
+                writer.publish(members!(alike, Change::Publish(it) => it), on_conflict)?;
             }
             Change::Upload { .. } => {}
         }
     }
-    writer.finish()
+    Ok(())
 }
 
 /// The part of `changes` that concerns every scope: the uploads and the origin.
@@ -68,7 +78,9 @@ fn apply_shared(driver: &mut dyn Driver, changes: &[Change]) -> Result<()> {
     let mut uploads = members!(changes, Change::Upload { sha256, url } => (sha256, url)).peekable();
     if uploads.peek().is_some() {
         writer::take_shared_turn(driver)?;
-        uploads.try_for_each(|(sha256, url)| writer::add_upload(driver, sha256, url))?;
+        uploads.try_for_each(|(sha256, url)| {
+            writer::add_upload(driver, sha256, url, OnConflict::Replace)
+        })?;
     }
     let mut ours = None;
     let mut is_read = false;
@@ -98,18 +110,11 @@ fn apply_shared(driver: &mut dyn Driver, changes: &[Change]) -> Result<()> {
 /// Steps of one submission, of which only the first may be a claim.
 fn take_steps(writer: &mut Writer, key: &IdempotencyKey, steps: &[&Step]) -> Result<()> {
     let ((number, stored), steps) = match steps {
-        [
-            Step::Claim {
-                payload,
-                items,
-                takes,
-            },
-            rest @ ..,
-        ] => (claim(writer, key, payload, *items, takes)?, rest),
+        [Step::Claim(new), rest @ ..] => (claim(writer, key, new)?, rest),
         _ => {
             let found = writer.reader.submission(key)?;
             (
-                found.ok_or_else(|| fault::stale(format!("it has no submission `{key}`")))?,
+                found.ok_or_else(|| stale(format!("it has no submission `{key}`")))?,
                 steps,
             )
         }
@@ -117,16 +122,12 @@ fn take_steps(writer: &mut Writer, key: &IdempotencyKey, steps: &[&Step]) -> Res
     let mut submission = stored.clone();
     let check_ended = |has_ended: bool, position: u32| match has_ended {
         true => Ok(()),
-        false => Err(fault::stale(format!(
-            "item {position} of `{key}` has not ended"
-        ))),
+        false => Err(stale(format!("item {position} of `{key}` has not ended"))),
     };
     let are_endings =
         |one: &&Step, next: &&Step| matches!((one, next), (Step::End { .. }, Step::End { .. }));
     for alike in steps.chunk_by(are_endings) {
-        alike
-            .iter()
-            .try_for_each(|step| advance(&mut submission, step))?;
+        alike.iter().try_for_each(|step| submission.advance(step))?;
         match alike[0] {
             Step::End { .. } => {
                 writer.end(number, members!(alike, Step::End { ending, .. } => ending))?;
@@ -136,14 +137,15 @@ fn take_steps(writer: &mut Writer, key: &IdempotencyKey, steps: &[&Step]) -> Res
                 writer.delete_pending_takes(number)?;
             }
             Step::Release => writer.delete_pending_takes(number)?,
-            Step::Measure {
-                position,
-                artifacts,
-            } => {
-                check_ended(writer.measure(number, *position, artifacts)?, *position)?;
+            Step::Relist { position, files } => {
+                check_ended(writer.relist(number, *position, files)?, *position)?;
             }
-            Step::Charge { position, cost } => {
-                check_ended(writer.charge(number, *position, *cost)?, *position)?;
+            Step::Charge {
+                position,
+                cost,
+                at_ms,
+            } => {
+                check_ended(writer.charge(number, *position, *cost, *at_ms)?, *position)?;
             }
             _ => {}
         }
@@ -153,154 +155,31 @@ fn take_steps(writer: &mut Writer, key: &IdempotencyKey, steps: &[&Step]) -> Res
     writer.update(number, &stored, &submission)
 }
 
-fn claim(
-    writer: &mut Writer,
-    key: &IdempotencyKey,
-    payload: &Payload,
-    items: u32,
-    takes: &[NewTake],
-) -> Result<(i64, Submission)> {
-    let submission = Submission::claimed(key.clone(), items);
+fn claim(writer: &mut Writer, key: &IdempotencyKey, claim: &Claim) -> Result<(i64, Submission)> {
+    let Claim { payload, takes, .. } = claim;
+    let submission = Submission::claimed(key.clone(), claim);
     takes
         .iter()
-        .try_for_each(|take| check_position(&submission, take.position))?;
+        .try_for_each(|take| submission.check_position(take.position))?;
     let Some(number) = writer.add_submission(&submission, payload)? else {
-        return Err(fault::stale(format!("the key `{key}` is already claimed")));
+        return Err(stale(format!("the key `{key}` is already claimed")));
     };
     let takes = takes.iter().map(|take| TakeRow {
         position: take.position,
         fingerprint: take.fingerprint,
         number: take.number,
         state: TakeState::Pending,
-        is_marked: false,
+        mark: Mark::Unmarked,
         row_id: &take.row_id,
     });
     if !writer.add_takes(number, &takes.collect::<Vec<_>>())? {
-        return Err(fault::stale(format!(
-            "an item of `{key}` is already claimed"
-        )));
+        return Err(stale(format!("an item of `{key}` is already claimed")));
     }
     Ok((number, submission))
 }
 
-/// The state machine: every step that is allowed, and what it does to the submission.
-pub(crate) fn advance(submission: &mut Submission, step: &Step) -> Result<()> {
-    use State::{Accepted, Claimed, Conflict, Finished, Lost, Refused, Released};
-
-    match (submission.state, step) {
-        (Claimed, Step::CountUp { send, .. }) => {
-            submission.unanswered = submission.unanswered.saturating_add(1);
-            submission.first_send.get_or_insert_with(|| send.clone());
-        }
-        (Claimed, Step::CountDown) if submission.unanswered > 0 => {
-            submission.unanswered -= 1;
-            if submission.unanswered == 0 {
-                submission.first_send = None;
-            }
-        }
-        (
-            Claimed,
-            Step::Note {
-                error,
-                is_unreadable,
-                ..
-            },
-        ) => {
-            submission.error = Some(error.clone());
-            submission.is_unreadable |= is_unreadable;
-        }
-        (
-            Claimed | Conflict | Lost,
-            Step::Accept {
-                service_id,
-                status_route,
-                ..
-            },
-        ) => {
-            settle(submission, Accepted);
-            submission.service_id = Some(service_id.clone());
-            submission.status_route.clone_from(status_route);
-            submission.error = None;
-        }
-        (Claimed, Step::Refuse { error, named, .. }) if submission.unanswered == 0 => {
-            named
-                .iter()
-                .try_for_each(|(position, _)| check_position(submission, *position))?;
-            submission.state = Refused;
-            submission.error = Some(error.clone());
-        }
-        (Claimed, Step::Conflict { error, .. }) => {
-            submission.state = Conflict;
-            submission.error = Some(error.clone());
-        }
-        (Accepted, Step::Lose) => submission.state = Lost,
-        (Lost, Step::Recover) => submission.state = Accepted,
-        (Accepted | Lost, Step::End { ending, .. }) if ending.state != TakeState::Pending => {
-            check_position(submission, ending.position)?;
-        }
-        (_, Step::Measure { .. } | Step::Charge { .. }) => {}
-        (Accepted, Step::Finish) => submission.state = Finished,
-        (Claimed | Conflict | Lost, Step::Replay) => {
-            submission.state = Claimed;
-            submission.unanswered = submission.unanswered.max(1);
-            submission.first_send = None;
-            submission.service_id = None;
-            submission.status_route = None;
-        }
-        (Claimed | Conflict | Lost, Step::Release) => settle(submission, Released),
-        _ => {
-            return Err(fault::stale(format!(
-                "`{}` {}",
-                submission.key,
-                standing(submission)
-            )));
-        }
-    }
-    Ok(())
-}
-
-/// Ends the doubt.
-fn settle(submission: &mut Submission, state: State) {
-    submission.state = state;
-    submission.unanswered = 0;
-    submission.first_send = None;
-    submission.is_unreadable = false;
-}
-
-/// Ends a sentence that starts with the submission's key.
-pub(super) fn standing(submission: &Submission) -> &'static str {
-    match submission.state {
-        State::Claimed if submission.unanswered == 0 => "is not sent",
-        State::Claimed => "is in doubt",
-        State::Accepted => "is accepted",
-        State::Finished => "is finished",
-        State::Refused => "was refused",
-        State::Conflict => "is in conflict",
-        State::Lost => "is lost",
-        State::Released => "was released",
-    }
-}
-
-fn check_position(submission: &Submission, position: u32) -> Result<()> {
-    if position < submission.items {
-        return Ok(());
-    }
-    Err(fault::stale(format!(
-        "`{}` has no item {position}",
-        submission.key
-    )))
-}
-
 fn refusal((position, cause): &(u32, String)) -> Ending {
-    Ending {
-        position: *position,
-        state: TakeState::Refused,
-        run_id: None,
-        artifacts: Vec::new(),
-        cost: None,
-        is_cost_pending: false,
-        error: Some(cause.clone()),
-    }
+    Ending::unstarted(*position, TakeState::Refused, cause.clone())
 }
 
 fn reply(step: &Step) -> Option<((ReplyKind, u32), &str)> {

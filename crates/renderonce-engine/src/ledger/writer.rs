@@ -1,15 +1,18 @@
-//! The statements that change a scope. What may change when is in `steps`.
+//! The statements that change a scope's submissions, takes and endings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use renderonce_keys::Fingerprint;
-use renderonce_sume::{Artifact, Usd};
+use renderonce_keys::{Fingerprint, IdempotencyKey};
+use renderonce_sume::Usd;
 
 use super::driver::{Driver, Value, values};
-use super::reader::Reader;
+use super::fault;
+use super::reader::{self, Reader};
+use super::records::{OnConflict, upsert};
 use super::rows::{self, ReplyKind, TakeRow};
-use super::{Alias, Ending, Keep, Payload, Scope, Submission, fault};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::{Ending, File, Payload, Scope, Submission};
+use crate::system::calendar_ms;
 
 /// Waits for the turn to write what all scopes share: the origin and the
 /// uploads. It comes before any scope's turn, so no two can wait for each other.
@@ -19,15 +22,51 @@ pub(super) fn take_shared_turn(driver: &mut dyn Driver) -> Result<()> {
 
 pub(super) fn adopt_origin(driver: &mut dyn Driver, origin: &str) -> Result<()> {
     driver.execute(
-        "UPDATE ledger SET origin = ?1 WHERE origin IS NULL",
+        "UPDATE ledger SET service = ?1 WHERE service IS NULL",
         &values![origin],
     )?;
     Ok(())
 }
 
-pub(super) fn add_upload(driver: &mut dyn Driver, sha256: &str, url: &str) -> Result<()> {
-    let sql = "INSERT INTO uploads (sha256, url) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
-    driver.execute(sql, &values![sha256, url])?;
+pub(super) fn add_upload(
+    driver: &mut dyn Driver,
+    sha256: &str,
+    url: &str,
+    on_conflict: OnConflict,
+) -> Result<()> {
+    let sql = upsert!(
+        on_conflict,
+        "INSERT INTO uploads (sha256, url) VALUES (?1, ?2) ON CONFLICT (sha256)",
+        "url = excluded.url"
+    );
+    driver.execute(sql, &values![sha256, url]).map(drop)
+}
+
+pub(super) fn rename(driver: &mut dyn Driver, old: &str, new: &str) -> Result<()> {
+    for (scope, _) in reader::scopes(driver)? {
+        if scope.campaign != old {
+            continue;
+        }
+        let id = Writer::new(driver, &scope, false)?.reader.scope;
+        let renamed = Scope {
+            campaign: new.to_owned(),
+            ..scope
+        };
+        let mut occupant = Writer::new(driver, &renamed, false)?;
+        occupant.withdraw()?;
+        if occupant.reader.last_number()? > 0 {
+            let target = &renamed.target;
+            let message = format!("the campaign `{new}` has a history of its own on {target}");
+            return Err(Error::new(ErrorKind::Refused, "name_taken", message)
+                .with_hint("choose a name that the ledger does not have; nothing was renamed"));
+        }
+        // A run that sent nothing may have left it, with no more than aliases.
+        let empty = values![occupant.reader.scope];
+        driver.execute("DELETE FROM aliases WHERE scope = ?1", &empty)?;
+        driver.execute("DELETE FROM scopes WHERE id = ?1", &empty)?;
+        let sql = "UPDATE scopes SET campaign = ?2 WHERE id = ?1";
+        driver.execute(sql, &values![id, new])?;
+    }
     Ok(())
 }
 
@@ -37,6 +76,8 @@ pub(super) struct Writer<'a> {
     last_number: Option<i64>,
     /// The change in the scope's count of accepted items, until `finish`.
     accepted: i64,
+    /// A charge has been stored without a time.
+    has_undated: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -55,10 +96,24 @@ impl<'a> Writer<'a> {
             reader,
             last_number: None,
             accepted: 0,
+            has_undated: false,
         })
     }
 
-    pub(super) fn finish(self) -> Result<()> {
+    /// Says by when the scope's undated charges had been made, unless the ledger knows that.
+    pub(super) fn bound_undated(&mut self, until_ms: u64) -> Result<()> {
+        let sql = "UPDATE scopes SET undated_until_ms = ?2
+            WHERE id = ?1 AND undated_until_ms IS NULL";
+        let Reader { driver, scope } = &mut self.reader;
+        driver
+            .execute(sql, &values![*scope, Some(until_ms)])
+            .map(drop)
+    }
+
+    pub(super) fn finish(mut self) -> Result<()> {
+        if self.has_undated {
+            self.bound_undated(calendar_ms())?;
+        }
         if self.accepted != 0 {
             let sql = "UPDATE scopes SET accepted = accepted + ?2 WHERE id = ?1";
             self.reader
@@ -81,30 +136,38 @@ impl<'a> Writer<'a> {
         self.last_number = Some(number);
         let Reader { driver, scope } = &mut self.reader;
         let sql = "INSERT INTO submissions (scope, number, state, unanswered, first_send_ms,
-                first_sender, is_unreadable, service_id, status_route, error, key, items)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) ON CONFLICT DO NOTHING";
+                first_sender, is_unreadable, service_id, status_route, error, settings,
+                quote_micros, key, items, claimed_ms)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
+            ON CONFLICT DO NOTHING";
         let columns = [
-            &standing(*scope, number, new)[..],
-            &values![&new.key, new.items],
+            &changing_columns(*scope, number, new)[..],
+            &values![&new.key, new.items, new.claimed_ms],
         ]
         .concat();
         if driver.execute(sql, &columns)? == 0 {
             return Ok(None);
         }
-        let digest = rows::payload_digest(&new.key, payload);
-        driver.execute(
-            "INSERT INTO payloads (scope, submission, digest, route, body)
-            VALUES (?1, ?2, ?3, ?4, ?5)",
-            &values![
-                *scope,
-                number,
-                &digest,
-                &payload.route,
-                payload.body.as_bytes()
-            ],
-        )?;
+        self.store_payload(number, &new.key, payload)?;
         self.accepted += rows::accepted_items(new);
         Ok(Some(number))
+    }
+
+    pub(super) fn store_payload(
+        &mut self,
+        number: i64,
+        key: &IdempotencyKey,
+        payload: &Payload,
+    ) -> Result<()> {
+        let (digest, body) = (rows::payload_digest(key, payload), payload.body.as_bytes());
+        let Reader { driver, scope } = &mut self.reader;
+        driver.execute(
+            "INSERT INTO payloads (scope, submission, digest, route, body)
+            VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (scope, submission)
+            DO UPDATE SET digest = excluded.digest, route = excluded.route, body = excluded.body",
+            &values![*scope, number, &digest, &payload.route, body],
+        )?;
+        Ok(())
     }
 
     pub(super) fn update(&mut self, number: i64, old: &Submission, new: &Submission) -> Result<()> {
@@ -112,9 +175,9 @@ impl<'a> Writer<'a> {
             self.reader.driver.execute(
                 "UPDATE submissions SET state = ?3, unanswered = ?4, first_send_ms = ?5,
                     first_sender = ?6, is_unreadable = ?7, service_id = ?8, status_route = ?9,
-                    error = ?10
+                    error = ?10, settings = ?11, quote_micros = ?12
                 WHERE scope = ?1 AND number = ?2",
-                &standing(self.reader.scope, number, new),
+                &changing_columns(self.reader.scope, number, new),
             )?;
             self.accepted += rows::accepted_items(new) - rows::accepted_items(old);
         }
@@ -132,7 +195,7 @@ impl<'a> Writer<'a> {
                 let TakeRow {
                     position,
                     state,
-                    is_marked,
+                    mark,
                     row_id,
                     ..
                 } = *take;
@@ -144,7 +207,7 @@ impl<'a> Writer<'a> {
                     fingerprint,
                     take.number,
                     state,
-                    is_marked,
+                    mark,
                     row_id
                 ]
             }),
@@ -168,16 +231,18 @@ impl<'a> Writer<'a> {
     ) -> Result<()> {
         let mut last = BTreeMap::new();
         for ending in endings {
-            last.insert(ending.position, (ending, json(&ending.artifacts)?));
+            last.insert(ending.position, (ending, json(&ending.files)?));
+            self.has_undated |= is_undated(ending.cost, ending.charged_ms);
         }
         let Reader { driver, scope } = &mut self.reader;
         driver.execute_each(
             "INSERT INTO endings (scope, submission, position, state, cost_micros,
-                is_cost_pending, run_id, error, artifacts)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+                is_cost_pending, run_id, error, artifacts, charged_ms)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
             ON CONFLICT (scope, submission, position) DO UPDATE SET state = excluded.state,
                 cost_micros = excluded.cost_micros, is_cost_pending = excluded.is_cost_pending,
-                run_id = excluded.run_id, error = excluded.error, artifacts = excluded.artifacts",
+                run_id = excluded.run_id, error = excluded.error, artifacts = excluded.artifacts,
+                charged_ms = excluded.charged_ms",
             last.values().map(|(ending, artifacts)| {
                 let Ending {
                     position,
@@ -197,7 +262,8 @@ impl<'a> Writer<'a> {
                     *is_cost_pending,
                     run_id,
                     error,
-                    artifacts
+                    artifacts,
+                    ending.charged_ms
                 ]
             }),
         )?;
@@ -212,7 +278,7 @@ impl<'a> Writer<'a> {
     }
 
     /// False if there is no such ending.
-    pub(super) fn measure(&mut self, number: i64, position: u32, of: &[Artifact]) -> Result<bool> {
+    pub(super) fn relist(&mut self, number: i64, position: u32, of: &[File]) -> Result<bool> {
         let changed = self.reader.driver.execute(
             "UPDATE endings SET artifacts = ?4
             WHERE scope = ?1 AND submission = ?2 AND position = ?3",
@@ -222,11 +288,24 @@ impl<'a> Writer<'a> {
     }
 
     /// False if there is no such ending.
-    pub(super) fn charge(&mut self, number: i64, position: u32, cost: Option<Usd>) -> Result<bool> {
+    pub(super) fn charge(
+        &mut self,
+        number: i64,
+        position: u32,
+        cost: Option<Usd>,
+        at_ms: Option<u64>,
+    ) -> Result<bool> {
+        self.has_undated |= is_undated(cost, at_ms);
         let changed = self.reader.driver.execute(
-            "UPDATE endings SET cost_micros = ?4, is_cost_pending = 0
+            "UPDATE endings SET cost_micros = ?4, is_cost_pending = 0, charged_ms = ?5
             WHERE scope = ?1 AND submission = ?2 AND position = ?3",
-            &values![self.reader.scope, number, position, cost.map(Usd::micros)],
+            &values![
+                self.reader.scope,
+                number,
+                position,
+                cost.map(Usd::micros),
+                at_ms
+            ],
         )?;
         Ok(changed == 1)
     }
@@ -284,66 +363,18 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    pub(super) fn keep<'k>(
-        &mut self,
-        keeps: impl Iterator<Item = &'k Keep>,
-        existing: Existing,
-    ) -> Result<()> {
-        macro_rules! insert {
-            ($rest:literal) => {
-                concat!(
-                    "INSERT INTO keeps (scope, pair, row_id, item, render)
-                    VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (scope, pair) ",
-                    $rest
-                )
-            };
-        }
-        let sql = match existing {
-            Existing::Stays => insert!("DO NOTHING"),
-            Existing::Goes => insert!("DO UPDATE SET render = excluded.render"),
-        };
-        let last: BTreeMap<_, _> = keeps
-            .map(|keep| (rows::pair(&keep.row_id, &keep.item), keep))
-            .collect();
+    /// Takes back the marks of the takes with these fingerprints and numbers.
+    pub(super) fn unmark(&mut self, takes: impl Iterator<Item = (Fingerprint, u32)>) -> Result<()> {
+        let takes: BTreeSet<_> = takes.collect();
         let Reader { driver, scope } = &mut self.reader;
-        let rows = last
-            .iter()
-            .map(|(pair, keep)| values![*scope, pair, &keep.row_id, &keep.item, &keep.render]);
-        driver.execute_each(sql, rows)?;
-        Ok(())
-    }
-
-    pub(super) fn alias<'k>(
-        &mut self,
-        aliases: impl Iterator<Item = &'k Alias>,
-        existing: Existing,
-    ) -> Result<()> {
-        macro_rules! insert {
-            ($rest:literal) => {
-                concat!(
-                    "INSERT INTO aliases (scope, number, pair, row_id, item)
-                    VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (pair, scope) ",
-                    $rest
-                )
-            };
-        }
-        let sql = match existing {
-            Existing::Stays => insert!("DO NOTHING"),
-            Existing::Goes => insert!("DO UPDATE SET number = excluded.number"),
-        };
-        let Reader { driver, scope } = &mut self.reader;
-        let newest = "SELECT number FROM aliases WHERE scope = ?1 ORDER BY number DESC LIMIT 1";
-        let newest: i64 = driver
-            .find(newest, &values![*scope], |row| row.next())?
-            .unwrap_or(0);
-        let last: BTreeMap<_, _> = (newest + 1..)
-            .zip(aliases)
-            .map(|(number, alias)| (rows::pair(&alias.row_id, &alias.item), (number, alias)))
-            .collect();
-        let rows = last.iter().map(|(pair, (number, alias))| {
-            values![*scope, *number, pair, &alias.row_id, &alias.item]
-        });
-        driver.execute_each(sql, rows)?;
+        driver.execute_each(
+            "UPDATE takes SET is_marked = 2 FROM (VALUES (?1, ?2, ?3)) AS given
+            WHERE fingerprint = given.column1 AND number = given.column2
+                AND scope = given.column3",
+            takes
+                .iter()
+                .map(|(fingerprint, number)| values![fingerprint, *number, *scope]),
+        )?;
         Ok(())
     }
 }
@@ -351,15 +382,8 @@ impl<'a> Writer<'a> {
 /// Raw replies, by kind and position.
 pub(super) type Replies<'a> = BTreeMap<(ReplyKind, u32), &'a str>;
 
-/// What becomes of a keep or an alias when another comes for its row and item.
-#[derive(Clone, Copy)]
-pub(super) enum Existing {
-    Stays,
-    Goes,
-}
-
 /// A submission's place, and its columns that change.
-fn standing(scope: i64, number: i64, submission: &Submission) -> [Value<'_>; 10] {
+fn changing_columns(scope: i64, number: i64, submission: &Submission) -> [Value<'_>; 12] {
     let first_send = submission.first_send.as_ref();
     values![
         scope,
@@ -372,9 +396,15 @@ fn standing(scope: i64, number: i64, submission: &Submission) -> [Value<'_>; 10]
         &submission.service_id,
         &submission.status_route,
         &submission.error,
+        submission.quote.map(|quote| quote.settings.0),
+        submission.quote.map(|quote| quote.price.micros()),
     ]
 }
 
-fn json(artifacts: &[Artifact]) -> Result<String> {
-    serde_json::to_string(artifacts).map_err(fault::damaged)
+fn is_undated(cost: Option<Usd>, charged_ms: Option<u64>) -> bool {
+    cost > Some(Usd::ZERO) && charged_ms.is_none()
+}
+
+fn json(files: &[File]) -> Result<String> {
+    serde_json::to_string(files).map_err(fault::damaged)
 }

@@ -5,14 +5,22 @@ use hashbrown::{HashMap, HashSet, HashTable};
 use renderonce_catalog::{Catalog, Row};
 use renderonce_keys::{Fingerprint, IdempotencyKey};
 
-use super::Selection;
 use super::keys::{Keys, Name};
-use crate::campaign::OnEdit;
+use crate::campaign::{Campaign, OnEdit};
 use crate::error::Result;
-use crate::history::hash;
-use crate::ledger::TakeState;
-use crate::standing::Standing;
-use crate::{Campaign, RowStatus};
+use crate::model::{RowIndex, Settings, TakeState};
+use crate::report::RowStatus;
+use crate::standing::{Standing, hash};
+
+/// A selection, with its rows looked up.
+#[derive(Default)]
+pub(crate) struct Pick<'a> {
+    pub(crate) limit: Option<usize>,
+    pub(crate) rows: Option<HashSet<RowIndex>>,
+    /// Whether a row's take with some number may be paid for. A chunk goes whole only if each of
+    /// its takes may.
+    pub(crate) allows: Option<&'a dyn Fn(Row<'_>, u32) -> bool>,
+}
 
 /// A submission that is planned. It is never empty.
 #[derive(Clone, Debug)]
@@ -20,12 +28,13 @@ pub(crate) struct Chunk {
     pub(crate) key: IdempotencyKey,
     pub(crate) name: Option<Box<Name>>,
     pub(crate) entries: Vec<Entry>,
+    pub(crate) settings: Settings,
 }
 
 /// One item of a chunk.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry {
-    pub(crate) row: u32,
+    pub(crate) row: RowIndex,
     /// Its take's number. A stale plan has stale numbers, and so loses its claim.
     ///
     /// An item that a chunk holds twice is paid for twice, and gets two takes: with one,
@@ -35,15 +44,9 @@ pub(crate) struct Entry {
     pub(crate) is_owed: bool,
 }
 
-impl Entry {
-    pub(crate) fn row(self, catalog: &Catalog) -> Row<'_> {
-        catalog.row(self.row as usize)
-    }
-}
-
 impl Chunk {
     pub(crate) fn first<'a>(&self, catalog: &'a Catalog) -> Row<'a> {
-        self.entries[0].row(catalog)
+        catalog.row(self.entries[0].row.get())
     }
 }
 
@@ -55,59 +58,50 @@ pub(crate) struct Work {
     pub(crate) sharing: usize,
 }
 
-pub(super) fn cut(
-    campaign: &Campaign,
-    standing: &Standing<'_>,
-    selection: &Selection,
-) -> Result<Work> {
+pub(crate) fn cut(campaign: &Campaign, standing: &Standing<'_>, pick: &Pick<'_>) -> Result<Work> {
     let cutter = Cutter {
         campaign,
         standing,
-        keys: Keys {
-            campaign,
-            catalog: standing.catalog,
-            history: standing.history,
-        },
+        keys: Keys::new(campaign, standing),
     };
-    let is_whole = selection.limit.is_none() && selection.only.is_empty();
+    let allows = |row, take| {
+        pick.allows
+            .is_none_or(|allows| allows(standing.row(row), take))
+    };
     let mut work = Work {
         chunks: Vec::new(),
         conflicts: Vec::new(),
         sharing: 0,
     };
-    let mut planned = HashMap::new();
     if campaign.chunks.on_edit != OnEdit::RenderRow {
-        cutter.whole_chunks(&mut work, &mut planned)?;
-        if !is_whole {
-            // A selection narrows what is paid for. It is no way round a conflict.
-            work.chunks.clear();
-            planned.clear();
-        }
+        cutter.whole_chunks(&mut work)?;
+        // A selection narrows what is paid for. It is no way round a conflict.
+        let is_whole = pick.limit.is_none() && pick.rows.is_none();
+        work.chunks
+            .retain(|chunk| is_whole && chunk.entries.iter().all(|it| allows(it.row, it.take)));
     }
-
-    let only: HashSet<usize> = selection
-        .only
+    let whole = work
+        .chunks
         .iter()
-        .map(|id| standing.find(id))
-        .collect::<Result<_>>()?;
-    let is_wanted = |&row: &usize| {
-        standing.statuses[row].is_owed()
-            && (only.is_empty() || only.contains(&row))
-            && (planned.is_empty()
-                || !planned.contains_key(standing.catalog.row(row).fingerprint()))
-    };
-    let wanted: Vec<u32> = standing
-        .catalog
-        .by_id()
-        .iter()
-        .copied()
-        .filter(|&row| is_wanted(&(row as usize)))
+        .chain(&work.conflicts)
+        .flat_map(|chunk| &chunk.entries);
+    let planned: HashSet<_> = whole
+        .map(|entry| standing.row(entry.row).fingerprint())
         .collect();
+
+    let is_wanted = |&row: &RowIndex| {
+        let item = || standing.row(row).fingerprint();
+        standing.status(row).is_owed()
+            && pick.rows.as_ref().is_none_or(|rows| rows.contains(&row))
+            && (planned.is_empty() || !planned.contains(item()))
+            && (pick.allows.is_none() || allows(row, standing.history.last_number(item()) + 1))
+    };
+    let wanted: Vec<RowIndex> = cutter.by_id().filter(is_wanted).collect();
     let mut rows = cutter.distinct(&wanted);
     work.sharing = wanted.len() - rows.len();
-    rows.truncate(selection.limit.unwrap_or(usize::MAX));
+    rows.truncate(pick.limit.unwrap_or(usize::MAX));
     cutter.sort_by_group(&mut rows);
-    let runs: Vec<&[u32]> = cutter
+    let runs: Vec<&[RowIndex]> = cutter
         .groups(&rows)
         .flat_map(|group| cutter.cut_group(group))
         .collect();
@@ -122,13 +116,17 @@ struct Cutter<'a> {
 }
 
 impl<'a> Cutter<'a> {
-    fn row(&self, row: u32) -> Row<'a> {
-        self.standing.catalog.row(row as usize)
+    fn row(&self, row: RowIndex) -> Row<'a> {
+        self.standing.row(row)
+    }
+
+    fn by_id(&self) -> impl Iterator<Item = RowIndex> {
+        self.standing.catalog.by_id().iter().copied().map(RowIndex)
     }
 
     /// Of `rows`, which are in id order, the first that has each item.
-    fn distinct(&self, rows: &[u32]) -> Vec<u32> {
-        let item = |&row: &u32| self.row(row).fingerprint();
+    fn distinct(&self, rows: &[RowIndex]) -> Vec<RowIndex> {
+        let item = |&row: &RowIndex| self.row(row).fingerprint();
         // Gathered in a loop of their own, in which the cache misses overlap.
         let hashes: Vec<u64> = rows.iter().map(|row| hash(item(row))).collect();
         let mut seen = HashTable::with_capacity(rows.len());
@@ -152,18 +150,18 @@ impl<'a> Cutter<'a> {
     }
 
     /// The sort is stable, so rows stay in id order inside a group.
-    fn sort_by_group(&self, rows: &mut [u32]) {
+    fn sort_by_group(&self, rows: &mut [RowIndex]) {
         if self.has_groups() {
             rows.sort_by_key(|&row| self.row(row).group());
         }
     }
 
-    fn groups<'r>(&self, rows: &'r [u32]) -> impl Iterator<Item = &'r [u32]> {
+    fn groups<'r>(&self, rows: &'r [RowIndex]) -> impl Iterator<Item = &'r [RowIndex]> {
         let has_groups = self.has_groups();
         rows.chunk_by(move |&a, &b| !has_groups || self.row(a).group() == self.row(b).group())
     }
 
-    fn cut_group<'r>(&self, group: &'r [u32]) -> Vec<&'r [u32]> {
+    fn cut_group<'r>(&self, group: &'r [RowIndex]) -> Vec<&'r [RowIndex]> {
         self.campaign
             .chunks
             .cut
@@ -171,22 +169,20 @@ impl<'a> Cutter<'a> {
     }
 
     /// Cuts every row, as the recipe does, and plans each chunk that holds an
-    /// item with no take. `planned` gets the last take number given to each item.
-    fn whole_chunks(
-        &self,
-        work: &mut Work,
-        planned: &mut HashMap<&'a Fingerprint, u32>,
-    ) -> Result<()> {
+    /// item with no take.
+    fn whole_chunks(&self, work: &mut Work) -> Result<()> {
+        // The last take number given to each item.
+        let mut planned: HashMap<&Fingerprint, u32> = HashMap::new();
         let history = self.standing.history;
-        let mut rows = self.standing.catalog.by_id().to_vec();
+        let mut rows: Vec<_> = self.by_id().collect();
         self.sort_by_group(&mut rows);
-        let is_untried = |row: u32| {
+        let is_untried = |row: RowIndex| {
             matches!(
-                self.standing.statuses[row as usize],
+                self.standing.status(row),
                 RowStatus::New | RowStatus::Changed
             )
         };
-        let was_refused = |row: u32| {
+        let was_refused = |row: RowIndex| {
             let newest = history.takes_of(self.row(row).fingerprint()).next();
             newest.is_some_and(|(_, take)| take.state == TakeState::Refused)
         };
@@ -201,8 +197,8 @@ impl<'a> Cutter<'a> {
                 let mut entries = Vec::new();
                 for &row in run.iter().filter(|&&row| !was_refused(row)) {
                     let item = self.row(row).fingerprint();
-                    let is_wanted = |&other: &u32| {
-                        self.standing.statuses[other as usize].is_owed()
+                    let is_wanted = |&other: &RowIndex| {
+                        self.standing.status(other).is_owed()
                             && self.row(other).fingerprint() == item
                     };
                     let is_owed = !planned.contains_key(item)

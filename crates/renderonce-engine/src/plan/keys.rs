@@ -4,19 +4,19 @@
 //! ledger knows needs another: the nth uses `<name>~<n>` as its prefix.
 
 use std::borrow::Cow;
-use std::thread;
 
+use rayon::prelude::*;
 use renderonce_catalog::Catalog;
 use renderonce_keys::{IdempotencyKey, batch_key_of_canonical, job_key_of_canonical, named_key};
 
 use super::chunks::{Chunk, Entry};
-use crate::campaign::Target;
-use crate::error::Result;
-use crate::history::History;
-use crate::ledger::State;
-use crate::{Campaign, Error, ErrorKind};
+use crate::campaign::{Campaign, Target};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::{RowIndex, State};
+use crate::service::target::settings;
+use crate::standing::{History, Standing};
 
-/// Fewer chunks than this are hashed sooner than a thread starts.
+/// Fewer chunks than this are hashed sooner than another thread wakes.
 const CHUNKS_A_THREAD_MIN: usize = 256;
 
 /// The parts of a named key.
@@ -34,13 +34,21 @@ pub(crate) struct Keys<'a> {
     pub(crate) history: &'a History,
 }
 
-impl Keys<'_> {
+impl<'a> Keys<'a> {
+    pub(crate) fn new(campaign: &'a Campaign, standing: &Standing<'a>) -> Self {
+        Self {
+            campaign,
+            catalog: standing.catalog,
+            history: standing.history,
+        }
+    }
+
     /// Gives `entries` the first key that is free. A name is freed only by a
     /// refusal or a release, so a named key may come back spent: a conflict.
     pub(crate) fn chunk(&self, entries: Vec<Entry>, mut name: Option<Name>) -> Result<Chunk> {
         let mut nth = name.as_ref().map_or(1, |name| name.nth);
         loop {
-            let key = self.nth_key(nth, &entries, name.as_ref())?;
+            let key = self.nth_key(nth, entries.iter().map(|entry| entry.row), name.as_ref())?;
             let is_passed_over = self.history.find(key.as_str()).is_some_and(|(_, earlier)| {
                 name.is_none() || matches!(earlier.state, State::Refused | State::Released)
             });
@@ -51,6 +59,10 @@ impl Keys<'_> {
                 return Ok(Chunk {
                     key,
                     name: name.map(Box::new),
+                    settings: settings(
+                        &self.campaign.target,
+                        self.catalog.row(entries[0].row.get()).item(),
+                    ),
                     entries,
                 });
             }
@@ -59,63 +71,56 @@ impl Keys<'_> {
     }
 
     /// A chunk for each run of rows, all of which are owed and have distinct items.
-    pub(super) fn chunks_of_owed(&self, runs: &[&[u32]]) -> Result<Vec<Chunk>> {
-        let keys = *self;
-        let chunks = move |runs: &[&[u32]]| -> Result<Vec<Chunk>> {
-            let entry = |&row: &u32| {
-                let last = match keys.history.snapshot.takes.is_empty() {
-                    true => 0,
-                    false => keys
-                        .history
-                        .last_number(keys.catalog.row(row as usize).fingerprint()),
-                };
-                Entry {
-                    row,
-                    take: last + 1,
-                    is_owed: true,
-                }
+    pub(super) fn chunks_of_owed(&self, runs: &[&[RowIndex]]) -> Result<Vec<Chunk>> {
+        let entry = |&row: &RowIndex| {
+            let last = match self.history.snapshot.takes.is_empty() {
+                true => 0,
+                false => self
+                    .history
+                    .last_number(self.catalog.row(row.get()).fingerprint()),
             };
-            runs.iter()
-                .map(|run| keys.chunk(run.iter().map(entry).collect(), None))
-                .collect()
-        };
-        if runs.len() <= CHUNKS_A_THREAD_MIN {
-            return chunks(runs);
-        }
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        thread::scope(|threads| {
-            let shares = runs.chunks(runs.len().div_ceil(cores).max(CHUNKS_A_THREAD_MIN));
-            let workers: Vec<_> = shares
-                .map(|share| threads.spawn(move || chunks(share)))
-                .collect();
-            let mut all = Vec::with_capacity(runs.len());
-            for worker in workers {
-                all.extend(
-                    worker
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
-                );
+            Entry {
+                row,
+                take: last + 1,
+                is_owed: true,
             }
-            Ok(all)
-        })
+        };
+        let runs = runs.par_iter().with_min_len(CHUNKS_A_THREAD_MIN);
+        let chunks = runs.map(|run| self.chunk(run.iter().map(entry).collect(), None));
+        // In two steps, so that the error is always that of the first row.
+        chunks.collect::<Vec<_>>().into_iter().collect()
     }
 
-    fn nth_key(&self, nth: u32, entries: &[Entry], name: Option<&Name>) -> Result<IdempotencyKey> {
+    /// The key of the nth submission of these rows' items. There is at least one row.
+    pub(crate) fn nth_key(
+        &self,
+        nth: u32,
+        rows: impl Iterator<Item = RowIndex> + Clone,
+        name: Option<&Name>,
+    ) -> Result<IdempotencyKey> {
         let prefix = match nth {
             1 => Cow::from(&self.campaign.name),
             _ => Cow::from(format!("{}~{nth}", self.campaign.name)),
         };
-        let item = |entry: &Entry| entry.row(self.catalog).item();
+        let rows = rows.map(|row| self.catalog.row(row.get()));
+        let row = rows.clone().next().expect("a submission is never empty");
         let key = match (name, &self.campaign.target) {
             (Some(name), _) => named_key(&prefix, &name.group, name.number),
             (None, Target::Format { concurrency, .. }) => {
-                batch_key_of_canonical(&prefix, entries.iter().map(item), *concurrency)
+                batch_key_of_canonical(&prefix, rows.map(|row| row.item()), *concurrency)
             }
-            (None, Target::Model { .. }) => job_key_of_canonical(&prefix, item(&entries[0])),
+            // With no model in it, one item could go to two routes.
+            (
+                None,
+                Target::Job {
+                    model: None,
+                    route: Some(route),
+                },
+            ) => job_key_of_canonical(&format!("{prefix} {route}"), row.item()),
+            (None, Target::Job { .. }) => job_key_of_canonical(&prefix, row.item()),
         };
         // Only a group, which is the users' text, can make a key too long.
         key.map_err(|cause| {
-            let row = entries[0].row(self.catalog);
             let place = format!(
                 "{}, line {}",
                 self.campaign.catalog_path.display(),

@@ -1,133 +1,94 @@
-//! What a render is expected to cost.
+//! What a render is expected to cost: the higher of its estimate and its proven price.
 
 use hashbrown::HashMap;
-use renderonce_sume::{Router, Usd};
-use serde_json::Value;
+use renderonce_sume::Usd;
 
-use super::changes::json;
-use crate::Campaign;
-use crate::campaign::Target;
-use crate::service::{Service, ask};
+use crate::model::{Proof, Quote, Settings};
 
-/// More sets of settings than this means that some member that differs from
-/// row to row was taken to bear on the price. Asking would use up the rate limit.
-const ESTIMATES_MAX: usize = 100;
-
-/// Members of a job that say what to draw, not how dearly.
-const FREE_MEMBERS: [&str; 5] = [
-    "prompt",
-    "negative_prompt",
-    "seed",
-    "metadata",
-    "webhook_url",
-];
-
-pub(crate) enum Prices {
-    Unknown,
+/// The prices that nobody has been charged yet.
+#[derive(Clone)]
+pub(crate) enum Estimates {
+    /// The campaign's `price_usd`.
     Flat(Usd),
-    /// Sume's estimates, by the price-bearing settings.
-    Estimated(HashMap<String, Usd>),
+    /// Sume's own.
+    BySettings(HashMap<Settings, Usd>),
+    /// Why there are none.
+    Unknown(String),
 }
 
-/// Whether the price comes from the service.
-pub(super) fn is_asked(campaign: &Campaign) -> bool {
-    campaign.price.is_none() && matches!(campaign.target, Target::Model { .. })
+#[derive(Clone)]
+pub(crate) struct Prices {
+    pub(crate) estimates: Estimates,
+    pub(crate) proofs: HashMap<Settings, Proof>,
 }
 
 impl Prices {
-    /// The prices of `items`, each given with how many are like it, and their
-    /// total or else why it is unknown.
-    pub(super) fn find<'a>(
-        campaign: &Campaign,
-        items: impl Iterator<Item = (&'a str, usize)>,
-        service: Option<&mut dyn Service>,
-    ) -> (Self, Result<Usd, String>) {
-        let mut items = items.peekable();
-        let found = match (campaign.price, service) {
-            _ if items.peek().is_none() => Ok((Self::Unknown, Usd::ZERO)),
-            (Some(price), _) => Ok((
-                Self::Flat(price),
-                price.times(items.map(|(_, count)| count).sum()),
-            )),
-            _ if !is_asked(campaign) => Err("a Format has no estimate".to_owned()),
-            (_, Some(service)) => estimate(items, service),
-            (_, None) => Err("there is no service to ask".to_owned()),
+    /// Only what the ledger has proven.
+    pub(crate) fn proven(proofs: Vec<Proof>) -> Self {
+        Self {
+            estimates: Estimates::Unknown("nothing is to be priced".into()),
+            proofs: proofs.into_iter().map(|it| (it.settings, it)).collect(),
+        }
+    }
+
+    pub(crate) fn is_proven(&self, settings: Settings) -> bool {
+        self.proofs.contains_key(&settings)
+    }
+
+    fn estimate(&self, settings: Settings) -> Option<Usd> {
+        match &self.estimates {
+            Estimates::Flat(price) => Some(*price),
+            Estimates::BySettings(prices) => prices.get(&settings).copied(),
+            Estimates::Unknown(_) => None,
+        }
+    }
+
+    pub(crate) fn of(&self, settings: Settings) -> Option<Usd> {
+        let proven = self.proofs.get(&settings).map(|proof| proof.price);
+        self.estimate(settings).max(proven)
+    }
+
+    /// What to count a render at that was quoted so.
+    pub(crate) fn at_least(&self, quote: Quote) -> Usd {
+        quote.price.max(self.of(quote.settings).unwrap_or_default())
+    }
+
+    /// The quote for a submission that has none, as its settings were not stored.
+    pub(crate) fn dearest(&self) -> Quote {
+        let estimate = match &self.estimates {
+            Estimates::Flat(price) => Some(*price),
+            Estimates::BySettings(prices) => prices.values().max().copied(),
+            Estimates::Unknown(_) => None,
         };
-        match found {
-            Ok((prices, total)) => (prices, Ok(total)),
-            Err(cause) => (
-                Self::Unknown,
-                Err(format!(
-                    "the price is unknown: {cause}. `price_usd` under [target] gives one"
-                )),
-            ),
+        let proven = self.proofs.values().map(|proof| proof.price).max();
+        let price = estimate.max(proven).unwrap_or_default();
+        Quote {
+            price,
+            ..Quote::default()
         }
     }
 
-    /// The settings that decide an item's price, and that price.
-    pub(crate) fn of(&self, item: &str) -> Option<(String, Usd)> {
-        match self {
-            Self::Unknown => None,
-            Self::Flat(price) => Some((String::new(), *price)),
-            Self::Estimated(prices) => prices
-                .get_key_value(&settings(item))
-                .map(|(settings, price)| (settings.clone(), *price)),
-        }
+    /// The price of so many renders of each of some settings, if all are known.
+    pub(crate) fn total(&self, lots: impl Iterator<Item = (Settings, usize)>) -> Option<Usd> {
+        lots.map(|(settings, count)| Some(self.of(settings)?.times(count)))
+            .sum()
     }
-}
 
-fn estimate<'a>(
-    items: impl Iterator<Item = (&'a str, usize)>,
-    service: &mut dyn Service,
-) -> Result<(Prices, Usd), String> {
-    // In the order of first use, so that the same plan asks the same questions.
-    let mut sets: Vec<(String, &str, usize)> = Vec::new();
-    for (item, count) in items {
-        let settings = settings(item);
-        match sets.iter().position(|set| set.0 == settings) {
-            Some(set) => sets[set].2 += count,
-            None if sets.len() < ESTIMATES_MAX => sets.push((settings, item, count)),
-            None => {
-                return Err(format!(
-                    "the rows have more than {ESTIMATES_MAX} sets of settings"
-                ));
-            }
-        }
+    /// Why that total is unknown, or is not what the estimates say.
+    pub(super) fn remark(
+        &self,
+        mut lots: impl Iterator<Item = (Settings, usize)>,
+    ) -> Option<String> {
+        lots.find_map(|(settings, _)| match (self.estimate(settings), self.of(settings), &self.estimates) {
+            (None, None, Estimates::Unknown(cause)) => Some(format!(
+                "the price is unknown: {cause}. `price_usd` under [target] gives one"
+            )),
+            (None, Some(price), _) => Some(format!("the price is the last real charge, ${price} a render")),
+            (Some(estimate), Some(price), _) if price > estimate => Some(format!(
+                "the last real charge was ${price} a render, so the plan counts that, and not the \
+                 estimate of ${estimate}"
+            )),
+            _ => None,
+        })
     }
-    let mut prices = HashMap::new();
-    let mut total = Usd::ZERO;
-    for (settings, item, count) in sets {
-        let price = ask(
-            service,
-            &Router::estimate(json(item)),
-            2,
-            Router::read_estimate,
-        )
-        .map_err(|cause| format!("Sume gave no estimate ({cause})"))?;
-        total += price.times(count);
-        prices.insert(settings, price);
-    }
-    Ok((Prices::Estimated(prices), total))
-}
-
-/// An item without its prose and its URLs. That a URL is there, and how many, still counts.
-fn settings(item: &str) -> String {
-    fn strip(value: &mut Value) {
-        match value {
-            Value::Object(members) => {
-                members.retain(|name, _| !FREE_MEMBERS.contains(&name.as_str()));
-                members.values_mut().for_each(strip);
-            }
-            Value::Array(elements) => elements.iter_mut().for_each(strip),
-            Value::String(text)
-                if text.len() > 32 || text.contains(' ') || text.contains("://") =>
-            {
-                text.clear()
-            }
-            _ => {}
-        }
-    }
-    let mut item = json(item);
-    strip(&mut item);
-    item.to_string()
 }

@@ -5,20 +5,26 @@ use std::collections::BTreeMap;
 use encoding_rs::WINDOWS_1252;
 use hashbrown::HashMap;
 
-use super::chunks::Chunk;
-use crate::ledger::Scope;
-use crate::standing::Standing;
-use crate::{ChangedMember, Plan};
+use rayon::prelude::*;
 
-pub(super) fn add(
-    plan: &mut Plan,
-    standing: &Standing<'_>,
-    chunks: &[Chunk],
-    sharing: usize,
-    scope: &Scope,
-    scopes: &[(Scope, u64)],
-) {
-    plan.warnings.extend(most_changed(plan));
+use super::chunks::Work;
+use crate::error::Action;
+use crate::model::{Scope, TakeState};
+use crate::report::{ChangedMember, Plan};
+use crate::standing::Standing;
+
+pub(super) fn add(plan: &mut Plan, standing: &Standing<'_>, work: &Work, scopes: &[(Scope, u64)]) {
+    let (
+        scope,
+        Work {
+            chunks, sharing, ..
+        },
+    ) = (&standing.history.scope, work);
+    if let Some(warning) = most_changed(plan) {
+        plan.warnings.push(warning);
+        plan.actions.push(Action::Keep);
+    }
+    count_removed(plan, standing);
     plan.warnings.extend(lost_zeros(standing));
     plan.warnings.extend(garbled(plan));
 
@@ -32,7 +38,7 @@ pub(super) fn add(
             "{extra} of these renders are not owed, and are paid for because `on_edit` sends a chunk whole"
         ));
     }
-    if sharing > 0 {
+    if *sharing > 0 {
         plan.notes.push(match sharing {
             1 => "1 row has the same item as another, and shares its render".to_owned(),
             _ => format!("{sharing} rows have the same item as another, and share its render"),
@@ -61,12 +67,53 @@ pub(super) fn add(
              Renders under another name or target do not count for this one"
         );
         let starts_afresh = plan.spends() && standing.history.snapshot.takes.is_empty();
+        if starts_afresh && *target == scope.target {
+            plan.actions
+                .push(Action::Rename(campaign.clone(), scope.campaign.clone()));
+        }
         (if starts_afresh {
             &mut plan.warnings
         } else {
             &mut plan.notes
         })
         .push(remark);
+    }
+}
+
+/// Counts the rows that have a render and have left the catalog. A feed that broke off half way
+/// looks like that.
+fn count_removed(plan: &mut Plan, standing: &Standing<'_>) {
+    let history = standing.history;
+    // Most takes are shown by the row that they were made for, and need no look-up.
+    let mut users = vec![None; history.snapshot.takes.len()];
+    for row in standing.indexes() {
+        standing
+            .shown(row)
+            .into_iter()
+            .for_each(|take| users[take.get()] = Some(row));
+    }
+    let takes = history.snapshot.takes.par_iter().zip(users);
+    let gone = takes.filter_map(|(take, user)| {
+        let id = history.snapshot.row_id(take);
+        let is_there = || user.is_some_and(|row| standing.row(row).id() == id) || standing.has(id);
+        // Of a product that is still there, only a combination has gone.
+        let is_unused = || {
+            user.is_none()
+                && id
+                    .rsplit_once('@')
+                    .is_none_or(|(product, _)| !standing.has(product))
+        };
+        (take.state == TakeState::Done && !is_there()).then(|| (id, is_unused()))
+    });
+    let gone: HashMap<&str, bool> = gone.collect::<Vec<_>>().into_iter().collect();
+    plan.removed = gone.len();
+    // A row whose render another row shows has only got a new id.
+    let vanished = gone.values().filter(|&&is_unused| is_unused).count();
+    if vanished > (plan.rows.total - plan.rows.new).max(1) {
+        plan.warnings.push(format!(
+            "most of the catalog has vanished: {vanished} rows that have a render are no longer in it. \
+             Check that the file is whole, and that its ids are as they were"
+        ));
     }
 }
 
@@ -79,8 +126,7 @@ fn most_changed(plan: &Plan) -> Option<String> {
     let (member, _) = members.into_iter().max_by_key(|(_, count)| *count)?;
     (changed > done.max(1)).then(|| {
         format!(
-            "most of this campaign would be rendered again: {changed} of {} rows changed, chiefly in `{member}`. \
-             If the old renders will do, `renderonce keep --all` keeps them",
+            "most of this campaign would be rendered again: {changed} of {} rows changed, chiefly in `{member}`",
             changed + done
         )
     })

@@ -3,21 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use renderonce_keys::Fingerprint;
-use renderonce_sume::Artifact;
 
-use crate::ledger::Ending;
+use crate::model::{Ending, File};
 
 pub(crate) const FOLDER: &str = "media";
 const STEM_CHARS_MAX: usize = 48;
 
-/// An artifact that belongs at a path.
-#[derive(Clone, Debug)]
-pub(crate) struct Wanted {
-    pub(crate) artifact: Artifact,
-    pub(crate) path: PathBuf,
-}
-
-/// The path of one of a take's artifacts for the row `id`, inside the results folder.
+/// The path of one of a take's files for the row `id`, inside the results folder.
 ///
 /// The hash tells apart ids that differ only in case, and takes. Where the stem
 /// is not the whole id, very many rows may share it, so the hash is longer.
@@ -26,7 +18,7 @@ pub(crate) fn name(
     item: &Fingerprint,
     take: u32,
     ending: &Ending,
-    artifact: usize,
+    file: usize,
 ) -> PathBuf {
     let safe = |c: char| {
         if c.is_ascii_alphanumeric() || c == '-' {
@@ -41,10 +33,10 @@ pub(crate) fn name(
     }
     let digits = if stem == id { 8 } else { 20 };
     let run_id = ending.run_id.as_deref().unwrap_or_default();
-    let hash = Fingerprint::of(&format!("{item} {take} {artifact} {run_id}\n{id}"));
+    let hash = Fingerprint::of(&format!("{item} {take} {file} {run_id}\n{id}"));
     Path::new(FOLDER).join(format!(
         "{stem}.{hash:.digits$}.{}",
-        extension(&ending.artifacts[artifact])
+        extension(&ending.files[file])
     ))
 }
 
@@ -62,7 +54,10 @@ fn is_device(stem: &str) -> bool {
 }
 
 /// From a fixed list, so that a reply cannot leave a program or a page on the disk.
-fn extension(artifact: &Artifact) -> &'static str {
+fn extension(file: &File) -> &'static str {
+    if file.is_plain_svg {
+        return "svg";
+    }
     const KINDS: [(&str, &str); 14] = [
         ("image/png", "png"),
         ("image/jpeg", "jpg"),
@@ -79,12 +74,12 @@ fn extension(artifact: &Artifact) -> &'static str {
         ("application/x-subrip", "srt"),
         ("application/json", "json"),
     ];
-    let content_type = artifact
+    let content_type = file
         .content_type
         .as_deref()
         .and_then(|text| text.split(';').next())
         .unwrap_or_default();
-    let in_url = artifact
+    let in_url = file
         .url
         .split(['?', '#'])
         .next()
@@ -103,9 +98,9 @@ fn extension(artifact: &Artifact) -> &'static str {
 }
 
 /// Whether the file is there, and as long as it should be where that is known.
-pub(crate) fn is_whole(path: &Path, artifact: &Artifact) -> bool {
+pub(crate) fn is_whole(path: &Path, file: &File) -> bool {
     path.metadata()
-        .is_ok_and(|file| artifact.size_bytes.is_none_or(|size| size == file.len()))
+        .is_ok_and(|found| file.size_bytes.is_none_or(|size| size == found.len()))
 }
 
 #[cfg(test)]
@@ -113,14 +108,15 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::ledger::TakeState;
+    use crate::model::TakeState;
 
     fn named(id: &str, take: u32, url: &str) -> String {
         let ending = Ending {
             position: 0,
             state: TakeState::Done,
             run_id: Some("run".into()),
-            artifacts: vec![serde_json::from_value(serde_json::json!({"url": url})).unwrap()],
+            charged_ms: None,
+            files: vec![serde_json::from_value(serde_json::json!({"url": url})).unwrap()],
             cost: None,
             is_cost_pending: false,
             error: None,

@@ -1,68 +1,99 @@
-//! The real network and clock. Calls run on a thread of their own, so that
-//! they go on while the ledger waits for the disk.
+//! The real network and clocks. Calls to the service run on a thread of their own, so that they go
+//! on while the ledger waits for the disk. Files move on another, whose reads and writes block.
 
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use renderonce_catalog::Upload;
-use renderonce_sume::account::UploadPlace;
-use renderonce_sume::{Client, Media, Outcome, Request};
-use sha2::{Digest, Sha256};
+use renderonce_sume::{Client, Media, MediaFault};
 use tokio::runtime::Runtime;
 use url::{Position, Url};
 
-use super::{Call, Done, Service};
-use crate::error::Result;
-use crate::results::download;
-use crate::{Error, ErrorKind};
+use super::download::{Fetched, Receiver, Wanted};
+use super::{Call, Done, Service, Ticket, upload};
+use crate::error::{Error, ErrorKind, Result};
+use crate::system::{self, Waits};
 
-/// How often a waiting run looks whether it was asked to stop.
+/// How often a waiting command looks whether it was asked to stop.
 const WAIT_MAX: Duration = Duration::from_millis(100);
 
 pub(crate) struct Http {
-    runtime: Runtime,
-    shared: Arc<Shared>,
-    ended: mpsc::Receiver<(u64, Done)>,
+    /// For calls to the service, and for files. `None` only while it is dropped.
+    runtimes: Option<[Runtime; 2]>,
+    hosts: Arc<Hosts>,
+    ending: mpsc::Sender<(Ticket, Done)>,
+    ended: mpsc::Receiver<(Ticket, Done)>,
+    began: Instant,
+    tickets: u64,
+    waits: Waits,
 }
 
-struct Shared {
+struct Hosts {
     client: Client,
     media: Media,
     /// Where a sandbox's files are now, wherever they were when they were made.
     media_url: Option<String>,
-    ended: mpsc::Sender<(u64, Done)>,
 }
 
 impl Http {
-    pub(crate) fn new(client: Client, media_url: Option<&str>) -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build();
-        let runtime = runtime.map_err(|cause| Error::new(ErrorKind::Service, "service", cause))?;
-        let (sender, ended) = mpsc::channel();
-        let media = Media::new(client.origin());
-        let shared = Shared {
-            client,
-            media,
-            media_url: media_url.map(str::to_owned),
-            ended: sender,
+    pub(crate) fn new(client: Client, media_url: Option<&str>, waits: Waits) -> Result<Self> {
+        let runtime = || {
+            let mut builder = tokio::runtime::Builder::new_multi_thread();
+            let runtime = builder.worker_threads(1).enable_all().build();
+            runtime.map_err(|cause| Error::new(ErrorKind::Service, "service", cause))
         };
+        let (ending, ended) = mpsc::channel();
         Ok(Self {
-            runtime,
-            shared: Arc::new(shared),
+            runtimes: Some([runtime()?, runtime()?]),
+            hosts: Arc::new(Hosts {
+                media: Media::new(client.origin()),
+                client,
+                media_url: media_url.map(str::to_owned),
+            }),
+            ending,
             ended,
+            began: Instant::now(),
+            tickets: 0,
+            waits,
         })
     }
 
-    pub(crate) fn call(&mut self, request: Request) -> Outcome {
-        super::call(self, request)
+    /// Runs `work`, and reports its end even if that is a panic.
+    fn spawn(
+        &self,
+        ticket: Ticket,
+        is_file: bool,
+        work: impl Future<Output = Done> + Send + 'static,
+    ) {
+        let Some(runtimes) = &self.runtimes else {
+            return;
+        };
+        let (runtime, ending) = (&runtimes[usize::from(is_file)], self.ending.clone());
+        let task = runtime.spawn(work);
+        runtime.spawn(async move {
+            let done = task.await;
+            let done = done.unwrap_or_else(|panic| Done::Panicked(panic.to_string()));
+            // Nobody listens once the command has stopped.
+            let _ = ending.send((ticket, done));
+        });
+    }
+}
+
+impl Drop for Http {
+    /// A disk or a look-up of a name that hangs must not keep the command from ending.
+    fn drop(&mut self) {
+        for runtime in self.runtimes.take().into_iter().flatten() {
+            runtime.shutdown_timeout(WAIT_MAX);
+        }
     }
 }
 
 impl Service for Http {
     fn now(&self) -> Duration {
-        super::now()
+        self.began.elapsed()
+    }
+
+    fn calendar_ms(&self) -> u64 {
+        system::calendar_ms()
     }
 
     fn jitter(&mut self) -> f64 {
@@ -70,23 +101,40 @@ impl Service for Http {
     }
 
     fn route_of(&self, url: &str) -> Option<String> {
-        self.shared.client.origin().route_of(url)
+        self.hosts.client.origin().route_of(url)
     }
 
-    fn start(&mut self, ticket: u64, call: Call) {
-        let shared = Arc::clone(&self.shared);
-        self.runtime.spawn(async move {
-            let done = match call {
-                Call::Api(request) => Done::Api(shared.client.send(&request).await),
-                Call::Put(place, upload) => Done::Transfer(shared.put(&place, upload).await),
-                Call::Download(files) => Done::Transfer(shared.download(files).await),
-            };
-            // Nobody listens once the run has stopped.
-            let _ = shared.ended.send((ticket, done));
+    fn waits(&self) -> &Waits {
+        &self.waits
+    }
+
+    fn ticket(&mut self) -> Ticket {
+        self.tickets += 1;
+        Ticket(self.tickets)
+    }
+
+    fn start(&mut self, ticket: Ticket, call: Call) {
+        let (hosts, is_file) = (Arc::clone(&self.hosts), !matches!(call, Call::Api(_)));
+        let wait = self.waits.begin(match &call {
+            Call::Api(request) => format!("Sume to answer {}", request.route()),
+            Call::Put(..) | Call::Probe(_) => "an upload".to_owned(),
+            Call::Download(_) => "a download".to_owned(),
+        });
+        self.spawn(ticket, is_file, async move {
+            let _wait = wait;
+            match call {
+                Call::Api(request) => Done::Api(hosts.client.send(&request).await),
+                Call::Put(place, file) => Done::Checked(match upload::pieces(&file) {
+                    Ok(pieces) => hosts.media.upload(&place, file.size_bytes, pieces).await,
+                    Err(fault) => Err(fault),
+                }),
+                Call::Probe(url) => Done::Checked(hosts.media.probe(&hosts.locate(&url)).await),
+                Call::Download(wanted) => Done::Downloaded(hosts.download(wanted).await),
+            }
         });
     }
 
-    fn wait(&mut self, until: Duration) -> Vec<(u64, Done)> {
+    fn wait(&mut self, until: Duration) -> Vec<(Ticket, Done)> {
         let first = self
             .ended
             .recv_timeout(until.saturating_sub(self.now()).min(WAIT_MAX));
@@ -94,30 +142,39 @@ impl Service for Http {
     }
 }
 
-impl Shared {
-    async fn put(&self, place: &UploadPlace, upload: Upload) -> Result<Vec<u64>, String> {
-        let bytes = fs_err::read(&upload.path).map_err(|cause| cause.to_string())?;
-        if hex::encode(Sha256::digest(&bytes)) != upload.sha256 {
-            return Err("the file has changed since the plan was made".into());
+impl Hosts {
+    fn locate(&self, url: &str) -> String {
+        match (&self.media_url, Url::parse(url)) {
+            (Some(base), Ok(url)) => format!("{base}{}", &url[Position::BeforePath..]),
+            _ => url.to_owned(),
         }
-        self.media
-            .upload(place, bytes)
-            .await
-            .map_err(|cause| cause.to_string())?;
-        Ok(vec![upload.size_bytes])
     }
 
-    async fn download(
-        &self,
-        files: Vec<crate::results::files::Wanted>,
-    ) -> Result<Vec<u64>, String> {
-        let mut sizes = Vec::new();
-        for mut file in files {
-            if let (Some(base), Ok(url)) = (&self.media_url, Url::parse(&file.artifact.url)) {
-                file.artifact.url = format!("{base}{}", &url[Position::BeforePath..]);
-            }
-            sizes.push(download::fetch(&self.media, &file).await?);
-        }
-        Ok(sizes)
+    async fn download(&self, wanted: Wanted) -> Result<Fetched, MediaFault> {
+        let url = self.locate(&wanted.file.url);
+        let mut receiver = Receiver::new(wanted)?;
+        self.media
+            .download(&url, |piece| receiver.write(piece))
+            .await?;
+        // A sync takes long enough to stall the other files.
+        let kept = tokio::task::spawn_blocking(move || receiver.finish()).await;
+        kept.map_err(|cause| MediaFault::Local(cause.to_string()))?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_that_panics_is_reported() {
+        let client = Client::new("http://127.0.0.1:9".parse().unwrap(), None).unwrap();
+        let mut http = Http::new(client, None, Waits::default()).unwrap();
+        let ticket = http.ticket();
+        http.spawn(ticket, true, async { panic!("a bug") });
+        let ended = http.ended.recv_timeout(Duration::from_secs(60)).unwrap();
+        assert!(
+            matches!(ended, (own, Done::Panicked(cause)) if own == ticket && cause.contains("a bug"))
+        );
     }
 }

@@ -3,10 +3,10 @@
 
 use serde_json::Value;
 
-use super::{End, Item, Render, artifacts, id};
+use super::{Cost, End, Item, Poll, Render, Status, id, next_poll, render};
+use crate::Error;
 use crate::reply::{describe, whole};
-use crate::request::segment;
-use crate::{Error, Usd};
+use crate::request::{is_plain_route, segment};
 
 const QUEUE: &str = "/v1/format-run-queues/{id}";
 
@@ -53,13 +53,7 @@ impl Routes {
             "cancel" => (&mut self.cancel, "{id}"),
             _ => return Err(Error(format!("there is no route called `{name}`"))),
         };
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "/-_.:~".contains(c);
-        let rest = path.replace(place, "x");
-        if !rest.starts_with('/')
-            || rest.contains("//")
-            || rest.contains("..")
-            || !rest.chars().all(is_plain)
-        {
+        if !is_plain_route(&path.replace(place, "x")) {
             return Err(Error(format!(
                 "the `{name}` route must be a path such as {route}, with no host"
             )));
@@ -105,30 +99,34 @@ impl Routes {
     }
 }
 
-/// A queue's items, and whether it is over.
-pub(super) fn queue(data: &Value) -> Option<(Vec<Item>, bool)> {
-    let item = |entry: &Value| {
-        Some(Item {
+pub(super) fn queue(data: &Value) -> Option<Poll> {
+    let queue = Status::of(data, "status");
+    let mut unknown_word = queue.unknown_word;
+    let mut items = Vec::new();
+    for entry in data["items"].as_array()? {
+        let own = Status::of(entry, "status");
+        // A queue that was cut short takes its unfinished items with it.
+        let end = own.end.or(queue.end.filter(|end| *end != End::Completed));
+        let run_id = id(&entry["run_id"]);
+        items.push(Item {
             index: whole(&entry["index"])?.try_into().ok()?,
-            end: End::of(&entry["status"]),
-            run_id: id(&entry["run_id"]),
+            // In a queue that is over, the run itself tells what an unknown word means.
+            end: end.or(queue.end.and(own.unknown_word.as_ref()).map(|_| End::Other)),
+            run_id,
             error: describe(&entry["error"]),
-        })
-    };
-    let items = data["items"]
-        .as_array()?
-        .iter()
-        .map(item)
-        .collect::<Option<_>>()?;
-    Some((items, End::of(&data["status"]).is_some()))
+        });
+        unknown_word = unknown_word.or(own.unknown_word.filter(|_| end.is_none()));
+    }
+    Some(Poll {
+        items,
+        is_over: queue.end.is_some(),
+        unknown_word,
+        next_poll: next_poll(data),
+    })
 }
 
 pub(super) fn run(data: &Value) -> Option<Render> {
-    Some(Render {
-        end: End::of(&data["status"])?,
-        artifacts: artifacts(&data["artifacts"]),
-        cost: whole(&data["usage"]["billable_amount_usd_micros"]).map(Usd::from_micros),
-        is_cost_pending: false,
-        error: describe(&data["error"]),
+    render(data, &data["artifacts"], |end| {
+        Cost::of_usage(&data["usage"], end)
     })
 }

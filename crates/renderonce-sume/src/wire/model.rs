@@ -1,10 +1,12 @@
 //! Model jobs, as Sume's own clients speak them.
 
+use std::time::SystemTime;
+
 use serde_json::{Value, json};
 
-use super::{Capacity, End, Item, Render, artifacts, id};
-use crate::reply::{describe, dollars, whole};
-use crate::request::segment;
+use super::{Capacity, Cost, Item, Poll, Render, Status, id, next_poll, render, text};
+use crate::reply::{dollars, whole};
+use crate::request::{is_plain_route, segment};
 use crate::{Request, Usd};
 
 const MICROS_A_CENT: f64 = 10_000.0;
@@ -26,38 +28,105 @@ impl Router {
             Self::Video => "/v1/video-router/generate",
         }
     }
+}
 
-    /// Asks Sume's catalog what kind of model this is.
-    pub fn look_up(model: &str) -> Request {
-        Request::get(format!("/v1/open/catalog/{}", segment(model)))
+/// Asks Sume's catalog about a model.
+pub fn look_up(model: &str) -> Request {
+    Request::get(format!("/v1/open/catalog/{}", segment(model)))
+}
+
+/// Reads the `data` that [`look_up`] got: the routes that the model's jobs may go to. A router
+/// stands alone, unless the catalog lists routes and it is not among them.
+pub fn read_routes(data: &Value) -> Option<Vec<String>> {
+    let router = match data["kind"].as_str() {
+        Some("image") => Some(Router::Image.route()),
+        Some("video" | "lipsync" | "captions") => Some(Router::Video.route()),
+        _ => None,
+    };
+    let route = |entry: &Value| {
+        let text = entry.as_str().or(entry["path"].as_str())?;
+        let path = text.strip_prefix("POST ").unwrap_or(text);
+        is_plain_route(path).then(|| path.to_owned())
+    };
+    let listed = data["capabilities"]["routes"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let listed: Vec<String> = listed.filter_map(route).collect();
+    match router {
+        Some(router) if listed.is_empty() || listed.iter().any(|route| route == router) => {
+            Some(vec![router.to_owned()])
+        }
+        _ => (!listed.is_empty()).then_some(listed),
     }
+}
 
-    /// Reads the `data` that [`look_up`](Self::look_up) got.
-    pub fn read(data: &Value) -> Option<Self> {
-        match data["kind"].as_str()? {
-            "image" => Some(Self::Image),
-            "video" | "lipsync" | "captions" => Some(Self::Video),
-            _ => None,
+/// Asks what `job`, a body with its `model`, would cost. It is free.
+pub fn estimate(mut job: Value) -> Request {
+    let model = job
+        .as_object_mut()
+        .and_then(|members| members.remove("model"));
+    Request::free_post(
+        "/v1/open/estimate".into(),
+        json!({"model": model, "input": job}).to_string(),
+    )
+}
+
+/// Reads the `data` that [`estimate`] got.
+pub fn read_estimate(data: &Value) -> Option<Usd> {
+    whole(&data["usd_micros"])
+        .map(Usd::from_micros)
+        .or_else(|| dollars(&data["usd"]))
+}
+
+/// One job in the workspace's list.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Listed {
+    /// The job's id.
+    pub id: String,
+    /// The key that it was sent with.
+    pub key: Option<String>,
+    /// When it was accepted, in milliseconds since 1970.
+    pub created_ms: Option<u64>,
+}
+
+impl Listed {
+    /// A job that is known from elsewhere than the list.
+    pub fn new(id: &str, key: &str) -> Self {
+        Self {
+            id: id.to_owned(),
+            key: Some(key.to_owned()),
+            created_ms: None,
         }
     }
+}
 
-    /// Asks what `job`, a body with its `model`, would cost. It is free.
-    pub fn estimate(mut job: Value) -> Request {
-        let model = job
-            .as_object_mut()
-            .and_then(|members| members.remove("model"));
-        Request::free_post(
-            "/v1/open/estimate".into(),
-            json!({"model": model, "input": job}).to_string(),
-        )
-    }
+/// Asks for a page of the workspace's jobs, newest first.
+pub fn list(cursor: Option<&str>) -> Request {
+    let after = cursor.map_or(String::new(), |it| {
+        format!("&starting_after={}", segment(it))
+    });
+    Request::get(format!("/v1/jobs?limit=100{after}"))
+}
 
-    /// Reads the `data` that [`estimate`](Self::estimate) got.
-    pub fn read_estimate(data: &Value) -> Option<Usd> {
-        whole(&data["usd_micros"])
-            .map(Usd::from_micros)
-            .or_else(|| dollars(&data["usd"]))
-    }
+/// Reads the `data` that [`list`] got: the jobs, and the cursor of the next page.
+pub fn read_list(data: &Value) -> Option<(Vec<Listed>, Option<String>)> {
+    let listed = |job: &Value| {
+        Some(Listed {
+            id: id(&job["id"])?,
+            key: text(&job["idempotency_key"]),
+            created_ms: job["created_at"].as_str().and_then(milliseconds),
+        })
+    };
+    let jobs = data["jobs"].as_array()?.iter().filter_map(listed).collect();
+    Some((jobs, text(&data["next_cursor"]).filter(|it| !it.is_empty())))
+}
+
+fn milliseconds(time: &str) -> Option<u64> {
+    let time = humantime::parse_rfc3339_weak(time).ok()?;
+    let elapsed = time.duration_since(SystemTime::UNIX_EPOCH).ok()?;
+    Some(elapsed.as_millis() as u64)
 }
 
 pub(super) fn job_route(id: &str, suffix: &str) -> String {
@@ -75,28 +144,40 @@ pub(super) fn accepted(data: &Value) -> Option<(String, Option<Usd>, Option<Capa
     Some((id, dollars(&data["usage"]["usd"]), capacity))
 }
 
-pub(super) fn status(id: &str, data: &Value) -> Option<(Vec<Item>, bool)> {
-    let end = End::of(data.get("sume_status")?);
-    Some((
-        vec![Item {
+pub(super) fn status(id: &str, data: &Value) -> Option<Poll> {
+    let Status { end, unknown_word } = Status::of(data, "sume_status");
+    if end.is_none() && !data["sume_status"].is_string() {
+        return None;
+    }
+    Some(Poll {
+        items: vec![Item {
             index: 0,
             end,
             run_id: Some(id.to_owned()),
             error: None,
         }],
-        end.is_some(),
-    ))
+        is_over: end.is_some(),
+        unknown_word,
+        next_poll: next_poll(data),
+    })
 }
 
 pub(super) fn job(job: &Value) -> Option<Render> {
-    let usage = &job["usage_summary"];
-    let is_final = usage["final"] == true;
-    let cents = usage["captured_usd_cents"].as_f64().filter(|_| is_final);
-    Some(Render {
-        end: End::of(&job["status"])?,
-        artifacts: artifacts(&job["result"]["artifacts"]),
-        cost: cents.map(|cents| Usd::from_micros((cents * MICROS_A_CENT).round() as u64)),
-        is_cost_pending: !is_final,
-        error: describe(&job["error"]),
+    let summary = &job["usage_summary"];
+    let cents = summary["captured_usd_cents"].as_f64();
+    let in_cents = cents.map(|cents| Usd::from_micros((cents * MICROS_A_CENT).round() as u64));
+    render(job, &job["result"]["artifacts"], |end| {
+        // Cents are rounded up, so the amount in millionths is the better one.
+        match (
+            Cost::of_usage(&job["usage"], end),
+            summary["final"].as_bool(),
+            in_cents,
+        ) {
+            (_, Some(false), _) => Cost::Pending,
+            (Cost::Stated(exact), ..) if job["usage"]["status"].is_string() => Cost::Stated(exact),
+            (_, Some(true), Some(rounded)) => Cost::Stated(rounded),
+            (Cost::Pending, ..) => Cost::Pending,
+            _ => Cost::Missing,
+        }
     })
 }

@@ -23,6 +23,6 @@ impl Args {
         let script = String::from_utf8_lossy(&script);
         context
             .output
-            .data(&json!({"script": script}), |page| page.own_text(&script))
+            .answer(&json!({"script": script}), |page| page.own_text(&script))
     }
 }

@@ -18,7 +18,10 @@ pub(crate) struct Args {}
 impl Args {
     pub(super) fn run(self, Context { common, output, .. }: &Context) -> Result {
         let setup = setup::engine(common, Need::Checkup)?;
-        let diagnosis = meter::during("Checking", || setup.engine.doctor());
+        let mut diagnosis = meter::during("Checking", || setup.engine.doctor());
+        for check in &mut diagnosis.checks {
+            check.hint = output.hint_text(check.hint.as_deref(), &check.actions);
+        }
         output.data_or_error(&diagnosis, diagnosis.check(), |page| {
             for check in &diagnosis.checks {
                 let (tone, label) = match check.verdict {
@@ -33,10 +36,10 @@ impl Args {
                     format_args!("{}: {}", check.name, check.message),
                 );
                 for detail in &check.details {
-                    page.labelled(Tone::Plain, "         - ", output.with_flags(detail));
+                    page.labelled(Tone::Plain, "         - ", detail);
                 }
                 if let Some(hint) = &check.hint {
-                    page.labelled(Tone::Strong, "         hint: ", output.with_flags(hint));
+                    page.labelled(Tone::Strong, "         hint: ", hint);
                 }
             }
             if let Some(line) = &diagnosis.routes_line {

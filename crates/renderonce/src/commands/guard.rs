@@ -62,7 +62,7 @@ impl Args {
 
         interrupt.defer();
         let url = format!("http://{address}");
-        output.data(&json!({"url": url}), |page| page.verbatim(&url))?;
+        output.answer(&json!({"url": url}), |page| page.verbatim(&url))?;
         terminal::tell(|page| {
             if !address.ip().is_loopback() {
                 let warning = "this address is not loopback, so API keys will cross the network as plain HTTP.";

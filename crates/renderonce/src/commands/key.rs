@@ -96,13 +96,13 @@ impl Command {
                     report["warning"] = PLACEHOLDER.into();
                     terminal::tell(|page| page.labelled(Tone::Caution, "warning: ", PLACEHOLDER));
                 }
-                return output.data(&report, |page| page.line("The key is valid."));
+                return output.answer(&report, |page| page.line("The key is valid."));
             }
         };
         let key = key.map_err(|cause| {
             invalid_key(&cause).with_hint("name the work in a short word, as in bf26")
         })?;
-        output.data(&json!({"key": key.as_str()}), |page| page.verbatim(&key))
+        output.answer(&json!({"key": key.as_str()}), |page| page.verbatim(&key))
     }
 }
 

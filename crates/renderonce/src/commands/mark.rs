@@ -2,7 +2,7 @@
 
 use renderonce_engine::{Engine, Marked, Rows};
 
-use crate::views::{self, count};
+use crate::views::{self, Failures, count};
 use crate::{Context, Result, meter, setup};
 
 /// Mark failed rows for another take
@@ -29,8 +29,9 @@ pub(crate) struct Retry {
 #[command(after_help = "\
 Example:
   renderonce redo A-100 A-101
-  renderonce redo --all")]
-#[group(required = true, multiple = false)]
+  renderonce redo --all
+  renderonce redo --undo A-100")]
+#[command(group = clap::ArgGroup::new("rows").args(["ids", "all"]).required(true))]
 pub(crate) struct Redo {
     /// The rows' ids, after `--` if one starts with a dash
     #[arg(value_name = "ID")]
@@ -38,6 +39,9 @@ pub(crate) struct Redo {
     /// Every finished row, as after a change to the Format itself
     #[arg(long)]
     all: bool,
+    /// Take back the mark, or a new take that failed: the row is done again, with its last good take
+    #[arg(long)]
+    undo: bool,
 }
 
 /// Accept the renders that changed rows already have
@@ -74,7 +78,16 @@ impl Retry {
 
 impl Redo {
     pub(super) fn run(self, context: &Context) -> Result {
-        mark(context, Engine::redo, self.all, &self.ids, MARKED)
+        match self.undo {
+            true => mark(
+                context,
+                Engine::undo_redo,
+                self.all,
+                &self.ids,
+                "taken back",
+            ),
+            false => mark(context, Engine::redo, self.all, &self.ids, MARKED),
+        }
     }
 }
 
@@ -98,6 +111,6 @@ fn mark(
         page.line(format_args!("{} {outcome}.", count(marked.marked, "row")));
         views::rows(page, &marked.rows);
     })?;
-    output.suggest(&views::next_steps(&marked.rows));
+    output.suggest(&views::next_steps(&marked.rows, Failures::Unknown));
     Ok(())
 }

@@ -1,21 +1,28 @@
-use crate::args::RowArgs;
+use std::path::PathBuf;
+
+use crate::args::{RowArgs, shell_path};
 use crate::setup::{self, Need};
-use crate::{Context, Result, meter, views};
+use crate::views::Failures;
+use crate::{Context, Result, meter, terminal, views};
 
 /// Show what `run` would pay for, and why
 ///
-/// It spends nothing and writes nothing. It needs no API key, and for a Format no network.
+/// It spends nothing, and needs no API key.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
   renderonce plan
+  renderonce plan --out plan.json
   renderonce plan --show A-100")]
 pub(crate) struct Args {
     #[command(flatten)]
     rows: RowArgs,
     /// Print one row's item and history instead
-    #[arg(long, value_name = "ID", allow_hyphen_values = true, conflicts_with_all = ["limit", "only"])]
+    #[arg(long, value_name = "ID", allow_hyphen_values = true, conflicts_with_all = ["limit", "only", "sample", "out"])]
     show: Option<String>,
+    /// Save the plan, for someone to approve and for `run --plan` to carry out
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
 }
 
 impl Args {
@@ -25,16 +32,25 @@ impl Args {
             let history = meter::during("Reading the catalog", || setup.engine.show(id))?;
             return output.data(&history, |page| views::history(page, &history));
         }
-        let plan = meter::during("Planning", || setup.engine.plan(&self.rows.selection()))?;
-        // Freeing a million submissions takes longer than the exit that follows.
-        let plan = std::mem::ManuallyDrop::new(plan);
-        let outcome = plan.check(self.rows.skip_invalid);
-        output.data_or_error(&*plan, outcome, |page| views::plan(page, &plan, output))?;
-        if plan.spends() {
-            output.suggest(&[("To carry this out", self.rows.run_command())]);
-        } else {
-            output.suggest(&views::next_steps(&plan.rows));
+        let (selection, skip_invalid) = (self.rows.selection(), self.rows.skip_invalid);
+        let plan = meter::during("Planning", || match &self.out {
+            Some(path) => setup.engine.save_plan(&selection, skip_invalid, path),
+            None => setup.engine.plan(&selection),
+        })?;
+        if terminal::is_quiet() {
+            output.warn(&plan.warnings);
         }
+        output.data_or_error(&plan, plan.check(skip_invalid), |page| {
+            views::plan(page, &plan, output)
+        })?;
+        output.suggest(&match self.out {
+            Some(path) => vec![(
+                "It is saved. To carry it out, and no more",
+                format!("run --plan {}", shell_path(&path.to_string_lossy())),
+            )],
+            None if plan.spends() => vec![("To carry this out", self.rows.run_command())],
+            None => views::next_steps(&plan.rows, Failures::Unknown),
+        });
         Ok(())
     }
 }

@@ -4,25 +4,32 @@ use serde_json::json;
 
 use super::run::Watcher;
 use crate::setup::{self, Need};
+use crate::views::count;
 use crate::{Context, Result};
 
-/// Settle a submission that is in doubt or in conflict
+/// Settle a submission that is in doubt, or that never ends
 ///
 /// Look at the account first, to see whether the service has the work. `status` lists the keys.
 /// Only `run` spends.
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("how").required(true))]
+#[command(group = ArgGroup::new("which").required(true))]
 #[command(after_help = "\
 Example:
-  renderonce resolve bf26-chunk-2 --replay
-  renderonce resolve bf26-chunk-2 --id q_8f31")]
+  renderonce resolve bf26-chunk-2 --id q_8f31
+  renderonce resolve --all --release")]
 pub(crate) struct Args {
-    /// The submission's key
-    key: String,
-    /// Have `run` send it again as stored: free, if the service still knows the key
+    /// The submission's key, or enough of its start to tell it from the others
+    #[arg(group = "which")]
+    key: Option<String>,
+    /// Every submission that is in doubt; with --release, those that are stuck too
+    #[arg(long, group = "which", conflicts_with = "id")]
+    all: bool,
+    /// Have `run` send it again as stored: paid twice, if the service got it and has forgotten
+    /// the key, or if the API key is another
     #[arg(long, group = "how")]
     replay: bool,
-    /// Give it up, so that its items are owed: paid twice, if the service did get it
+    /// Give it up, so that its unfinished items are owed: paid twice, if the service did get it
     #[arg(long, group = "how")]
     release: bool,
     /// Follow this queue or job, which the service made for it
@@ -53,16 +60,23 @@ impl Args {
             ),
         };
         let setup = setup::engine(&context.common, need)?;
-        setup.engine.resolve(
-            &self.key,
+        let keys = setup.engine.resolve_keys(
+            self.key.as_deref(),
             &resolution,
             &mut Watcher::new(context, "Resolving"),
         )?;
-        context
-            .output
-            .data(&json!({"key": self.key, "resolution": name}), |page| {
-                page.line(format_args!("{} {outcome}.", self.key));
-            })?;
+        let key = keys.first().filter(|_| !self.all);
+        context.output.data(
+            &json!({"key": key, "keys": keys, "resolution": name}),
+            |page| match key {
+                Some(key) => page.line(format_args!("{key} {outcome}.")),
+                None if keys.is_empty() => page.line("There is nothing to resolve."),
+                None => page.line(format_args!(
+                    "{}: each {outcome}.",
+                    count(keys.len(), "submission")
+                )),
+            },
+        )?;
         context.output.suggest(&[("To go on", "run".into())]);
         Ok(())
     }

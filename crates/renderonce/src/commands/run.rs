@@ -1,4 +1,5 @@
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use renderonce_engine::{Error, ErrorKind, Event, Observer, Plan, RunOptions, Summary, Usd};
@@ -9,25 +10,30 @@ use crate::args::RowArgs;
 use crate::meter::Meter;
 use crate::setup::{self, Need};
 use crate::terminal::{self, Tone};
+use crate::views::Failures;
 use crate::{Context, Result, views};
 
 /// Plan, ask, submit, wait and download
 ///
-/// It is always safe to repeat: after a crash, a time-out or Ctrl-C, the same command resumes,
-/// and nothing is paid for twice. The API key comes from SUME_API_KEY, or else from the config
+/// It is always safe to repeat: after a crash, a time-out or Ctrl-C, nothing is paid for twice.
+/// A repeated `--limit N` buys N more, and `--limit 0` only finishes. The API key comes from SUME_API_KEY, or else from the config
 /// file of Sume's own CLI.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
   renderonce run --sandbox
   renderonce run --limit 3
-  renderonce run --yes --max-usd 100 --timeout 2h")]
+  renderonce run --yes --max-usd 100 --timeout 2h
+  renderonce run --plan plan.json --quiet")]
 pub(crate) struct Args {
     /// Spend without asking
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
     rows: RowArgs,
+    /// Pay only for what this saved plan shows, up to its price, without asking
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
     /// Refuse a plan of more than N renders
     #[arg(long, value_name = "N")]
     max_renders: Option<usize>,
@@ -61,10 +67,16 @@ impl Args {
             interrupt,
         } = context;
         output.set_unsent(true);
+        output.hints().is_limited = self.rows.limit.is_some_and(|limit| limit > 0);
+        if let Some(timeout) = self.timeout {
+            interrupt.exit_after(timeout, output.clone());
+        }
         let setup = setup::engine(common, Need::Account)?;
         let mut options = RunOptions::default();
         options.selection = self.rows.selection();
-        options.skip_invalid = self.rows.skip_invalid;
+        options.skip_invalid =
+            self.rows.skip_invalid || self.plan.is_some() || self.rows.limit == Some(0);
+        options.plan.clone_from(&self.plan);
         options.max_renders = self.max_renders;
         options.max_usd = self.max_usd;
         options.no_wait = self.no_wait;
@@ -73,7 +85,7 @@ impl Args {
         options.stop = interrupt.stop();
 
         let mut watcher = Watcher::new(context, "Planning");
-        watcher.has_consent = self.yes || common.sandbox;
+        watcher.has_consent = self.yes || common.sandbox || self.plan.is_some();
         let outcome = setup.engine.run(&options, &mut watcher);
         let refusal = watcher.refusal.take();
         drop(watcher);
@@ -86,12 +98,15 @@ impl Args {
             summary: &summary,
             sandbox_bill: bill.as_ref(),
         };
-        terminal::tell(|page| page.verbatim(""));
+        terminal::mention(|page| page.verbatim(""));
         // After an error, its hint is what to do next.
         output.data_or_error(&report, outcome, |page| {
             views::summary(page, &summary, bill.as_ref(), output);
         })?;
-        output.suggest(&views::next_steps(&summary.status.rows));
+        output.suggest(&views::next_steps(
+            &summary.status.rows,
+            Failures::of(&summary.status),
+        ));
         Ok(())
     }
 }
@@ -150,12 +165,16 @@ impl Observer for Watcher<'_> {
         } = self.context;
         match event {
             Event::WaitingForLock => {
-                terminal::tell(|page| page.line("Another run of this campaign is under way."));
+                terminal::mention(|page| page.line("Another run of this campaign is under way."));
                 self.show("Waiting for it to end");
             }
             Event::Planned(plan) => {
                 self.meter = None;
-                terminal::tell(|page| views::plan(page, plan, output));
+                // Whoever is asked to pay must see what for.
+                match terminal::is_quiet() && (self.has_consent || !plan.spends()) {
+                    true => terminal::tell(|page| views::plan_warnings(page, plan)),
+                    false => terminal::tell(|page| views::plan(page, plan, output)),
+                }
                 self.show("Checking");
             }
             Event::Started => {
@@ -165,9 +184,11 @@ impl Observer for Watcher<'_> {
             }
             Event::Progress(progress) => self.meter.iter().for_each(|meter| meter.update(progress)),
             Event::Notice(text) => {
-                terminal::tell(|page| {
-                    page.labelled(Tone::Caution, "note: ", output.with_flags(text))
-                });
+                terminal::mention(|page| page.labelled(Tone::Caution, "note: ", text))
+            }
+            Event::Warning(text) => output.warn(&[text]),
+            Event::Offer(action) => {
+                terminal::tell(|page| output.offer(page, "  hint: ", std::slice::from_ref(action)))
             }
             _ => {}
         }

@@ -37,7 +37,7 @@ impl Args {
     ) -> Result {
         let server = setup::serve_sandbox(self.listen, self.state.as_deref(), *self.switches)?;
         interrupt.defer();
-        output.data(&json!({"url": server.url()}), |page| {
+        output.answer(&json!({"url": server.url()}), |page| {
             page.verbatim(server.url())
         })?;
         terminal::tell(|page| {
@@ -49,6 +49,6 @@ impl Args {
             // The one document had to come first.
             terminal::tell(|page| views::bill(page, &bill));
         }
-        output.data(&bill, |page| views::bill(page, &bill))
+        output.answer(&bill, |page| views::bill(page, &bill))
     }
 }

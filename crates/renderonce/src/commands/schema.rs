@@ -16,6 +16,6 @@ impl Args {
         let schema = Campaign::schema();
         context
             .output
-            .data(&schema, |page| page.own_text(&format!("{schema:#}\n")))
+            .answer(&schema, |page| page.own_text(&format!("{schema:#}\n")))
     }
 }

@@ -1,4 +1,5 @@
 use crate::setup::{self, Need};
+use crate::views::Failures;
 use crate::{Context, Result, meter, views};
 
 /// Show where the rows stand, and what has been spent
@@ -22,7 +23,7 @@ impl Args {
         let setup = setup::engine(common, need)?;
         let status = meter::during("Reading the ledger", || setup.engine.status())?;
         output.data(&status, |page| views::status(page, &status, output))?;
-        output.suggest(&views::next_steps(&status.rows));
+        output.suggest(&views::next_steps(&status.rows, Failures::of(&status)));
         Ok(())
     }
 }

@@ -11,6 +11,9 @@ pub(crate) fn history(page: &mut Page, row: &RowHistory) {
         "Row ",
         format_args!("{}, line {}: {}", row.id, row.line, words(row.status)),
     );
+    if let Some(reason) = &row.reason {
+        return page.labelled(Tone::Plain, "  ", reason);
+    }
     page.heading("Item:");
     for line in format!("{:#}", row.item).lines() {
         page.verbatim(format_args!("  {line}"));
@@ -31,16 +34,23 @@ pub(crate) fn history(page: &mut Page, row: &RowHistory) {
         let cost = take
             .cost_usd
             .map_or(String::new(), |cost| format!(", ${cost}"));
+        let verdict = take
+            .verdict
+            .map_or(String::new(), |it| format!(", {}", it.as_str()));
         let marked = if take.marked {
             ", marked for another"
         } else {
             ""
         };
         page.verbatim(format_args!(
-            "  take {} of {item}: {}{cost}{marked}",
+            "  take {} of {item}: {}{cost}{verdict}{marked}",
             take.take,
             words(take.status)
         ));
+        page.verbatim(format_args!("    take id {}", take.take_id));
+        if let Some(reason) = &take.reason {
+            page.labelled(Tone::Plain, "    reason: ", reason);
+        }
         page.verbatim(format_args!("    key {}", take.key));
         for url in &take.urls {
             page.verbatim(format_args!("    {url}"));

@@ -1,9 +1,9 @@
 //! A plan: warnings, counts, what changed and why, doubts, and then what will be paid for.
 
-use renderonce_engine::{ChangedMember, Plan, Planned};
+use renderonce_engine::{ChangedMember, ChangedRow, Plan, Planned};
 use serde_json::Value;
 
-use super::{count, doubts, list, more, number, rows, short, span};
+use super::{LISTED, budget, count, doubts, list, more, number, rows, short, span, waits};
 use crate::output::Output;
 use crate::terminal::{Page, Tone};
 
@@ -15,10 +15,29 @@ const VALUE_CHARS: usize = 70;
 /// How much of two long values is kept before the place where they differ.
 const LEAD_CHARS: usize = 20;
 
-pub(crate) fn plan(page: &mut Page, plan: &Plan, output: &Output) {
+/// What must be read even by whoever wants no plan.
+pub(crate) fn plan_warnings(page: &mut Page, plan: &Plan) {
     for warning in &plan.warnings {
-        page.labelled(Tone::Caution, "warning: ", output.with_flags(warning));
+        page.labelled(Tone::Caution, "warning: ", warning);
     }
+    let left_out = plan.left_out.as_deref().unwrap_or_default();
+    list(
+        page,
+        "Left out, as the saved plan does not cover them:",
+        left_out,
+        left_out.len(),
+        |page, row| {
+            page.labelled(
+                Tone::Caution,
+                "  - ",
+                format_args!("{}: {}", short(&row.id, 60), row.reason),
+            );
+        },
+    );
+}
+
+pub(crate) fn plan(page: &mut Page, plan: &Plan, output: &Output) {
+    plan_warnings(page, plan);
     page.gap();
     let sheet = plan
         .sheet
@@ -29,31 +48,29 @@ pub(crate) fn plan(page: &mut Page, plan: &Plan, output: &Output) {
         "Campaign ",
         format_args!("{}, on {}{sheet}", plan.campaign, plan.target),
     );
-    rows(page, &plan.rows);
-    for note in &plan.notes {
-        page.labelled(Tone::Strong, "note: ", output.with_flags(note));
+    if let (Some(products), Some(combinations)) = (plan.products, plan.combinations) {
+        let (products, combinations) = (
+            count(products, "product"),
+            count(combinations, "combination"),
+        );
+        page.line(format_args!(
+            "{products}, {combinations}, {}",
+            count(plan.rows.total, "render")
+        ));
     }
-
-    list(
-        page,
-        "Changed:",
-        &plan.changes,
-        plan.rows.changed,
-        |page, row| {
-            page.labelled(Tone::Caution, "  ~ ", short(&row.id, VALUE_CHARS));
-            row.members
-                .iter()
-                .take(MEMBERS_LISTED)
-                .for_each(|member| change(page, member));
-            if let Some(more @ 1..) = row.members.len().checked_sub(MEMBERS_LISTED) {
-                page.labelled(
-                    Tone::Plain,
-                    "      ",
-                    format_args!("… and {}", count(more, "more member")),
-                );
-            }
-        },
-    );
+    rows(page, &plan.rows);
+    if plan.removed > 0 {
+        page.line(format_args!(
+            "{} with a render left the catalog.",
+            count(plan.removed, "row")
+        ));
+    }
+    for note in &plan.notes {
+        page.labelled(Tone::Strong, "note: ", note);
+    }
+    output.offer(page, "hint: ", &plan.actions);
+    changes(page, plan);
+    waits(page, &plan.waiting, plan.rows.waiting);
     list(
         page,
         "Invalid:",
@@ -100,6 +117,49 @@ pub(crate) fn plan(page: &mut Page, plan: &Plan, output: &Output) {
     }
     page.gap();
     page.labelled(Tone::Strong, "Plan: ", total(plan));
+    budget(page, plan.budget.as_ref());
+}
+
+/// A product's combinations stand together, with the changes of the first.
+fn changes(page: &mut Page, plan: &Plan) {
+    let products: Vec<&[ChangedRow]> = plan
+        .changes
+        .chunk_by(|a, b| a.product == b.product)
+        .take(LISTED)
+        .collect();
+    if !products.is_empty() {
+        page.heading("Changed:");
+    }
+    for rows in &products {
+        let (first, others) = (&rows[0], rows.len() - 1);
+        let name = match others {
+            0 => short(&first.id, VALUE_CHARS),
+            _ => format!(
+                "{}, in {}",
+                short(&first.product, 50),
+                count(rows.len(), "combination")
+            ),
+        };
+        page.labelled(Tone::Caution, "  ~ ", name);
+        first
+            .members
+            .iter()
+            .take(MEMBERS_LISTED)
+            .for_each(|member| change(page, member));
+        if let Some(more @ 1..) = first.members.len().checked_sub(MEMBERS_LISTED) {
+            page.labelled(
+                Tone::Plain,
+                "      ",
+                format_args!("… and {}", count(more, "more member")),
+            );
+        }
+    }
+    more(
+        page,
+        plan.rows
+            .changed
+            .saturating_sub(products.iter().map(|rows| rows.len()).sum()),
+    );
 }
 
 /// `230 renders, about $92.00`, for the question before a run.

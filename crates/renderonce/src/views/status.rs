@@ -3,7 +3,7 @@
 use renderonce_engine::{RowCounts, Status, Summary};
 use renderonce_sandbox::Bill;
 
-use super::{count, doubts, failures, rows, tally};
+use super::{budget, count, doubts, failures, rows, tally, waits};
 use crate::output::{Output, Step};
 use crate::terminal::{Page, Tone};
 
@@ -56,8 +56,27 @@ pub(crate) fn bill(page: &mut Page, bill: &Bill) {
     page.line(format_args!("The sandbox's bill, in all: {bill}"));
 }
 
+/// What to advise for failed rows.
+#[derive(Clone, Copy)]
+pub(crate) enum Failures {
+    Retry,
+    /// Some were completed, and a free read may still find their files.
+    ReadAgain,
+    Unknown,
+}
+
+impl Failures {
+    pub(crate) fn of(status: &Status) -> Self {
+        if status.files_may_come {
+            Self::ReadAgain
+        } else {
+            Self::Retry
+        }
+    }
+}
+
 /// What would bring the rows that are not done nearer to it.
-pub(crate) fn next_steps(rows: &RowCounts) -> Vec<Step> {
+pub(crate) fn next_steps(rows: &RowCounts, failures: Failures) -> Vec<Step> {
     let mut steps = Vec::new();
     if rows.invalid > 0 {
         steps.push((
@@ -75,14 +94,21 @@ pub(crate) fn next_steps(rows: &RowCounts) -> Vec<Step> {
     } else if rows.running > 0 {
         steps.push((
             "To wait for the running rows, and download them",
-            run.to_owned(),
+            "run --limit 0".to_owned(),
         ));
     }
     if rows.failed > 0 {
-        steps.push((
-            "To mark the failed rows for another take",
-            "retry".to_owned(),
-        ));
+        steps.push(match failures {
+            Failures::Retry => (
+                "To mark the failed rows for another take",
+                "retry".to_owned(),
+            ),
+            Failures::ReadAgain => (
+                "To ask again for the files that have not come",
+                "run --limit 0".to_owned(),
+            ),
+            Failures::Unknown => ("To see why rows failed", "status".to_owned()),
+        });
     }
     if rows.done > 0 && steps.is_empty() && rows.in_doubt == 0 {
         steps.push((
@@ -102,6 +128,8 @@ fn spent(page: &mut Page, status: &Status) {
 }
 
 fn troubles(page: &mut Page, status: &Status, output: &Output) {
+    budget(page, status.budget.as_ref());
     failures(page, "Failed:", &status.failures, status.rows.failed);
+    waits(page, &status.waiting, status.rows.waiting);
     doubts(page, &status.doubts, output);
 }

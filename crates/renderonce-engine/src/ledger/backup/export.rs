@@ -1,22 +1,25 @@
 //! Writing a backup.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::fs;
+use std::io::{self, Write};
 use std::path::Path;
 
 use serde::Serialize;
 
 use super::Backup;
-use super::format::{Header, Line, Record, VERSION};
-use crate::error::{Error, ErrorKind, Result};
+use super::format::{Header, Line, VERSION};
+use super::record::Record;
+use crate::error::{Action, Error, ErrorKind, Result};
 use crate::ledger::driver::Driver;
 use crate::ledger::reader::{self, Reader};
-use crate::ledger::{Access, Location, Scope, fault, rows, sqlite};
+use crate::ledger::{Access, Location, fault, sqlite};
+use crate::model::{Change, Scope};
+use crate::system::{self, Waits, write_whole};
 
 /// How many submissions are held at once, to share their round trips.
 const PAGE: usize = 64;
 
-pub(in crate::ledger) fn export(location: &Location, path: &Path) -> Result<Backup> {
+pub(crate) fn export(location: &Location, path: &Path, waits: &Waits) -> Result<Backup> {
     let failure = |error| failure(path, &error);
     if let Some(what) = occupant(location, path).map_err(failure)? {
         let message = format!("{} is {what}, so it was not written over", path.display());
@@ -24,38 +27,22 @@ pub(in crate::ledger) fn export(location: &Location, path: &Path) -> Result<Back
             .with_hint("give the backup another name, such as `ledger.jsonl`"));
     }
     // An empty backup in the place of a good one would lose the ledger for good.
-    let Some(mut store) = location.existing(Access::Read)? else {
+    let Some(mut ledger) = location.existing(Access::Read, waits)? else {
         let message = format!("there is no ledger at {location} to export");
-        return Err(fault::storage(
-            message,
-            "check `--ledger`; the first `run` makes a ledger",
-        ));
+        return Err(
+            fault::storage(message, "the first run makes a ledger").offering([Action::NameLedger])
+        );
     };
 
-    let target = sqlite::resolve(path).map_err(failure)?;
-    let folder = target.parent().unwrap_or(&target);
-    fs::create_dir_all(folder).map_err(failure)?;
-    let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
-    let draft = draft.map_err(failure)?;
-    let mut output = Output {
-        file: BufWriter::new(draft.as_file()),
-        path,
-        lines: 0,
-        backup: Backup::default(),
-    };
-    store.transaction(Access::Read, |driver| output.ledger(driver))?;
-    output
-        .file
-        .flush()
-        .and_then(|()| draft.as_file().sync_all())
-        .map_err(failure)?;
-    let backup = output.backup;
-    drop(output);
-    draft
-        .persist(&target)
-        .map_err(|error| failure(error.error))?;
-    sqlite::sync_folder(folder);
-    Ok(backup)
+    write_whole(&sqlite::resolve(path).map_err(failure)?, |file| {
+        let mut output = Output {
+            file,
+            lines: 0,
+            backup: Backup::default(),
+        };
+        ledger.transaction(Access::Read, |driver| output.ledger(driver))?;
+        Ok(output.backup)
+    })
 }
 
 /// What is at `path` that must stay.
@@ -78,8 +65,7 @@ fn failure(path: &Path, cause: &io::Error) -> Error {
 }
 
 struct Output<'a> {
-    file: BufWriter<&'a File>,
-    path: &'a Path,
+    file: &'a mut system::Output,
     lines: u64,
     backup: Backup,
 }
@@ -90,7 +76,7 @@ impl Output<'_> {
         let written = serde_json::to_writer(&mut self.file, line).map_err(io::Error::from);
         written
             .and_then(|()| self.file.write_all(b"\n"))
-            .map_err(|it| failure(self.path, &it))
+            .map_err(Error::file)
     }
 
     fn ledger(&mut self, driver: &mut dyn Driver) -> Result<()> {
@@ -117,29 +103,29 @@ impl Output<'_> {
     }
 
     fn scope(&mut self, reader: &mut Reader, Scope { campaign, target }: Scope) -> Result<()> {
-        self.line(&Line::Scope { campaign, target })?;
+        let undated_until_ms = reader.undated_until_ms()?;
+        self.line(&Line::Scope {
+            campaign,
+            target,
+            undated_until_ms,
+        })?;
         for first in (1..=reader.last_number()?).step_by(PAGE) {
             for (_, record) in Record::read(reader, &(first..=first + PAGE as i64 - 1))? {
-                if !rows::is_unsent(&record.submission()) {
+                if !record.submission().is_unsent() {
                     self.backup.submissions += 1;
                     self.backup.takes += record.takes.len() as u64;
                     self.line(&Line::Submission(record.into()))?;
                 }
             }
         }
-        reader.keeps(|keep| {
-            let (item, render) = (keep.item.into(), keep.render.into());
-            self.line(&Line::Keep {
-                row_id: keep.row_id,
-                item,
-                render,
-            })
-        })?;
-        reader.aliases(|it| {
-            self.line(&Line::Alias {
-                row_id: it.row_id,
-                item: it.item.into(),
-            })
-        })
+        let keeps = reader.keeps()?.into_iter().map(Change::Keep);
+        let records = keeps
+            .chain(reader.aliases()?.into_iter().map(Change::Alias))
+            .chain(reader.verdicts()?.into_iter().map(Change::Verdict))
+            .chain(reader.proofs()?.into_iter().map(Change::Prove))
+            .chain(reader.published()?.into_iter().map(Change::Publish));
+        records
+            .filter_map(Line::of_record)
+            .try_for_each(|line| self.line(&line))
     }
 }

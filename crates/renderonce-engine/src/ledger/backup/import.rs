@@ -8,28 +8,32 @@ use std::path::Path;
 use super::Backup;
 use super::format::{Header, Line, VERSION};
 use super::merge::{Merged, merge};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Action, Error, ErrorKind, Result};
 use crate::ledger::driver::Driver;
-use crate::ledger::writer::{self, Existing, Writer};
-use crate::ledger::{Access, Alias, Keep, Location, Scope, fault, reader};
+use crate::ledger::records::OnConflict;
+use crate::ledger::writer::{self, Writer};
+use crate::ledger::{Access, Location, fault, reader, steps};
+use crate::model::Scope;
+use crate::system::Waits;
 
-/// How many keeps and aliases are held at once, to share their round trips.
+/// How many small records are held at once, to share their round trips.
 const BATCH: usize = 1000;
 
-pub(in crate::ledger) fn import(location: &Location, path: &Path) -> Result<Backup> {
+pub(crate) fn import(location: &Location, path: &Path, waits: &Waits) -> Result<Backup> {
     // First, so that naming the wrong file makes no ledger.
     let (mut input, header) = Input::open(path)?;
     location
-        .store(Access::Write)?
+        .open(Access::Write, waits)?
         .transaction(Access::Write, |driver| {
             writer::take_shared_turn(driver)?;
             match (reader::origin(driver)?, &header.origin) {
                 (Some(ours), Some(theirs)) if ours != *theirs => {
                     let error = fault::other_origin(&ours, theirs);
-                    let cure = "import it into a ledger of its own, with `--ledger`";
+                    let cure = "import it into a ledger of its own";
                     return Err(input
                         .error(error.kind(), error.code(), error)
-                        .with_hint(cure));
+                        .with_hint(cure)
+                        .offering([Action::NameLedger]));
                 }
                 (None, Some(theirs)) => writer::adopt_origin(driver, theirs)?,
                 _ => {}
@@ -39,11 +43,16 @@ pub(in crate::ledger) fn import(location: &Location, path: &Path) -> Result<Back
             loop {
                 line = match line {
                     Line::Upload { sha256, url } => {
-                        writer::add_upload(driver, &sha256, &url)?;
+                        writer::add_upload(driver, &sha256, &url, OnConflict::Keep)?;
                         input.next()?
                     }
-                    Line::Scope { campaign, target } => {
-                        scope(driver, &Scope { campaign, target }, &mut input, &mut backup)?
+                    Line::Scope {
+                        campaign,
+                        target,
+                        undated_until_ms,
+                    } => {
+                        let own = Scope { campaign, target };
+                        scope(driver, &own, undated_until_ms, &mut input, &mut backup)?
                     }
                     Line::End { lines } => return input.finish(lines).map(|()| backup),
                     _ => return Err(input.broken("no `scope` line says whose this is")),
@@ -56,6 +65,7 @@ pub(in crate::ledger) fn import(location: &Location, path: &Path) -> Result<Back
 fn scope(
     driver: &mut dyn Driver,
     scope: &Scope,
+    undated_until_ms: Option<u64>,
     input: &mut Input,
     backup: &mut Backup,
 ) -> Result<Line> {
@@ -67,7 +77,8 @@ fn scope(
     }
     let mut writer = Writer::new(driver, scope, true)?;
     writer.withdraw()?;
-    let (mut keeps, mut aliases) = (Vec::new(), Vec::new());
+    undated_until_ms.map_or(Ok(()), |until_ms| writer.bound_undated(until_ms))?;
+    let mut records = Vec::new();
     let mut after = None;
     loop {
         match input.next()? {
@@ -84,28 +95,13 @@ fn scope(
                     Merged::Disputed(cause) => return Err(input.disputed(&cause)),
                 }
             }
-            Line::Keep {
-                row_id,
-                item,
-                render,
-            } => {
-                keeps.push(Keep {
-                    row_id,
-                    item: item.into(),
-                    render: render.into(),
-                });
-            }
-            Line::Alias { row_id, item } => aliases.push(Alias {
-                row_id,
-                item: item.into(),
-            }),
-            other => after = Some(other),
+            other => match other.into_record() {
+                Ok(record) => records.push(record),
+                Err(other) => after = Some(other),
+            },
         }
-        if after.is_some() || keeps.len() + aliases.len() == BATCH {
-            writer.keep(keeps.iter(), Existing::Stays)?;
-            writer.alias(aliases.iter(), Existing::Stays)?;
-            keeps.clear();
-            aliases.clear();
+        if after.is_some() || records.len() == BATCH {
+            steps::write(&mut writer, &std::mem::take(&mut records), OnConflict::Keep)?;
         }
         if let Some(after) = after {
             return writer.finish().map(|()| after);
@@ -134,7 +130,7 @@ impl<'a> Input<'a> {
             blank_lines: 0,
         };
         match Header::read(&mut input.file).map_err(unreadable)? {
-            Some(header) if header.version == VERSION => Ok((input, header)),
+            Some(header) if (1..=VERSION).contains(&header.version) => Ok((input, header)),
             Some(Header { version, .. }) if version > VERSION => {
                 let cause = format!(
                     "a newer renderonce wrote this backup: it has version {version}, and this one \
@@ -203,14 +199,14 @@ impl<'a> Input<'a> {
 
     fn broken(&self, cause: impl Display) -> Error {
         self.error(ErrorKind::Input, "backup", cause)
-            .with_hint("import a whole, unedited file from `renderonce ledger export`")
+            .with_hint("import a whole, unedited backup")
     }
 
     fn disputed(&self, cause: &str) -> Error {
         self.error(ErrorKind::Refused, "backup_conflict", cause)
             .with_hint(
                 "the two went separate ways, and merging them could lose a paid render: go on with \
-             one, and import the backup into a new ledger with `--ledger` to look at it",
+             one, and import the backup into a new ledger to look at it",
             )
     }
 }
@@ -221,5 +217,5 @@ fn unreadable(path: &Path, cause: &io::Error) -> Error {
         "backup",
         format!("cannot read {}: {cause}", path.display()),
     )
-    .with_hint("name a file that `renderonce ledger export` wrote")
+    .with_hint("name a file that the ledger was exported to")
 }

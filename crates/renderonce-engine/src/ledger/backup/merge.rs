@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::format::{Record, TakeRecord};
+use super::record::{Record, TakeRecord};
 use crate::error::Result;
-use crate::ledger::State::{Accepted, Claimed, Conflict, Finished, Lost, Refused, Released};
-use crate::ledger::steps::standing;
+use crate::ledger::fault;
+use crate::ledger::rows::Mark;
 use crate::ledger::writer::{Replies, Writer};
-use crate::ledger::{Ending, Submission, fault};
+use crate::model::State::{Accepted, Claimed, Conflict, Finished, Lost, Refused, Released};
+use crate::model::{Ending, Submission, TakeState};
 
 pub(super) enum Merged {
     Added,
@@ -43,17 +44,23 @@ pub(super) fn merge(writer: &mut Writer, theirs: &Record) -> Result<Merged> {
         Ok(news) => news,
         Err(dispute) => return Ok(Merged::Disputed(format!("`{key}` {dispute}"))),
     };
-    let is_known = news.submission == old
+    let gains_body = !ours.payload().is_known() && theirs.payload().is_known();
+    if gains_body {
+        writer.store_payload(number, key, &theirs.payload())?;
+    }
+    let is_known = !gains_body
+        && news.submission == old
         && news.endings.is_empty()
         && news.marks.is_empty()
         && news.replies.is_empty();
     writer.update(number, &old, &news.submission)?;
     writer.end(number, &news.endings)?;
-    writer.mark(
-        news.marks
-            .iter()
-            .map(|take| (take.fingerprint.into(), take.number)),
-    )?;
+    let with = |mark| {
+        let takes = news.marks.iter().map(|take| take.row());
+        takes.filter_map(move |take| (take.mark == mark).then_some((take.fingerprint, take.number)))
+    };
+    writer.mark(with(Mark::Marked))?;
+    writer.unmark(with(Mark::TakenBack))?;
     writer.keep_replies(number, &news.replies)?;
     Ok(if is_known {
         Merged::Known
@@ -73,7 +80,9 @@ struct News<'a> {
 impl<'a> News<'a> {
     /// An error ends a sentence that starts with the key.
     fn between(ours: &Record, theirs: &'a Record) -> Result<Self, String> {
-        if ours.digest != theirs.digest {
+        // A recovered submission has no body to compare.
+        if ours.digest != theirs.digest && ours.payload().is_known() && theirs.payload().is_known()
+        {
             return Err("has another body in the ledger".into());
         }
         let submission = later(ours.submission(), theirs.submission())?;
@@ -84,6 +93,11 @@ impl<'a> News<'a> {
         for ending in theirs.endings() {
             ended.insert(ending.position);
             match our_endings.get(&ending.position) {
+                // Its files came between the two moments.
+                Some(our) if (our.state, ending.state) == (TakeState::Empty, TakeState::Done) => {
+                    endings.push(ending);
+                }
+                Some(our) if (our.state, ending.state) == (TakeState::Done, TakeState::Empty) => {}
                 Some(our) if our.state != ending.state => {
                     return Err(format!("has another result for item {}", ending.position));
                 }
@@ -91,6 +105,7 @@ impl<'a> News<'a> {
                     endings.push(Ending {
                         cost: ending.cost,
                         is_cost_pending: false,
+                        charged_ms: ending.charged_ms,
                         ..our.clone()
                     });
                 }
@@ -104,7 +119,9 @@ impl<'a> News<'a> {
         for take in &theirs.takes {
             match our_takes.get(&take.position) {
                 Some(our) if (our.fingerprint, our.number) == (take.fingerprint, take.number) => {
-                    marks.extend((take.is_marked && !our.is_marked).then_some(take));
+                    let is_news =
+                        our.row().mark == Mark::Unmarked && take.row().mark != Mark::Unmarked;
+                    marks.extend(is_news.then_some(take));
                 }
                 // The backup is from before the refusal or the release that deleted it.
                 None if matches!(submission.state, Refused | Released)
@@ -135,8 +152,8 @@ fn later(ours: Submission, theirs: Submission) -> Result<Submission, String> {
     let dispute = || {
         format!(
             "{} in the ledger, but {} here",
-            standing(&ours),
-            standing(&theirs)
+            ours.state_in_words(),
+            theirs.state_in_words()
         )
     };
     match (&ours.service_id, &theirs.service_id) {

@@ -10,9 +10,11 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, Result};
 use crate::ledger::driver::lock_number;
 use crate::ledger::fault;
+use crate::model::stale;
+use crate::system::sync_folder;
 
 pub(super) const CURE: &str = "check that the ledger and its folder can be written and that the \
-    disk has room, or name another with `--ledger`";
+    disk has room";
 
 /// As many as Linux follows.
 const LINKS_MAX: usize = 40;
@@ -107,7 +109,7 @@ pub(super) fn create(ledger: &Path, build: impl FnOnce(&Path) -> Result<()>) -> 
     // the only copy of a moved ledger's last changes, so it is set aside.
     let log = beside(ledger, "-wal");
     unless_missing(fs::rename(&log, beside(&log, ".orphan"))).map_err(failure)?;
-    for stale in [
+    for leftover in [
         "-shm",
         "-journal",
         "-new",
@@ -115,7 +117,7 @@ pub(super) fn create(ledger: &Path, build: impl FnOnce(&Path) -> Result<()>) -> 
         "-new-shm",
         "-new-journal",
     ] {
-        unless_missing(fs::remove_file(beside(ledger, stale))).map_err(failure)?;
+        unless_missing(fs::remove_file(beside(ledger, leftover))).map_err(failure)?;
     }
     let draft = beside(ledger, "-new");
     if let Err(error) = build(&draft) {
@@ -126,11 +128,6 @@ pub(super) fn create(ledger: &Path, build: impl FnOnce(&Path) -> Result<()>) -> 
     // The folder may be new too.
     folder.ancestors().take(2).for_each(sync_folder);
     Ok(())
-}
-
-/// Makes a rename durable, on the systems that can sync a folder.
-pub(in crate::ledger) fn sync_folder(folder: &Path) {
-    let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
 /// Which file a connection has open.
@@ -155,7 +152,7 @@ impl Stamp {
             ));
         };
         if self.is_unlocked && now.modified().ok() != self.opened.modified().ok() {
-            return Err(fault::stale("it was written while it was being read"));
+            return Err(stale("it was written while it was being read"));
         }
         Ok(())
     }

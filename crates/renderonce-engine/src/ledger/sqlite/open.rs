@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior};
 use url::Url;
 
 use super::files::{self, Stamp};
@@ -39,10 +39,8 @@ const WRITING: &str =
 
 pub(in crate::ledger) fn in_memory() -> Result<Sqlite> {
     let explain = |error| explain(&error, Path::new(MEMORY));
-    let connection = Connection::open_in_memory().map_err(explain)?;
-    connection
-        .execute_batch(&schema::upgrade(0, &DIALECT))
-        .map_err(explain)?;
+    let mut connection = Connection::open_in_memory().map_err(explain)?;
+    upgrade(&mut connection).map_err(explain)?;
     Ok(Sqlite::new(connection, None))
 }
 
@@ -79,7 +77,8 @@ pub(in crate::ledger) fn open(given: &Path, access: Access) -> Result<Option<Sql
     if pragma("application_id").map_err(explain)? != APPLICATION_ID {
         return Err(fault::damaged("it is another program's database"));
     }
-    schema::check(pragma("user_version").map_err(explain)?, given.display())?;
+    let version = pragma("user_version").map_err(explain)?;
+    schema::check(version, given.display())?;
     if access == Access::Read {
         return Ok(Some(Sqlite::new(
             reading,
@@ -98,7 +97,10 @@ pub(in crate::ledger) fn open(given: &Path, access: Access) -> Result<Option<Sql
         return Err(fault::damaged(verdict.lines().last().unwrap_or_default()));
     }
     drop(reading);
-    let writing = connect_to_write(&path, WRITING).map_err(explain)?;
+    let mut writing = connect_to_write(&path, WRITING).map_err(explain)?;
+    if version < VERSION {
+        upgrade(&mut writing).map_err(explain)?;
+    }
     Ok(Some(Sqlite::new(
         writing,
         Some(Stamp {
@@ -109,14 +111,25 @@ pub(in crate::ledger) fn open(given: &Path, access: Access) -> Result<Option<Sql
     )))
 }
 
+/// Brings the tables up to date in one transaction, unless another process just has.
+fn upgrade(connection: &mut Connection) -> rusqlite::Result<()> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let version = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if version < VERSION {
+        transaction.execute_batch(&schema::upgrade(version, &DIALECT))?;
+        transaction.pragma_update(None, "user_version", VERSION)?;
+    }
+    transaction.commit()
+}
+
 fn build(draft: &Path) -> rusqlite::Result<()> {
-    let connection = Connection::open(draft)?;
+    let mut connection = Connection::open(draft)?;
     connection.execute_batch(&format!(
         "PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = MEMORY; {WRITING}
-        BEGIN; {} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}; COMMIT;
-        PRAGMA journal_mode = WAL;",
-        schema::upgrade(0, &DIALECT)
+        PRAGMA application_id = {APPLICATION_ID};"
     ))?;
+    upgrade(&mut connection)?;
+    connection.execute_batch("PRAGMA journal_mode = WAL;")?;
     connection.close().map_err(|(_, error)| error)
 }
 

@@ -3,9 +3,10 @@ use std::path::PathBuf;
 
 use super::support::*;
 use crate::error::Result;
-use crate::ledger::TakeState::{Done, Failed};
 use crate::ledger::backup::{export, import};
-use crate::ledger::{Alias, Backup, Change, Keep, Ledger, Step};
+use crate::ledger::{Backup, Ledger};
+use crate::model::TakeState::{Done, Failed};
+use crate::model::{Alias, Change, Keep, Step};
 
 on_both! {
     everything_goes_there_and_back,
@@ -33,9 +34,9 @@ fn import_text(place: &Place, text: impl AsRef<[u8]>) -> Result<Backup> {
 }
 
 /// The backup of a new ledger after `work`.
-fn text_after(work: impl FnOnce(&mut (dyn Ledger + 'static))) -> String {
+fn text_after(work: impl FnOnce(&mut Ledger)) -> String {
     let place = Place::sqlite();
-    work(&mut *place.write());
+    work(&mut place.write());
     text_of(&place)
 }
 
@@ -55,7 +56,7 @@ fn upload(sha256: &str, url: &str) -> Change {
 }
 
 /// Submissions in every state, and one or more of all else.
-fn fill(ledger: &mut (dyn Ledger + 'static)) {
+fn fill(ledger: &mut Ledger) {
     ledger.go(
         "finished",
         [claim(&["a", "b\0\n"]), send(), accept("q1"), done(0)],
@@ -98,7 +99,7 @@ fn fill(ledger: &mut (dyn Ledger + 'static)) {
 
 fn everything_goes_there_and_back(place: &Place) {
     let (first, last) = (Place::sqlite(), Place::sqlite());
-    fill(&mut *first.write());
+    fill(&mut first.write());
     let whole = Backup {
         submissions: 137,
         takes: 137,

@@ -51,7 +51,7 @@ fn assert_refused_untouched(place: &Place, code: &str, words: &str) {
     for access in [Access::Write, Access::Read] {
         let outcome = place
             .location
-            .open(access)
+            .open(access, &Default::default())
             .and_then(|mut it| it.snapshot(&scope()));
         assert_fails(outcome.clone(), code, words);
         assert_fails(outcome, code, "ledger.sqlite");
@@ -87,7 +87,11 @@ fn a_file_that_is_no_whole_ledger_is_refused_untouched() {
     fs::write(place.path(), "").unwrap();
     assert_refused_untouched(&place, "ledger_damaged", "the file is empty");
     let folder = Location::file(place.folder.path().into());
-    assert_fails(folder.open(Access::Write), "ledger_damaged", "not a file");
+    assert_fails(
+        folder.open(Access::Write, &Default::default()),
+        "ledger_damaged",
+        "not a file",
+    );
 }
 
 #[test]
@@ -102,7 +106,7 @@ fn damage_that_no_plan_would_meet_stops_a_run_at_the_start() {
     fs::write(place.path(), bytes).unwrap();
     assert_eq!(place.read().takes(), ["a 1 Done"]);
     assert_fails(
-        place.location.open(Access::Write),
+        place.location.open(Access::Write, &Default::default()),
         "ledger_damaged",
         "is damaged",
     );
@@ -150,18 +154,25 @@ fn what_a_deleted_ledger_left_behind_does_not_come_back() {
 fn a_folder_that_cannot_be_made_is_an_error() {
     let place = filled();
     let location = Location::file(place.path().join("inside/ledger.sqlite"));
-    assert_fails(location.open(Access::Write), "ledger", "inside");
+    assert_fails(
+        location.open(Access::Write, &Default::default()),
+        "ledger",
+        "inside",
+    );
 }
 
 #[test]
 fn a_full_disk_stores_nothing_and_says_so() {
     let place = filled();
-    let mut store = place.location.store(Access::Write).unwrap();
+    let mut store = place
+        .location
+        .open(Access::Write, &Default::default())
+        .unwrap();
     store
         .driver
         .query("PRAGMA max_page_count = 1", &[], &mut |_| Ok(()))
         .unwrap();
-    let store: &mut dyn Ledger = &mut store;
+    let store: &mut Ledger = &mut store;
     let large = "x".repeat(100_000);
     let before = store.everything();
     let error = store
@@ -198,7 +209,11 @@ fn every_name_of_a_ledger_has_one_lock() {
     let at = |name: &str| place.folder.path().join(name);
     symlink("real/ledger.sqlite", at("link")).unwrap();
     symlink("real", at("folder")).unwrap();
-    let open = |name| Location::file(at(name)).open(Access::Write).unwrap();
+    let open = |name| {
+        Location::file(at(name))
+            .open(Access::Write, &Default::default())
+            .unwrap()
+    };
     let mut runner = open("link");
     assert!(runner.try_lock("bf26").unwrap());
     assert!(at("link").is_symlink());
@@ -219,7 +234,7 @@ fn a_ledger_is_read_where_nothing_can_be_written() {
         let mut reader = place.read();
         assert_eq!(reader.takes().len(), takes);
         assert_fails(
-            place.location.open(Access::Write),
+            place.location.open(Access::Write, &Default::default()),
             "ledger",
             "cannot use the ledger",
         );

@@ -1,10 +1,9 @@
 use renderonce_sume::Usd;
 
 use super::support::*;
-use crate::ledger::TakeState::{Canceled, Done, Failed, Pending};
-use crate::ledger::{
-    Access, Alias, Change, FirstSend, Keep, NewTake, Snapshot, Spent, State, Step, in_memory,
-};
+use crate::ledger::{Access, Spent, in_memory};
+use crate::model::TakeState::{Canceled, Done, Failed, Pending};
+use crate::model::{Alias, Change, FirstSend, Keep, NewTake, Snapshot, State, Step};
 
 on_both! {
     a_submission_goes_from_claim_to_finish,
@@ -40,7 +39,7 @@ fn a_submission_goes_from_claim_to_finish(place: &Place) {
         captured: Usd::from_micros(micros),
         unknown,
     };
-    assert_eq!(ledger.spent(&scope()).unwrap(), spent(400_000, 1));
+    assert_eq!(ledger.spent(&scope(), 0).unwrap(), spent(400_000, 1));
 
     ledger.go(
         "z",
@@ -53,9 +52,9 @@ fn a_submission_goes_from_claim_to_finish(place: &Place) {
     );
     ledger.go(
         "z",
-        [Step::Measure {
+        [Step::Relist {
             position: 0,
-            artifacts: vec![artifact(Some(7))],
+            files: vec![artifact(Some(7))],
         }],
     );
     drop(ledger);
@@ -65,7 +64,7 @@ fn a_submission_goes_from_claim_to_finish(place: &Place) {
         ledger.takes(),
         ["a 1 Done", "b 1 Canceled", "c 1 Failed", "d 1 Done"]
     );
-    assert_eq!(ledger.spent(&scope()).unwrap(), spent(800_000, 0));
+    assert_eq!(ledger.spent(&scope(), 0).unwrap(), spent(800_000, 0));
     assert_eq!(ledger.scopes().unwrap(), [(scope(), 4)]);
     assert_eq!(
         ledger.payload(&scope(), &key("z")).unwrap(),
@@ -86,7 +85,7 @@ fn a_submission_goes_from_claim_to_finish(place: &Place) {
     );
 
     let mut measured = ending(0, Done, Some(400_000));
-    measured.artifacts = vec![artifact(Some(7))];
+    measured.files = vec![artifact(Some(7))];
     let expected = [
         ("z".to_owned(), measured),
         ("z".to_owned(), ending(1, Canceled, Some(0))),
@@ -158,9 +157,9 @@ fn each_step_is_allowed_only_from_its_states(place: &Place) {
         (done(1), ""),
         (end(0, Pending, None), ""),
         (
-            Step::Measure {
+            Step::Relist {
                 position: 0,
-                artifacts: vec![],
+                files: vec![],
             },
             "finished refused",
         ),
@@ -416,12 +415,12 @@ fn sums_saturate(place: &Place) {
         ],
     );
     assert_eq!(
-        ledger.spent(&scope()).unwrap().captured.micros(),
+        ledger.spent(&scope(), 0).unwrap().captured.micros(),
         5 << 32 | 3
     );
     ledger.go("k", [0, 1, 2].map(|position| cost(position, u64::MAX)));
     assert_eq!(
-        ledger.spent(&scope()).unwrap().captured,
+        ledger.spent(&scope(), 0).unwrap().captured,
         Usd::from_micros(u64::MAX)
     );
 }
@@ -474,7 +473,7 @@ fn a_large_batch_is_stored_whole(place: &Place) {
     let expected: Vec<_> = (0..2_500).map(|row| format!("{row} 1 Done")).collect();
     assert_eq!(ledger.takes(), expected);
     assert_eq!(
-        ledger.spent(&scope()).unwrap().captured.micros(),
+        ledger.spent(&scope(), 0).unwrap().captured.micros(),
         2_501 * 400_000
     );
 }
@@ -487,7 +486,7 @@ fn a_newer_ledger_is_refused(place: &Place) {
     });
     for access in [Access::Write, Access::Read] {
         assert_fails(
-            place.location.open(access),
+            place.location.open(access, &Default::default()),
             "ledger_too_new",
             "format version 2",
         );

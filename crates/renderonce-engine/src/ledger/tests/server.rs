@@ -32,7 +32,10 @@ fn location(place: &Place, user: &str, host: &str, query: &str) -> Location {
 
 fn is_encrypted(location: &Location) -> Result<bool> {
     let sql = "SELECT ssl::int::bigint FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
-    Ok(number(&mut *location.store(Access::Write)?.driver, sql) == 1)
+    Ok(number(
+        &mut *location.open(Access::Write, &Default::default())?.driver,
+        sql,
+    ) == 1)
 }
 
 #[test]
@@ -140,7 +143,10 @@ fn a_runner_that_loses_its_connection_can_count_no_more_sends() {
 #[ignore = "needs checks/postgres.sh"]
 fn a_session_that_another_client_has_used_is_not_written_through() {
     let place = Place::postgres();
-    let mut store = place.location.store(Access::Write).unwrap();
+    let mut store = place
+        .location
+        .open(Access::Write, &Default::default())
+        .unwrap();
     // What a second client does to a session that a pooler hands to both.
     store
         .driver
@@ -165,7 +171,11 @@ fn the_database_cannot_make_commits_less_durable() {
         IN (('synchronous_commit', 'on'), ('tcp_keepalives_idle', '30'))";
     assert_eq!(
         number(
-            &mut *place.location.store(Access::Write).unwrap().driver,
+            &mut *place
+                .location
+                .open(Access::Write, &Default::default())
+                .unwrap()
+                .driver,
             sql
         ),
         2
@@ -179,7 +189,7 @@ fn a_schema_of_another_program_is_left_alone() {
     place.sql("CREATE SCHEMA renderonce; CREATE TABLE renderonce.photos (name text)");
     for access in [Access::Write, Access::Read] {
         assert_fails(
-            place.location.open(access),
+            place.location.open(access, &Default::default()),
             "ledger_damaged",
             "no table `version`",
         );

@@ -4,7 +4,8 @@ use std::sync::Barrier;
 use std::thread;
 
 use super::support::*;
-use crate::ledger::{Change, Snapshot, Spent, TakeState};
+use crate::ledger::Spent;
+use crate::model::{Change, Snapshot, TakeState};
 
 on_both! {
     a_missing_ledger_reads_as_empty,
@@ -31,7 +32,7 @@ fn race<T: Send>(work: impl Fn(usize) -> T + Sync) -> Vec<T> {
 fn a_missing_ledger_reads_as_empty(place: &Place) {
     let mut ledger = place.read();
     assert_eq!(ledger.snapshot(&scope()).unwrap(), Snapshot::default());
-    assert_eq!(ledger.spent(&scope()).unwrap(), Spent::default());
+    assert_eq!(ledger.spent(&scope(), 0).unwrap(), Spent::default());
     assert_eq!(
         (ledger.origin().unwrap(), ledger.scopes().unwrap()),
         (None, vec![])

@@ -2,13 +2,15 @@ use std::fmt::Debug;
 use std::path::PathBuf;
 
 use renderonce_keys::{Fingerprint, IdempotencyKey};
-use renderonce_sume::{Artifact, Usd};
+use renderonce_sume::Usd;
 use tempfile::TempDir;
 use url::Url;
 
 use crate::error::Result;
-use crate::ledger::{
-    Access, Change, Ending, FirstSend, Ledger, Location, NewTake, Payload, Scope, Step, TakeState,
+use crate::ledger::{Access, Ledger, Location};
+use crate::model::{
+    Change, Claim, Ending, File, FirstSend, NewTake, Payload, Quote, Scope, Settings, Step,
+    TakeState,
 };
 
 pub(super) const ORIGIN: &str = "http://127.0.0.1:1";
@@ -46,12 +48,16 @@ impl Place {
         }
     }
 
-    pub(super) fn write(&self) -> Box<dyn Ledger> {
-        self.location.open(Access::Write).unwrap()
+    pub(super) fn write(&self) -> Ledger {
+        self.location
+            .open(Access::Write, &Default::default())
+            .unwrap()
     }
 
-    pub(super) fn read(&self) -> Box<dyn Ledger> {
-        self.location.open(Access::Read).unwrap()
+    pub(super) fn read(&self) -> Ledger {
+        self.location
+            .open(Access::Read, &Default::default())
+            .unwrap()
     }
 
     pub(super) fn path(&self) -> PathBuf {
@@ -145,11 +151,16 @@ pub(super) fn claim_take(items: &[&str], number: u32) -> Step {
         number,
         row_id: name.into(),
     });
-    Step::Claim {
+    Step::Claim(Claim {
         payload: payload(items),
         items: items.len() as u32,
         takes: takes.collect(),
-    }
+        at_ms: Some(900),
+        quote: Some(Quote {
+            settings: Settings(7),
+            price: Usd::from_micros(10_000),
+        }),
+    })
 }
 
 pub(super) fn send() -> Step {
@@ -206,7 +217,7 @@ pub(super) fn conflict() -> Step {
     }
 }
 
-pub(super) fn artifact(size_bytes: Option<u64>) -> Artifact {
+pub(super) fn artifact(size_bytes: Option<u64>) -> File {
     let artifact = serde_json::json!({"url": "http://127.0.0.1:1/a.png", "size_bytes": size_bytes});
     serde_json::from_value(artifact).unwrap()
 }
@@ -216,9 +227,10 @@ pub(super) fn ending(position: u32, state: TakeState, micros: Option<u64>) -> En
         position,
         state,
         run_id: Some(format!("run_{position}")),
-        artifacts: vec![artifact(None)],
+        files: vec![artifact(None)],
         cost: micros.map(Usd::from_micros),
         is_cost_pending: micros.is_none(),
+        charged_ms: micros.map(|_| 2_000),
         error: (state != TakeState::Done).then(|| "it broke".into()),
     }
 }
@@ -242,7 +254,7 @@ pub(super) fn changes(name: &str, steps: impl IntoIterator<Item = Step>) -> Vec<
 }
 
 /// Short ways to use [`scope`].
-impl dyn Ledger {
+impl Ledger {
     pub(super) fn attempt(
         &mut self,
         key: &str,
@@ -273,10 +285,8 @@ impl dyn Ledger {
 
     pub(super) fn all_endings(&mut self, scope: &Scope) -> Vec<(String, Ending)> {
         let mut all = Vec::new();
-        self.endings(scope, None, &mut |key, ending| {
-            all.push((key.to_owned(), ending))
-        })
-        .unwrap();
+        self.endings(scope, |key, ending| all.push((key.to_owned(), ending)))
+            .unwrap();
         all
     }
 

@@ -75,7 +75,7 @@ fn a_malformed_url_is_refused_without_being_quoted() {
         ("host=127.0.0.1 password=hunter2", "does not start with"),
     ] {
         let location = Location::parse(given);
-        let outcome = location.open(Access::Read).map(drop);
+        let outcome = location.open(Access::Read, &Default::default()).map(drop);
         assert!(
             !format!("{location} {outcome:?}").contains("hunter2"),
             "{given}"
@@ -91,7 +91,9 @@ fn a_server_that_says_nothing_is_given_up() {
         "postgres://ann:hunter2@{}/shop?connect_timeout=1",
         silent.local_addr().unwrap()
     );
-    let outcome = Location::parse(&url).open(Access::Read).map(drop);
+    let outcome = Location::parse(&url)
+        .open(Access::Read, &Default::default())
+        .map(drop);
     assert!(!format!("{outcome:?}").contains("hunter2"));
     assert_fails(outcome, "ledger", "no answer in 1 s");
 }

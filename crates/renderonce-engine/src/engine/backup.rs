@@ -1,0 +1,48 @@
+//! Backing a ledger up, and restoring it.
+
+use std::path::Path;
+
+use super::Engine;
+use crate::error::Result;
+use crate::ledger::{self, Backup, Location};
+use crate::system::Waits;
+
+impl Engine {
+    /// Writes the whole ledger, every campaign of it, to `path` as of one
+    /// moment. It needs no lock, so it works during a run.
+    ///
+    /// # Errors
+    ///
+    /// If there is no ledger, or `path` holds something other than a backup.
+    /// An earlier backup is replaced only by a complete one.
+    pub fn export_ledger(&self, path: &Path) -> Result<Backup> {
+        ledger::export(&self.location(), path, &self.waits)
+    }
+
+    /// Adds to the ledger what the backup at `path` has and it lacks. No take
+    /// is overwritten or lost, and importing twice is importing once.
+    ///
+    /// # Errors
+    ///
+    /// If the file is not a whole backup, one of its campaigns is running, it
+    /// is of another service, or it and the ledger disagree. Then nothing is added.
+    pub fn import_ledger(&self, path: &Path) -> Result<Backup> {
+        ledger::import(&self.location(), path, &self.waits)
+    }
+}
+
+/// The ledger in a file or at a URL, with no campaign. It is for the command, and not promised.
+#[doc(hidden)]
+pub struct LedgerAt<'a>(pub &'a str, pub &'a Waits);
+
+impl LedgerAt<'_> {
+    /// As [`Engine::export_ledger`].
+    pub fn export(&self, path: &Path) -> Result<Backup> {
+        ledger::export(&Location::parse(self.0), path, self.1)
+    }
+
+    /// As [`Engine::import_ledger`].
+    pub fn import(&self, path: &Path) -> Result<Backup> {
+        ledger::import(&Location::parse(self.0), path, self.1)
+    }
+}

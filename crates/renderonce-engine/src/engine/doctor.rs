@@ -1,0 +1,207 @@
+//! Whether a run would work, found out for free.
+
+mod account;
+mod likely;
+mod members;
+mod openapi;
+mod target;
+
+use renderonce_catalog::Catalog;
+use renderonce_sume::Usd;
+use serde::Serialize;
+
+use super::Engine;
+use crate::error::{Action, Error, ErrorKind, Result};
+use crate::ledger::Access;
+use crate::ledger::receipts::Receipts;
+use crate::plan::Selection;
+use crate::service::{Asker, Bounds};
+
+/// Enough to ride out one dropped connection, and few enough to answer soon.
+const TRIES: u32 = 2;
+
+/// What [`Engine::doctor`] found.
+///
+/// Its text may quote a catalog or a reply, so escape it before it goes to a terminal.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Diagnosis {
+    /// `campaign`, `ledger`, `api_key`, `balance`, `routes` and `body`, in that order.
+    pub checks: Vec<Check>,
+    /// The account's balance, where it could be read.
+    pub balance_usd: Option<Usd>,
+    /// A `routes = { … }` line for `[target]`, where a Format's route is missing and a likely one is there.
+    pub routes_line: Option<String>,
+}
+
+/// One thing that was checked.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// What was checked, such as `ledger`.
+    pub name: &'static str,
+    /// How it came out.
+    pub verdict: Verdict,
+    /// What was found.
+    pub message: String,
+    /// The particulars, such as each route that is missing.
+    pub details: Vec<String>,
+    /// The cure, where one is known.
+    pub hint: Option<String>,
+    /// The ways to carry the cure out.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub actions: Vec<Action>,
+    #[serde(skip)]
+    failure: Option<ErrorKind>,
+}
+
+/// How a [`Check`] came out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Nothing is wrong.
+    Ok,
+    /// A run can start, but this is worth reading first.
+    Warning,
+    /// A run would not work.
+    Failed,
+    /// It could not be checked.
+    Skipped,
+}
+
+impl Diagnosis {
+    /// An error, of the kind of the first check that failed, if any did.
+    pub fn check(&self) -> Result<()> {
+        let failed = self.checks.iter().filter(|check| check.failure.is_some());
+        let names: Vec<&str> = failed.map(|check| check.name).collect();
+        match self.checks.iter().find_map(|check| check.failure) {
+            Some(kind) => Err(Error::new(
+                kind,
+                "checks_failed",
+                format!("a run would not work: see {}", names.join(", ")),
+            )
+            .with_hint("mend that, and check again")),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Check {
+    fn new(name: &'static str, verdict: Verdict, message: impl ToString) -> Self {
+        let message = message.to_string();
+        Self {
+            name,
+            verdict,
+            message,
+            details: Vec::new(),
+            hint: None,
+            actions: Vec::new(),
+            failure: None,
+        }
+    }
+
+    fn failed(name: &'static str, error: &Error) -> Self {
+        Self {
+            hint: error.hint().map(str::to_owned),
+            actions: error.actions().to_vec(),
+            failure: Some(error.kind()),
+            ..Self::new(name, Verdict::Failed, error)
+        }
+    }
+
+    fn with_details(self, details: Vec<String>) -> Self {
+        Self { details, ..self }
+    }
+}
+
+impl Engine {
+    /// Checks the campaign, the ledger, the API key and the balance, and holds the routes and body
+    /// members that a run would use against the service's OpenAPI document.
+    ///
+    /// It spends nothing and writes nothing. [`Diagnosis::check`] tells whether all is well.
+    pub fn doctor(&self) -> Diagnosis {
+        let catalog = self.catalog();
+        let (campaign, estimate) = self.examine_campaign(&catalog);
+        let ledger = self
+            .examine_ledger()
+            .unwrap_or_else(|error| Check::failed("ledger", &error));
+        let mut diagnosis = Diagnosis {
+            checks: vec![campaign, ledger],
+            ..Diagnosis::default()
+        };
+        match self.http() {
+            Ok(mut http) => {
+                let mut http = Asker {
+                    service: &mut http,
+                    bounds: Bounds::default(),
+                };
+                account::examine(self, &mut http, estimate, &mut diagnosis);
+                target::examine(
+                    &self.campaign,
+                    catalog.as_ref().ok(),
+                    &mut http,
+                    &mut diagnosis,
+                );
+            }
+            Err(error) => diagnosis.checks.extend(
+                ["api_key", "balance", "routes", "body"].map(|name| Check::failed(name, &error)),
+            ),
+        }
+        diagnosis
+    }
+
+    /// Also gives the price of the plan.
+    fn examine_campaign(&self, catalog: &Result<Catalog>) -> (Check, Option<Usd>) {
+        let plan = catalog
+            .as_ref()
+            .map_err(Error::clone)
+            .and_then(|_| self.plan(&Selection::default()))
+            .and_then(|plan| plan.check(false).map(|()| plan));
+        let plan = match plan {
+            Ok(plan) => plan,
+            Err(error) if error.kind() == ErrorKind::Storage => {
+                let message = "it cannot be planned without the ledger";
+                return (Check::new("campaign", Verdict::Skipped, message), None);
+            }
+            Err(error) => return (Check::failed("campaign", &error), None),
+        };
+        let message = format!(
+            "{} plans, on {}. Rows: {}. Renders to pay for: {}",
+            plan.campaign,
+            plan.target,
+            plan.rows.total,
+            plan.renders + plan.replays
+        );
+        let mut details = plan.warnings;
+        if plan.doubts.iter().any(|doubt| doubt.needs_resolve) {
+            details.push("a submission waits to be resolved".into());
+        }
+        let verdict = if details.is_empty() {
+            Verdict::Ok
+        } else {
+            Verdict::Warning
+        };
+        (
+            Check::new("campaign", verdict, message).with_details(details),
+            plan.estimate_usd,
+        )
+    }
+
+    fn examine_ledger(&self) -> Result<Check> {
+        let ledger = &mut self.ledger(Access::Read)?;
+        if let Some(origin) = self.origin() {
+            // Only the origin is compared, so this needs no API key.
+            ledger.check_origin(&origin)?;
+        }
+        Receipts::of(&self.campaign).check(ledger)?;
+        let submissions = ledger.snapshot(&self.campaign.scope())?.submissions.len();
+        let location = self.location();
+        let message = match submissions {
+            0 => format!("{location} has nothing of this campaign yet"),
+            _ => format!("{location} opens. Submissions of this campaign: {submissions}"),
+        };
+        Ok(Check::new("ledger", Verdict::Ok, message))
+    }
+}

@@ -1,0 +1,45 @@
+//! Telling where a campaign or a row stands.
+
+use super::{Engine, Opened, caps};
+use crate::error::{Error, ErrorKind, Result};
+use crate::ledger::Ledger;
+use crate::report::{RowHistory, Status};
+use crate::standing::{Standing, status};
+
+impl Engine {
+    /// Where the rows and submissions stand, and what has been spent. It does
+    /// not ask the service: only a run brings the ledger up to date.
+    pub fn status(&self) -> Result<Status> {
+        let Opened {
+            catalog,
+            history,
+            mut ledger,
+        } = self.open()?;
+        self.status_of(&Standing::new(&catalog, &history), &mut ledger)
+    }
+
+    /// The item and the history of the row with this id.
+    pub fn show(&self, id: &str) -> Result<RowHistory> {
+        let Opened {
+            catalog,
+            history,
+            mut ledger,
+        } = self.open()?;
+        let standing = Standing::new(&catalog, &history);
+        match standing.find(id)?[..] {
+            [row] => status::of_row(&self.campaign.target, &standing, &mut ledger, row),
+            ref rows => {
+                let message = format!("`{id}` has {} combinations", rows.len());
+                let cure = format!("name one, such as `{}`", standing.row(rows[0]).id());
+                Err(Error::new(ErrorKind::Input, "several_rows", message).with_hint(cure))
+            }
+        }
+    }
+
+    pub(super) fn status_of(&self, standing: &Standing<'_>, ledger: &mut Ledger) -> Result<Status> {
+        let sender = self.sender();
+        let replay = self.replay(sender.as_ref());
+        let budget = caps::budget(&self.campaign, ledger, replay.calendar_ms, &[])?;
+        status::read(standing, ledger, replay, budget.map(|it| it.report))
+    }
+}

@@ -1,0 +1,179 @@
+//! The files of the campaigns that this one builds on. They are only read: a run never runs its upstream.
+
+use std::path::{Path, PathBuf};
+
+use hashbrown::HashMap;
+use renderonce_catalog::{Catalog, Combination, ReadOptions, Upload, UpstreamFile};
+
+use super::{Engine, Opened};
+use crate::campaign::{Campaign, Upstream};
+use crate::error::{Action, Error, ErrorKind, Result};
+use crate::model::{FileState, RowIndex};
+use crate::report::{RowStatus, TakeVerdict};
+use crate::results::Results;
+use crate::service::download::is_no_render;
+use crate::standing::Standing;
+
+/// An upstream's rows, and what each has to give.
+struct Offer {
+    path: PathBuf,
+    catalog: Catalog,
+    files: Vec<UpstreamFile>,
+}
+
+impl Engine {
+    /// Reads the catalog, and before it each upstream that its item uses.
+    pub(super) fn catalog(&self) -> Result<Catalog> {
+        let mut offers = HashMap::new();
+        for upstream in self.campaign.used_upstreams() {
+            offers.insert(upstream.name.as_str(), self.offer_of(upstream)?);
+        }
+        let find = |name: &str, product: &str, combination: Combination<'_>| {
+            offers[name].file(product, combination)
+        };
+        let options = ReadOptions {
+            upstream: Some(&find),
+            hashes: Some(&self.campaign.hashes_path()),
+        };
+        let _wait = self.waits.begin("the catalog to be read");
+        let catalog = self.campaign.reader.read_with(options);
+        catalog.map_err(|error| self.campaign.catalog_error(error))
+    }
+
+    fn offer_of(&self, upstream: &Upstream) -> Result<Offer> {
+        let path = self.campaign.folder.join(&upstream.campaign);
+        let within = |error: Error| {
+            error.within(format!(
+                "[upstream.{}] of {}",
+                upstream.name,
+                self.campaign.path.display()
+            ))
+        };
+        let mut campaign = Campaign::load(&path).map_err(within)?;
+        campaign.is_sandbox = self.campaign.is_sandbox;
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let downstream = [&self.downstream[..], &[real(&self.campaign.path)]].concat();
+        if downstream.contains(&real(&campaign.path)) {
+            let message = format!(
+                "it leads back to {}, so the campaigns wait for each other",
+                campaign.path.display()
+            );
+            let error = Error::new(ErrorKind::Input, "upstream_cycle", message);
+            return Err(within(
+                error.with_hint("remove one of the [upstream] tables of the cycle"),
+            ));
+        }
+        let engine = Self {
+            ledger: self.ledger.clone(),
+            waits: self.waits.clone(),
+            wording: self.wording.clone(),
+            downstream,
+            ..Self::new(campaign)
+        };
+        let Opened {
+            catalog,
+            history,
+            mut ledger,
+        } = engine.open().map_err(within)?;
+        let standing = Standing::new(&catalog, &history);
+        let results = Results::read(&engine.campaign, &standing, &mut ledger)?;
+        let file = |row| match ready_file(&results, row, upstream.needs_approval) {
+            Ok(upload) => UpstreamFile::Ready(upload),
+            Err((cause, action)) => {
+                let cure = self
+                    .wording
+                    .as_ref()
+                    .map(|word| word(&Action::InCampaign(path.clone(), action.into())));
+                let cure = cure.map_or(String::new(), |cure| format!("; {cure}"));
+                UpstreamFile::Waiting(format!("its {} {cause}{cure}", upstream.name))
+            }
+        };
+        let files = standing.indexes().map(file).collect();
+        drop(results);
+        drop(standing);
+        Ok(Offer {
+            path,
+            catalog,
+            files,
+        })
+    }
+}
+
+impl Offer {
+    fn file(&self, product: &str, combination: Combination<'_>) -> UpstreamFile {
+        let (path, id) = (self.path.display(), |row: usize| self.catalog.row(row).id());
+        match self.catalog.matching(product, combination)[..] {
+            [] => UpstreamFile::Waiting(format!("{path} has no row for it")),
+            [row] => self.files[row].clone(),
+            [first, second, ..] => UpstreamFile::Invalid(format!(
+                "it matches several rows of {path}, such as `{}` and `{}`: give this campaign's \
+                 [matrix] each name of that one's, with the values to use",
+                id(first),
+                id(second)
+            )),
+        }
+    }
+}
+
+/// The file that a row gives. The error ends a sentence about it, and has what would help.
+fn ready_file(
+    results: &Results<'_>,
+    row: RowIndex,
+    needs_approval: bool,
+) -> Result<Upload, (&'static str, Action)> {
+    let (standing, own) = (results.standing, results.standing.of(row));
+    let take = match (
+        own.shown,
+        own.shown.and_then(|take| standing.history.verdict(take)),
+        own.status,
+    ) {
+        // An approved take stays the row's while another is made.
+        (Some(take), Some(TakeVerdict::Approved), _) => take,
+        (_, Some(TakeVerdict::Rejected), RowStatus::Done) => {
+            return Err(("is rejected", Action::Review));
+        }
+        (_, _, RowStatus::Done) if needs_approval => {
+            return Err(("is not approved yet", Action::Review));
+        }
+        (Some(take), _, RowStatus::Done) => take,
+        (.., RowStatus::Failed | RowStatus::InDoubt | RowStatus::Invalid | RowStatus::Waiting) => {
+            return Err(("is held up", Action::Status));
+        }
+        _ => return Err(("is not rendered yet", Action::Run)),
+    };
+    let absent = || match results.campaign.download {
+        true => ("is not on this disk", Action::Finish),
+        false => (
+            "is not on this disk, as that campaign has `download = false`. Remove that",
+            Action::Finish,
+        ),
+    };
+    let (at, file) = results
+        .ending(take)
+        .and_then(|it| it.main_files().next())
+        .ok_or_else(absent)?;
+    let path = results
+        .media(standing.row(row).id(), take)
+        .swap_remove(at)
+        .path;
+    if path.is_none() && file.state == FileState::Gone {
+        return Err((
+            "is gone from the service",
+            Action::Redo(vec![standing.row(row).id().to_owned()]),
+        ));
+    }
+    let path = results.campaign.folder.join(path.ok_or_else(absent)?);
+    let mut sha256 = [0; 32];
+    match (file.state, &file.checksum_sha256, file.size_bytes) {
+        (FileState::Fetched, Some(hash), Some(size))
+            if hex::decode_to_slice(hash, &mut sha256).is_ok() =>
+        {
+            Ok(Upload::new(sha256, path, size))
+        }
+        // The service's own checksum may be wrong, and the item must hold the file's.
+        _ if is_no_render(&path, file).is_ok_and(|is_wrong| !is_wrong) => {
+            Upload::of_file(path).map_err(|_| absent())
+        }
+        _ => Err(absent()),
+    }
+}

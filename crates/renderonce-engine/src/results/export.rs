@@ -1,0 +1,159 @@
+//! The results as one file: JSON Lines, a sheet, or the page on which they are reviewed.
+
+mod gallery;
+pub(crate) mod json;
+mod sheet;
+mod workbook;
+
+use std::path::Path;
+
+use url::Url;
+
+use crate::campaign::RECEIPTS_NAME;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ledger;
+use crate::results::{Results, RowResult};
+use crate::system::{folder_of, write_whole};
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Lines,
+    Csv,
+    Workbook,
+    Gallery,
+}
+
+impl Kind {
+    fn of(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        match extension.to_str() {
+            Some("jsonl") => Ok(Self::Lines),
+            Some("csv") => Ok(Self::Csv),
+            Some("xlsx") => Ok(Self::Workbook),
+            Some("html") => Ok(Self::Gallery),
+            _ => Err(Error::new(
+                ErrorKind::Input,
+                "export_kind",
+                format!("cannot tell what kind of export {} is", path.display()),
+            )
+            .with_hint("end its name in .jsonl, .csv, .xlsx or .html")),
+        }
+    }
+}
+
+/// Refuses a name of no known kind, so that the caller can do so before it reads anything.
+pub(crate) fn check(path: &Path) -> Result<()> {
+    Kind::of(path).map(drop)
+}
+
+/// A reader sees the earlier file or the new one, never a part of either.
+pub(crate) fn write(results: &Results<'_>, path: &Path) -> Result<()> {
+    let kind = Kind::of(path)?;
+    let folder = folder_of(path);
+    fs_err::create_dir_all(folder).map_err(Error::file)?;
+    // Only now does a path such as `new/../catalog.csv` lead anywhere.
+    spare_inputs(results, path)?;
+
+    write_whole(path, |out| match kind {
+        Kind::Lines => json::write_lines(results, out).map_err(Error::file),
+        Kind::Csv => sheet::write_csv(results, out),
+        Kind::Workbook => workbook::write(results, folder, out),
+        Kind::Gallery => gallery::write(results, folder, out).map_err(Error::file),
+    })
+}
+
+fn spare_inputs(results: &Results<'_>, path: &Path) -> Result<()> {
+    let real = path.canonicalize().ok();
+    let is = |input: &Path| real.is_some() && input.canonicalize().ok() == real;
+    // By name too: the receipts may be yet to come, or those of the campaign outside the sandbox.
+    let is_named_receipts = path
+        .file_name()
+        .is_some_and(|name| name.eq_ignore_ascii_case(RECEIPTS_NAME));
+    let records = results
+        .campaign
+        .named_receipts()
+        .into_iter()
+        .chain([results.campaign.decisions_path()]);
+    let is_receipts = records.into_iter().any(|receipts| {
+        is(&receipts) || std::path::absolute(receipts).ok() == std::path::absolute(path).ok()
+    });
+    let what = if is(&results.campaign.catalog_path) {
+        "is the campaign's catalog"
+    } else if is(&results.campaign.path) {
+        "is the campaign file"
+    } else if is_named_receipts || is_receipts {
+        "is the name of the receipts, which show what was paid for"
+    } else if path.is_file() && ledger::is_backup(path).unwrap_or(false) {
+        "is a backup of a ledger"
+    } else {
+        return Ok(());
+    };
+    let message = format!("{} {what}, so nothing was written", path.display());
+    Err(Error::new(ErrorKind::Input, "export_over_input", message)
+        .with_hint("export under another name"))
+}
+
+/// A reply may give any text as a URL, and a click on `javascript:` or `file:` is not harmless.
+fn web_link(url: &str) -> Option<Url> {
+    Url::parse(url)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+fn urls<'a>(row: &RowResult<'a>) -> Vec<&'a str> {
+    row.media.iter().map(|media| &*media.file.url).collect()
+}
+
+/// With forward slashes on every system.
+fn files(row: &RowResult<'_>) -> Vec<String> {
+    row.media
+        .iter()
+        .filter_map(|media| media.path.as_deref())
+        .map(slashed)
+        .collect()
+}
+
+fn slashed(path: &Path) -> String {
+    path.to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// At most `limit` UTF-16 units, which is how Excel counts, ending in `…` if anything is gone.
+fn shortened(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
+    if text.len() <= limit || text.encode_utf16().nth(limit).is_none() {
+        return text.into();
+    }
+    let mut units = 0;
+    let start = text.chars().take_while(|c| {
+        units += c.len_utf16();
+        units < limit
+    });
+    start.chain(['…']).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{shortened, web_link};
+
+    #[test]
+    fn only_the_web_is_linked() {
+        assert!(web_link("https://media.example/a.mp4?b=1").is_some());
+        for url in [
+            "javascript:alert(1)",
+            " java\nscript:alert(1)//https://",
+            "file:///etc/passwd",
+            "data:text/html,x",
+            "//media.example/a.mp4",
+            "",
+        ] {
+            assert_eq!(web_link(url), None, "{url}");
+        }
+    }
+
+    #[test]
+    fn shortening_counts_as_excel_does() {
+        assert_eq!(shortened("éééé", 4), "éééé");
+        assert_eq!(shortened("ééééé", 4), "ééé…");
+        assert_eq!(shortened("🎁🎁🎁", 4), "🎁…");
+    }
+}

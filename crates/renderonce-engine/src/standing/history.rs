@@ -1,0 +1,248 @@
+//! A snapshot of the ledger, indexed by fingerprint and by key.
+
+use std::hash::BuildHasher;
+
+use hashbrown::hash_table::Entry;
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+use renderonce_keys::Fingerprint;
+
+use super::RowStanding;
+use crate::error::Result;
+use crate::ledger::Ledger;
+use crate::model::{
+    Ending, SANDBOX, Scope, Snapshot, State, Submission, SubmissionIndex, Take, TakeId, TakeIndex,
+    TakeState, Verdict,
+};
+use crate::report::{RowStatus, TakeVerdict};
+
+/// What has been tried for one campaign and target.
+pub(crate) struct History {
+    pub(crate) scope: Scope,
+    pub(crate) snapshot: Snapshot,
+    is_sandbox: bool,
+    /// The take of each fingerprint that was claimed last.
+    newest: HashTable<TakeIndex>,
+    /// For each take, the one before it of the same fingerprint.
+    earlier: Vec<Option<TakeIndex>>,
+    by_key: HashTable<SubmissionIndex>,
+    key_hasher: DefaultHashBuilder,
+    /// Places in the snapshot's verdicts, by fingerprint and take number.
+    verdicts: HashMap<(Fingerprint, u32), usize>,
+}
+
+/// A fingerprint is a hash already.
+pub(crate) fn hash(fingerprint: &Fingerprint) -> u64 {
+    let [a, b, c, d, e, f, g, h, ..] = *fingerprint.as_bytes();
+    u64::from_le_bytes([a, b, c, d, e, f, g, h])
+}
+
+impl History {
+    pub(crate) fn read(ledger: &mut Ledger, scope: &Scope) -> Result<Self> {
+        let snapshot = ledger.snapshot(scope)?;
+        let of = |take: &TakeIndex| &snapshot.takes[take.get()].fingerprint;
+        let mut newest = HashTable::with_capacity(snapshot.takes.len());
+        let mut earlier = Vec::with_capacity(snapshot.takes.len());
+        for index in (0..snapshot.takes.len()).map(TakeIndex::new) {
+            let is_same = |other: &TakeIndex| of(other) == of(&index);
+            earlier.push(
+                match newest.entry(hash(of(&index)), is_same, |other| hash(of(other))) {
+                    Entry::Occupied(entry) => Some(std::mem::replace(entry.into_mut(), index)),
+                    Entry::Vacant(entry) => {
+                        entry.insert(index);
+                        None
+                    }
+                },
+            );
+        }
+
+        let key_hasher = DefaultHashBuilder::default();
+        let hash_key = |index: &SubmissionIndex| {
+            key_hasher.hash_one(snapshot.submissions[index.get()].key.as_str())
+        };
+        let mut by_key = HashTable::with_capacity(snapshot.submissions.len());
+        for (index, _) in snapshot.indexed_submissions() {
+            by_key.insert_unique(hash_key(&index), index, hash_key);
+        }
+        let verdicts = snapshot.verdicts.iter().enumerate();
+        Ok(Self {
+            scope: scope.clone(),
+            is_sandbox: ledger.origin()?.as_deref() == Some(SANDBOX),
+            verdicts: verdicts.map(|(at, it)| ((it.item, it.take), at)).collect(),
+            snapshot,
+            newest,
+            earlier,
+            by_key,
+            key_hasher,
+        })
+    }
+
+    pub(crate) fn take(&self, index: TakeIndex) -> &Take {
+        &self.snapshot.takes[index.get()]
+    }
+
+    pub(crate) fn take_id(&self, take: &Take) -> TakeId {
+        TakeId::of(
+            &self.snapshot.submission(take).key,
+            take.position,
+            self.is_sandbox,
+        )
+    }
+
+    /// How a take ended, from the ledger.
+    pub(crate) fn ending(&self, ledger: &mut Ledger, take: &Take) -> Result<Option<Ending>> {
+        let endings = ledger.endings_of(&self.scope, &self.snapshot.submission(take).key)?;
+        Ok(endings.into_iter().find(|it| it.position == take.position))
+    }
+
+    /// The takes of an item, the last claimed first.
+    pub(crate) fn takes_of(
+        &self,
+        item: &Fingerprint,
+    ) -> impl Iterator<Item = (TakeIndex, &Take)> + use<'_> {
+        let newest = self
+            .newest
+            .find(hash(item), |&take| self.take(take).fingerprint == *item);
+        std::iter::successors(newest.copied(), |take| self.earlier[take.get()])
+            .map(|take| (take, self.take(take)))
+    }
+
+    /// 0 for an item with no take.
+    pub(crate) fn last_number(&self, item: &Fingerprint) -> u32 {
+        self.takes_of(item)
+            .map(|(_, take)| take.number)
+            .max()
+            .unwrap_or(0)
+    }
+
+    pub(crate) fn find(&self, key: &str) -> Option<(SubmissionIndex, &Submission)> {
+        let submissions = &self.snapshot.submissions;
+        let is_it = |index: &SubmissionIndex| submissions[index.get()].key.as_str() == key;
+        let index = *self.by_key.find(self.key_hasher.hash_one(key), is_it)?;
+        Some((index, &submissions[index.get()]))
+    }
+
+    /// The last decision on a take, which may be that its verdict was taken back.
+    pub(crate) fn decision(&self, take: &Take) -> Option<&Verdict> {
+        if self.verdicts.is_empty() {
+            return None;
+        }
+        let at = self.verdicts.get(&(take.fingerprint, take.number))?;
+        Some(&self.snapshot.verdicts[*at])
+    }
+
+    pub(crate) fn verdict(&self, take: TakeIndex) -> Option<TakeVerdict> {
+        self.decision(self.take(take))?.verdict
+    }
+
+    pub(crate) fn is_approved(&self, take: TakeIndex) -> bool {
+        self.verdict(take) == Some(TakeVerdict::Approved)
+    }
+
+    pub(crate) fn status_of_take(&self, take: &Take) -> RowStatus {
+        match take.state {
+            TakeState::Done => RowStatus::Done,
+            TakeState::Pending if self.snapshot.submission(take).state == State::Accepted => {
+                RowStatus::Running
+            }
+            TakeState::Pending => RowStatus::InDoubt,
+            _ => RowStatus::Failed,
+        }
+    }
+
+    /// An item's approved take, or else its newest good one.
+    pub(crate) fn shown(&self, item: &Fingerprint) -> Option<TakeIndex> {
+        let good = self
+            .takes_of(item)
+            .filter(|(_, take)| take.state == TakeState::Done);
+        let rank = |(index, take): &(TakeIndex, &Take)| {
+            let approval = self.decision(take).filter(|_| self.is_approved(*index));
+            (approval.map(|it| it.at_ms), take.number)
+        };
+        good.max_by_key(rank).map(|(index, _)| index)
+    }
+
+    /// Where an item stands. `None` if it has no take.
+    ///
+    /// An item can have several takes that are not marked: a chunk was sent whole, or a mark was
+    /// taken back. One that has not ended decides first, and a failure never hides a good render.
+    pub(crate) fn standing_of(&self, item: &Fingerprint) -> Option<RowStanding> {
+        let status = |(index, take): (TakeIndex, &Take)| match take.is_marked {
+            true => (RowStatus::Again, index),
+            false => (self.status_of_take(take), index),
+        };
+        let (status, deciding) =
+            self.takes_of(item)
+                .map(status)
+                .min_by_key(|(status, _)| match status {
+                    RowStatus::InDoubt => 0,
+                    RowStatus::Running => 1,
+                    RowStatus::Done => 2,
+                    RowStatus::Failed => 3,
+                    _ => 4,
+                })?;
+        let shown = self.shown(item);
+        Some(RowStanding {
+            status,
+            deciding: if status == RowStatus::Done {
+                shown
+            } else {
+                Some(deciding)
+            },
+            shown,
+        })
+    }
+
+    /// Each row id with an item that it has had and that has a take: those of takes, oldest first,
+    /// and then those of aliases.
+    pub(crate) fn past(&self) -> impl Iterator<Item = (&str, &Fingerprint)> {
+        let Snapshot { takes, aliases, .. } = &self.snapshot;
+        let takes = takes
+            .iter()
+            .map(|take| (self.snapshot.row_id(take), &take.fingerprint));
+        let aliases = aliases
+            .iter()
+            .filter(|alias| self.last_number(&alias.item) > 0);
+        takes.chain(aliases.map(|alias| (alias.row_id.as_str(), &alias.item)))
+    }
+
+    /// For each of `ids`, the last item of its past that `counts`.
+    pub(crate) fn last_items<'id>(
+        &self,
+        ids: impl Iterator<Item = &'id str>,
+        counts: impl Fn(&Fingerprint) -> bool,
+    ) -> HashMap<&'id str, Option<&Fingerprint>> {
+        if self.snapshot.takes.is_empty() {
+            return HashMap::new();
+        }
+        let mut last: HashMap<_, _> = ids.map(|id| (id, None)).collect();
+        if !last.is_empty() {
+            for (id, item) in self.past() {
+                if let Some(last) = last.get_mut(id).filter(|_| counts(item)) {
+                    *last = Some(item);
+                }
+            }
+        }
+        last
+    }
+
+    /// For each row, given as its id and its item, the takes of that item and of the row's earlier
+    /// ones, oldest first.
+    pub(crate) fn takes_of_rows(&self, rows: &[(&str, &Fingerprint)]) -> Vec<Vec<TakeIndex>> {
+        let mut items: HashMap<&str, Vec<&Fingerprint>> =
+            rows.iter().map(|&(id, item)| (id, vec![item])).collect();
+        for (id, item) in self.past() {
+            items
+                .get_mut(id)
+                .into_iter()
+                .for_each(|items| items.push(item));
+        }
+        let takes = |(id, _): &(&str, _)| {
+            let takes = items[id].iter().flat_map(|item| self.takes_of(item));
+            let mut takes: Vec<TakeIndex> = takes.map(|(index, _)| index).collect();
+            takes.sort_unstable();
+            takes.dedup();
+            takes
+        };
+        rows.iter().map(takes).collect()
+    }
+}

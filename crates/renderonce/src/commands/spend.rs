@@ -1,0 +1,47 @@
+use crate::views::{count, number};
+use crate::{Context, Result, meter, setup};
+
+/// Show what was paid, by date, target or any column
+///
+/// It counts every take once, those that a later take has replaced too. The groups add up to the
+/// total.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  renderonce spend
+  renderonce spend --by category --json")]
+pub(crate) struct Args {
+    /// day, week or month (in UTC), campaign, target, or a column of the catalog
+    #[arg(long, value_name = "WHAT", default_value = "month")]
+    by: String,
+    /// Count every campaign of the ledger
+    #[arg(long)]
+    all: bool,
+}
+
+impl Args {
+    pub(super) fn run(self, context: &Context) -> Result {
+        let engine = setup::offline(&context.common)?;
+        let spend = meter::during("Reading the ledger", || engine.spend(&self.by, self.all))?;
+        context.output.data(&spend, |page| {
+            let total = format!("${}", spend.usd);
+            let renders: u64 = spend.groups.iter().map(|group| group.renders).sum();
+            let widths = (total.len() + 2, number(renders).len() + " renders".len());
+            for group in &spend.groups {
+                let (usd, renders) = (format!("${}", group.usd), count(group.renders, "render"));
+                page.verbatim(format_args!(
+                    "{usd:>0$}  {renders:>1$}  {2}",
+                    widths.0, widths.1, group.key
+                ));
+            }
+            page.line(format_args!(
+                "Spent in all: {total}, on {}.",
+                count(renders, "render")
+            ));
+            if spend.costs_unknown > 0 {
+                let unknown = count(spend.costs_unknown, "more render");
+                page.line(format_args!("The cost of {unknown} is not known yet."));
+            }
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! The engine's actions, worded as commands that reach the same campaign, service and ledger.
+
+use std::path::Path;
+
+use renderonce_engine::Action;
+
+use crate::args::{Common, shell_path, shell_word};
+
+/// What the wording depends on.
+#[derive(Clone, Default)]
+pub(crate) struct Hints {
+    /// ` -c PATH`, or nothing.
+    campaign: String,
+    /// The other common flags that were given.
+    flags: String,
+    /// This run has a limit, so repeating it would buy that many more.
+    pub(crate) is_limited: bool,
+}
+
+impl Hints {
+    pub(crate) fn new(common: &Common) -> Self {
+        Self {
+            campaign: common
+                .campaign
+                .as_deref()
+                .map(campaign_flag)
+                .unwrap_or_default(),
+            flags: common.service_flags(),
+            is_limited: false,
+        }
+    }
+
+    /// A whole command, from its words without `renderonce` and the common flags.
+    pub(crate) fn command(&self, words: &str) -> String {
+        let (before, ids) = words.split_at(words.find(" -- ").unwrap_or(words.len()));
+        format!("renderonce {before}{}{}{ids}", self.campaign, self.flags)
+    }
+
+    pub(crate) fn word(&self, action: &Action) -> String {
+        let command = |words: &str| format!("`{}`", self.command(words));
+        match action {
+            Action::Init => {
+                "write one with `renderonce init CATALOG`, or name one with `-c PATH`".into()
+            }
+            Action::NameEncoding => "name it as in `--encoding windows-1252`".into(),
+            Action::Doctor => format!(
+                "{} checks the key and the routes, for free",
+                command("doctor")
+            ),
+            Action::Status => format!("{} says where things stand", command("status")),
+            Action::Show(id) => format!(
+                "{} lists them",
+                command(&format!("plan --show {}", shell_word(id)))
+            ),
+            Action::Run => format!("{} renders it", command("run")),
+            Action::Resume if !self.is_limited => {
+                "the same command resumes, and pays for nothing twice".into()
+            }
+            Action::Resume | Action::Finish => {
+                format!(
+                    "{} finishes what was sent, and buys nothing new",
+                    command("run --limit 0")
+                )
+            }
+            Action::ProvePrice => {
+                "a run with `--limit 1` would prove it for the price of one render".into()
+            }
+            Action::SendPart => {
+                "`--limit N` sends a part, and `--limit 0` only finishes what was sent".into()
+            }
+            Action::CapRenders => "`--max-renders N` refuses a plan of more than N renders".into(),
+            Action::SkipInvalid => "`--skip-invalid` goes on without them".into(),
+            Action::Retry => format!(
+                "{} marks the failed rows for another take",
+                command("retry")
+            ),
+            Action::Redo(ids) => format!(
+                "{} asks for another take, which is paid for",
+                command(&format!("redo {}", operands(ids)))
+            ),
+            Action::Keep => format!(
+                "if the old renders will do, {} keeps them",
+                command("keep --all")
+            ),
+            Action::Adopt(key) => format!(
+                "if your Sume account has the work, {} takes it up for free. If not, `--release` in the \
+                 place of `--id` makes its rows owed again, and `--replay` sends it again as stored",
+                command(&format!("resolve --id QUEUE_OR_JOB {}", operands([key])))
+            ),
+            Action::Release(key) => format!(
+                "if it never ends, stop this run, and {} gives it up. Its rows are then paid for again",
+                command(&format!("resolve --release {}", operands([key])))
+            ),
+            Action::Recover => format!(
+                "{} rebuilds it from the receipts",
+                command("ledger recover")
+            ),
+            Action::Rename(old, new) => format!(
+                "if this campaign was called `{old}`, {} moves its history",
+                command(&format!("ledger rename {}", operands([old, new])))
+            ),
+            Action::Import => format!("{} restores a backup", command("ledger import FILE")),
+            Action::Export => format!("{} shows the replies", command("ledger export FILE")),
+            Action::NameLedger => "`--ledger` names a ledger that is elsewhere".into(),
+            Action::StartOver => {
+                "`--start-over` goes on without it, and may pay again for what is rendered".into()
+            }
+            Action::SetApiKey => "set SUME_API_KEY".into(),
+            Action::NameService => {
+                "`--base-url` or SUME_API_BASE_URL gives the service's address".into()
+            }
+            Action::UseSandbox => "add `--sandbox` to use the sandbox".into(),
+            Action::SavePlan => format!("{} saves a new plan", command("plan --out FILE")),
+            Action::Review => format!("{} opens the review", command("review")),
+            Action::InCampaign(path, action) => Self {
+                campaign: campaign_flag(path),
+                ..self.clone()
+            }
+            .word(action),
+        }
+    }
+}
+
+fn campaign_flag(path: &Path) -> String {
+    format!(" -c {}", shell_path(&path.to_string_lossy()))
+}
+
+/// Ids, keys or names as a command's last words, after `--` if one could be taken for a flag.
+fn operands<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
+    let words: Vec<&String> = words.into_iter().collect();
+    let dashes = words
+        .iter()
+        .any(|word| word.starts_with('-'))
+        .then(|| "--".to_owned());
+    let quoted = words.into_iter().map(|word| shell_word(word));
+    dashes
+        .into_iter()
+        .chain(quoted)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
