@@ -173,6 +173,9 @@ pub(crate) fn builder(is_loopback: bool, is_plain: bool) -> ClientBuilder {
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("renderonce/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
+        // Another dependency turns HTTP/2 on, where one broken connection leaves every submit
+        // under way in doubt.
+        .http1_only()
         .retry(reqwest::retry::never());
     if is_loopback {
         // Proxy variables catch loopback too, and would be handed the API key in the clear.
