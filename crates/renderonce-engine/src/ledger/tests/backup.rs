@@ -1,10 +1,9 @@
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::support::*;
 use crate::error::Result;
-use crate::ledger::backup::{export, import};
-use crate::ledger::{Backup, Ledger};
+use crate::ledger::{Backup, Ledger, Location, backup};
 use crate::model::TakeState::{Done, Failed};
 use crate::model::{Alias, Change, Keep, Step};
 
@@ -15,6 +14,14 @@ on_both! {
     a_disagreement_refuses_the_whole_import,
     an_import_is_refused_while_its_campaign_runs,
     a_broken_file_imports_nothing,
+}
+
+fn export(location: &Location, path: &Path) -> Result<Backup> {
+    backup::export(location, path, &Default::default())
+}
+
+fn import(location: &Location, path: &Path) -> Result<Backup> {
+    backup::import(location, path, &Default::default())
 }
 
 fn backup_of(place: &Place) -> PathBuf {
@@ -303,8 +310,8 @@ fn a_broken_file_imports_nothing(place: &Place) {
         "backup",
         "cannot read none",
     );
-    let newer = text.replace(r#"backup":1"#, r#"backup":2"#);
-    assert_fails(import_text(place, newer), "backup_too_new", "version 2");
+    let newer = text.replace(r#"backup":2"#, r#"backup":3"#);
+    assert_fails(import_text(place, newer), "backup_too_new", "version 3");
     let path = place.folder.path().join("none.jsonl");
     assert_fails(
         export(&place.location, &path),
@@ -390,10 +397,14 @@ fn an_export_writes_over_nothing_but_a_backup() {
 }
 
 #[test]
-fn a_backup_of_version_1_is_read_and_written_as_ever() {
+fn a_backup_of_version_1_loses_nothing_on_its_way_to_version_2() {
     let golden = include_str!("backup-1.jsonl");
     let place = Place::sqlite();
     import_text(&place, golden).unwrap();
     assert_eq!(place.read().takes()[..2], ["a 1 Done*", "b\0\n 1 Failed"]);
-    assert_eq!(text_of(&place), golden.replace("\r\n", "\n"));
+    let text = text_of(&place);
+    let (lines, golden) = (Vec::from_iter(text.lines()), Vec::from_iter(golden.lines()));
+    assert!(lines[0].starts_with(r#"{"renderonce_backup":2,"#));
+    assert!(lines[2].contains(r#""target":"acme/promo","undated_until_ms":"#));
+    assert_eq!((lines[1], &lines[3..]), (golden[1], &golden[3..]));
 }

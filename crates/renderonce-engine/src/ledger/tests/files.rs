@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use super::support::*;
-use crate::ledger::{Access, Ledger, Location};
+use crate::ledger::{Access, Location};
 
 /// Each file's bytes, but for the index of the log, which readers write to.
 fn contents(place: &Place) -> BTreeMap<String, Vec<u8>> {
@@ -49,10 +49,7 @@ fn killed() -> Place {
 fn assert_refused_untouched(place: &Place, code: &str, words: &str) {
     let before = contents(place);
     for access in [Access::Write, Access::Read] {
-        let outcome = place
-            .location
-            .open(access, &Default::default())
-            .and_then(|mut it| it.snapshot(&scope()));
+        let outcome = place.open(access).and_then(|mut it| it.snapshot(&scope()));
         assert_fails(outcome.clone(), code, words);
         assert_fails(outcome, code, "ledger.sqlite");
         assert!(contents(place) == before, "{access:?} changed a file");
@@ -105,11 +102,7 @@ fn damage_that_no_plan_would_meet_stops_a_run_at_the_start() {
     bytes[(page as usize - 1) * 4096..][..4096].fill(0);
     fs::write(place.path(), bytes).unwrap();
     assert_eq!(place.read().takes(), ["a 1 Done"]);
-    assert_fails(
-        place.location.open(Access::Write, &Default::default()),
-        "ledger_damaged",
-        "is damaged",
-    );
+    assert_fails(place.open(Access::Write), "ledger_damaged", "is damaged");
 }
 
 #[test]
@@ -122,7 +115,7 @@ fn a_newer_ledger_is_untouched_even_if_only_its_log_says_so() {
             true,
         )
         .unwrap();
-    newer.execute_batch("PRAGMA user_version = 2").unwrap();
+    newer.execute_batch("PRAGMA user_version = 3").unwrap();
     drop(newer);
     assert!(!contents(&place)["ledger.sqlite-wal"].is_empty());
     assert_refused_untouched(&place, "ledger_too_new", "newer renderonce");
@@ -164,23 +157,19 @@ fn a_folder_that_cannot_be_made_is_an_error() {
 #[test]
 fn a_full_disk_stores_nothing_and_says_so() {
     let place = filled();
-    let mut store = place
-        .location
-        .open(Access::Write, &Default::default())
-        .unwrap();
-    store
+    let mut ledger = place.write();
+    ledger
         .driver
         .query("PRAGMA max_page_count = 1", &[], &mut |_| Ok(()))
         .unwrap();
-    let store: &mut Ledger = &mut store;
     let large = "x".repeat(100_000);
-    let before = store.everything();
-    let error = store
+    let before = ledger.everything();
+    let error = ledger
         .attempt("large", [claim(&[&large]), send()])
         .unwrap_err();
     assert!(error.to_string().contains("disk is full"), "{error}");
     assert!(error.hint().unwrap().contains("make room"));
-    assert_eq!(store.everything(), before);
+    assert_eq!(ledger.everything(), before);
 }
 
 #[cfg(unix)]
@@ -233,11 +222,7 @@ fn a_ledger_is_read_where_nothing_can_be_written() {
         let before = fs::read(place.path()).unwrap();
         let mut reader = place.read();
         assert_eq!(reader.takes().len(), takes);
-        assert_fails(
-            place.location.open(Access::Write, &Default::default()),
-            "ledger",
-            "cannot use the ledger",
-        );
+        assert_fails(place.open(Access::Write), "ledger", "cannot use the ledger");
         assert!(fs::read(place.path()).unwrap() == before);
 
         let file = fs::File::options().append(true).open(place.path()).unwrap();

@@ -3,7 +3,7 @@ use renderonce_sume::Usd;
 use super::support::*;
 use crate::ledger::{Access, Spent, in_memory};
 use crate::model::TakeState::{Canceled, Done, Failed, Pending};
-use crate::model::{Alias, Change, FirstSend, Keep, NewTake, Snapshot, State, Step};
+use crate::model::{Alias, Change, Claim, FirstSend, Keep, NewTake, Snapshot, State, Step};
 
 on_both! {
     a_submission_goes_from_claim_to_finish,
@@ -93,14 +93,9 @@ fn a_submission_goes_from_claim_to_finish(place: &Place) {
         ("y".to_owned(), ending(0, Done, Some(400_000))),
     ];
     assert_eq!(ledger.all_endings(&scope()), expected);
-    let mut of_one = Vec::new();
-    for name in ["y", "unknown"] {
-        let mut visit = |key: &str, ending| of_one.push((key.to_owned(), ending));
-        ledger
-            .endings(&scope(), Some(&key(name)), &mut visit)
-            .unwrap();
-    }
-    assert_eq!(of_one, expected[3..]);
+    let mut of_one = |name| ledger.endings_of(&scope(), &key(name)).unwrap();
+    assert_eq!(of_one("y"), [expected[3].1.clone()]);
+    assert_eq!(of_one("unknown"), []);
 }
 
 fn the_count_remembers_the_first_unanswered_send(place: &Place) {
@@ -146,14 +141,16 @@ fn each_step_is_allowed_only_from_its_states(place: &Place) {
     let guards = [
         (send(), "unsent doubt"),
         (Step::CountDown, "doubt"),
-        (note("slow", false), "unsent doubt"),
+        (note("slow", false), "unsent doubt accepted lost"),
         (accept("q"), "unsent doubt conflict lost"),
         (refuse(&[]), "unsent"),
         (refuse(&[1]), ""),
         (conflict(), "unsent doubt"),
         (Step::Lose, "accepted"),
-        (Step::Recover, "lost"),
-        (done(0), "accepted lost"),
+        (Step::Reserve(Usd::ZERO), "accepted"),
+        (Step::Recover, "accepted lost"),
+        (done(0), "accepted finished lost"),
+        (charge(0, 1, 1), "finished refused"),
         (done(1), ""),
         (end(0, Pending, None), ""),
         (
@@ -165,7 +162,7 @@ fn each_step_is_allowed_only_from_its_states(place: &Place) {
         ),
         (Step::Finish, "accepted"),
         (Step::Replay, "unsent doubt conflict lost"),
-        (Step::Release, "unsent doubt conflict lost"),
+        (Step::Release, "unsent doubt accepted conflict lost"),
     ];
     let mut ledger = place.write();
     for (index, (step, allowed)) in guards.iter().enumerate() {
@@ -344,7 +341,7 @@ fn keeps_aliases_and_uploads_replace_as_promised(place: &Place) {
     let snapshot = ledger.snapshot(&scope()).unwrap();
     assert_eq!(snapshot.keeps, [keep("z")]);
     assert_eq!(snapshot.aliases, ["c", "a", "b"].map(alias));
-    assert_eq!(ledger.upload_url("ab").unwrap().as_deref(), Some("first"));
+    assert_eq!(ledger.upload_url("ab").unwrap().as_deref(), Some("third"));
     assert_eq!(ledger.upload_url("cd").unwrap(), None);
 }
 
@@ -458,11 +455,11 @@ fn a_large_batch_is_stored_whole(place: &Place) {
         number: 1,
         row_id: position.to_string(),
     });
-    let claim = Step::Claim {
-        payload: payload(&[]),
+    let claim = Step::Claim(Claim {
         items: 2_501,
         takes: takes.collect(),
-    };
+        ..Claim::default()
+    });
     let mut ledger = place.write();
     ledger.go(
         "k",
@@ -481,15 +478,11 @@ fn a_large_batch_is_stored_whole(place: &Place) {
 fn a_newer_ledger_is_refused(place: &Place) {
     drop(place.write());
     place.sql(match place.url {
-        Some(_) => "UPDATE version SET number = 2",
-        None => "PRAGMA user_version = 2",
+        Some(_) => "UPDATE version SET number = 3",
+        None => "PRAGMA user_version = 3",
     });
     for access in [Access::Write, Access::Read] {
-        assert_fails(
-            place.location.open(access, &Default::default()),
-            "ledger_too_new",
-            "format version 2",
-        );
+        assert_fails(place.open(access), "ledger_too_new", "format version 3");
     }
 }
 

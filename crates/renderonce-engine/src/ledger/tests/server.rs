@@ -143,10 +143,7 @@ fn a_runner_that_loses_its_connection_can_count_no_more_sends() {
 #[ignore = "needs checks/postgres.sh"]
 fn a_session_that_another_client_has_used_is_not_written_through() {
     let place = Place::postgres();
-    let mut store = place
-        .location
-        .open(Access::Write, &Default::default())
-        .unwrap();
+    let mut store = place.open(Access::Write).unwrap();
     // What a second client does to a session that a pooler hands to both.
     store
         .driver
@@ -170,14 +167,7 @@ fn the_database_cannot_make_commits_less_durable() {
     let sql = "SELECT COUNT(*) FROM pg_settings WHERE (name, setting)
         IN (('synchronous_commit', 'on'), ('tcp_keepalives_idle', '30'))";
     assert_eq!(
-        number(
-            &mut *place
-                .location
-                .open(Access::Write, &Default::default())
-                .unwrap()
-                .driver,
-            sql
-        ),
+        number(&mut *place.open(Access::Write).unwrap().driver, sql),
         2
     );
 }
@@ -188,10 +178,6 @@ fn a_schema_of_another_program_is_left_alone() {
     let place = Place::postgres();
     place.sql("CREATE SCHEMA renderonce; CREATE TABLE renderonce.photos (name text)");
     for access in [Access::Write, Access::Read] {
-        assert_fails(
-            place.location.open(access, &Default::default()),
-            "ledger_damaged",
-            "no table `version`",
-        );
+        assert_fails(place.open(access), "ledger_damaged", "no table `version`");
     }
 }

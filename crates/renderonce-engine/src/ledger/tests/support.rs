@@ -48,16 +48,16 @@ impl Place {
         }
     }
 
+    pub(super) fn open(&self, access: Access) -> Result<Ledger> {
+        self.location.open(access, &Default::default())
+    }
+
     pub(super) fn write(&self) -> Ledger {
-        self.location
-            .open(Access::Write, &Default::default())
-            .unwrap()
+        self.open(Access::Write).unwrap()
     }
 
     pub(super) fn read(&self) -> Ledger {
-        self.location
-            .open(Access::Read, &Default::default())
-            .unwrap()
+        self.open(Access::Read).unwrap()
     }
 
     pub(super) fn path(&self) -> PathBuf {
@@ -246,6 +246,14 @@ pub(super) fn done(position: u32) -> Step {
     end(position, TakeState::Done, Some(400_000))
 }
 
+pub(super) fn charge(position: u32, micros: u64, at_ms: u64) -> Step {
+    Step::Charge {
+        position,
+        cost: Some(Usd::from_micros(micros)),
+        at_ms: Some(at_ms),
+    }
+}
+
 pub(super) fn changes(name: &str, steps: impl IntoIterator<Item = Step>) -> Vec<Change> {
     steps
         .into_iter()
@@ -299,12 +307,17 @@ impl Ledger {
                 .iter()
                 .map(|submission| &submission.key);
             let payloads: Vec<_> = keys.map(|key| self.payload(&scope, key).unwrap()).collect();
+            let records = (
+                self.proofs(&scope).unwrap(),
+                self.published(&scope).unwrap(),
+            );
             (
                 self.all_endings(&scope),
                 scope,
                 accepted,
                 snapshot,
                 payloads,
+                records,
             )
         });
         (scopes.collect::<Vec<_>>(), self.origin().unwrap())
