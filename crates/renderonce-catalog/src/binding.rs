@@ -31,7 +31,7 @@ pub(crate) struct Binding {
     /// Columns, not slots: they are filled whether or not they are used.
     pub(crate) fill_down: Vec<usize>,
     /// How many slots, from the first, are named somewhere. The rest are there for a computed name.
-    named_slots: usize,
+    pub(crate) named_slots: usize,
     pub(crate) references: Vec<Bound>,
     pub(crate) matrix: Arc<Matrix>,
     /// The slots of names that are only asked for while a template runs, as in `child.title`.
@@ -155,6 +155,6 @@ impl Binding {
     }
 
     pub(crate) fn name(&self, slot: usize) -> String {
-        crate::error::quoted(self.header.names[self.columns[slot]].written.trim())
+        crate::error::quoted(&self.header.name(self.columns[slot]))
     }
 }

@@ -11,6 +11,7 @@ use crate::cell::{self, Kind};
 use crate::item::{Item, Memo};
 use crate::rows::Rows;
 use crate::suspects::Suspicion;
+use crate::table::Shape;
 use crate::template::{Attached, Fault, Given, Place, Template, Templates, filters};
 use crate::{Error, Upstream, UpstreamFile, limits};
 
@@ -27,6 +28,8 @@ pub(crate) struct Builder<'a> {
     pub(crate) binding: &'a Arc<Binding>,
     pub(crate) upstream: Option<&'a dyn Upstream>,
     pub(crate) scale: &'a Scale,
+    /// Whether the campaign has not said what to do about a shop's escapes.
+    pub(crate) notes_escapes: bool,
 }
 
 impl Builder<'_> {
@@ -43,7 +46,8 @@ impl Builder<'_> {
                     ..Place::new(binding, rows, row)
                 };
                 let kept = self.keeps(place);
-                if matches!(kept, Ok(false)) {
+                // The rows that a quote has swallowed might be kept, whatever `where` says of the first.
+                if matches!(kept, Ok(false)) && rows.shape(row) != Shape::SwallowsRows {
                     continue;
                 }
                 let is_first = record_fault.is_none();
@@ -51,6 +55,9 @@ impl Builder<'_> {
                     product.clear();
                     memo.clear();
                     note_false_condition(&self.recipe.templates.uses.conditions, place);
+                    if self.notes_escapes {
+                        note_escapes(place);
+                    }
                     let id = write_id(place, &mut product);
                     check_shape(place).and(id)
                 });
@@ -201,6 +208,25 @@ fn note_false_condition(
                 )
             });
         }
+    }
+}
+
+fn note_escapes(
+    Place {
+        binding, rows, row, ..
+    }: Place<'_>,
+) {
+    let is_escaped = |&slot: &usize| cell::looks_escaped(rows.raw(row, slot));
+    if rows.may_have_escapes(row)
+        && let Some(slot) = (0..binding.named_slots).find(is_escaped)
+    {
+        binding.suspects.raise(Suspicion::Escapes, rows.line(row), || {
+            format!(
+                "{} on line {} holds `\\n` for a line break or `'` before a formula sign, as WooCommerce writes them: set `unescape = true` under [catalog] for the real text, or `false` to send it as it is",
+                binding.name(slot),
+                rows.line(row)
+            )
+        });
     }
 }
 

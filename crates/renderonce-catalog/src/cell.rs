@@ -62,6 +62,35 @@ pub(crate) fn tidy(text: &str) -> Cow<'_, str> {
     )
 }
 
+/// What follows the apostrophe that shops put before a cell which a spreadsheet would calculate.
+fn defused(text: &str) -> Option<&str> {
+    text.strip_prefix('\'')
+        .filter(|rest| rest.starts_with(['=', '+', '-', '@', '\t', '\r']))
+}
+
+/// Undoes WooCommerce's escapes, in which `\n` is a line break and `\\n` stands for `\n`.
+/// `None` if there are none.
+pub(crate) fn unescape(text: &str) -> Option<String> {
+    let rest = defused(text).or(text.contains("\\n").then_some(text))?;
+    let parts: Vec<String> = rest
+        .split("\\\\n")
+        .map(|part| part.replace("\\n", "\n"))
+        .collect();
+    Some(parts.join("\\n"))
+}
+
+/// Whether [`unescape`] would change it, and it is no Windows path such as `photos\navy.png`.
+pub(crate) fn looks_escaped(text: &str) -> bool {
+    let is_extension = |end: &str| {
+        (3..=4).contains(&end.len()) && end.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    };
+    let is_path = || {
+        text.rsplit_once('.')
+            .is_some_and(|(_, end)| is_extension(end))
+    };
+    defused(text).is_some() || (text.contains("\\n") && !is_path())
+}
+
 /// Why this text is not what its author wrote, with the cure. It reads on from a column's name.
 pub(crate) fn damage(text: &str) -> Option<String> {
     let text = text.trim_ascii();

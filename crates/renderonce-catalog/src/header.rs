@@ -1,7 +1,7 @@
 //! The names of a catalog's columns, and which column a campaign means by a name.
 
 use crate::Error;
-use crate::cell::tidy;
+use crate::cell::{tidy, trim};
 use crate::error::{listed, nearest, quoted};
 
 /// A column as a campaign names it, prepared for comparing.
@@ -83,7 +83,32 @@ impl Header {
     }
 
     pub(crate) fn has(&self, name: &Name) -> bool {
-        !name.among(&self.names).is_empty()
+        !self.find(name).is_empty()
+    }
+
+    /// A column with no name, such as the index that pandas writes, goes by `unnamed column 1`.
+    fn find(&self, name: &Name) -> Vec<usize> {
+        let mut found = name.among(&self.names);
+        if found.is_empty()
+            && let Some(number) = name.in_expressions().strip_prefix("unnamed_column_")
+        {
+            let column = number
+                .parse()
+                .ok()
+                .and_then(|number: usize| number.checked_sub(1));
+            found.extend(
+                column.filter(|&column| self.names.get(column).is_some_and(Name::is_blank)),
+            );
+        }
+        found
+    }
+
+    /// The column's name for a message or a setting.
+    pub(crate) fn name(&self, column: usize) -> String {
+        match &self.names[column] {
+            name if name.is_blank() => format!("unnamed column {}", column + 1),
+            name => trim(&name.written).to_owned(),
+        }
     }
 
     /// The one column of this name.
@@ -119,7 +144,7 @@ impl Header {
 
     /// Every column of this name, of which there is at least one.
     pub(crate) fn all(&self, name: &Name) -> Result<Vec<usize>, Error> {
-        let found = name.among(&self.names);
+        let found = self.find(name);
         if found.is_empty() {
             Err(self.lacks(name))
         } else {

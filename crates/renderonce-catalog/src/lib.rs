@@ -1,6 +1,6 @@
 //! Files to rows, rows to items: the catalog side of renderonce.
 //!
-//! A [`Reader`] reads a delimited file, a workbook or JSON, and builds the item of each row from
+//! A [`Reader`] reads a delimited file, a workbook, JSON or XML, and builds the item of each row from
 //! a template. It knows nothing of the service or the ledger.
 //!
 //! ```
@@ -40,17 +40,19 @@ mod table;
 mod template;
 mod upload;
 mod upstream;
+mod url;
 mod uses;
 mod workers;
 
 pub use catalog::{Catalog, Invalid, Row};
 pub use error::{Error, nearest};
+pub use limits::FILE_BYTES;
 pub use matrix::{Combination, Matrix};
 pub use reader::{ReadOptions, Reader, Settings};
 pub use reread::{Record, TextTemplate};
 pub use sheet::SheetLine;
-pub use source::Source;
-pub use suggest::{Suggestion, suggest};
+pub use source::{Quotes, Source};
+pub use suggest::{Suggestion, Wishes, suggest};
 pub use table::marks::defuse;
 pub use upload::Upload;
 pub use upstream::{Upstream, UpstreamFile};

@@ -2,7 +2,10 @@
 
 use crate::Error;
 
-pub(crate) const FILE_BYTES: u64 = 2 << 30;
+/// The limit on the size of a catalog.
+pub const FILE_BYTES: u64 = 2 << 30;
+/// A workbook inside gzip or zip is unpacked into memory.
+pub(crate) const PACKED_WORKBOOK_BYTES: u64 = 128 << 20;
 pub(crate) const ROWS: u64 = 10_000_000;
 pub(crate) const COLUMNS: usize = 16_384;
 pub(crate) const CELL_BYTES: usize = 1 << 20;
@@ -33,6 +36,13 @@ pub(crate) fn unpacks_too_large(file: &str) -> Error {
         "{file} unpacks to more than the limit of 2 GiB for a catalog"
     ))
     .with_hint(SPLIT)
+}
+
+pub(crate) fn packed_workbook_too_large(file: &str) -> Error {
+    Error::new(format!(
+        "{file} holds a workbook that is larger than the limit of 128 MiB for a packed one"
+    ))
+    .with_hint("unpack it, and name the workbook in `path`")
 }
 
 pub(crate) fn row_too_large(file: &str, line: u64) -> Error {

@@ -1,17 +1,10 @@
 //! Numbers as people write them. Digits are kept as digits, so nothing is rounded on the way.
 
+mod currency;
+
+use self::currency::Currencies;
 use crate::cell::{is_digits, trim};
 use crate::error::quoted;
-
-/// Three capitals alone will not do: `5 MIO` is not 5.
-const CURRENCY_CODES: &str = "AED AFN ALL AMD ANG AOA ARS AUD AWG AZN BAM BBD BDT BGN BHD BIF BMD BND BOB BRL BSD BTN \
-    BWP BYN BZD CAD CDF CHF CLP CNY COP CRC CUP CVE CZK DJF DKK DOP DZD EGP ERN ETB EUR FJD FKP GBP GEL GHS GIP GMD GNF \
-    GTQ GYD HKD HNL HRK HTG HUF IDR ILS INR IQD IRR ISK JMD JOD JPY KES KGS KHR KMF KRW KWD KYD KZT LAK LBP LKR LRD LSL \
-    LYD MAD MDL MGA MKD MMK MNT MOP MRU MUR MVR MWK MXN MYR MZN NAD NGN NIO NOK NPR NZD OMR PAB PEN PGK PHP PKR PLN PYG \
-    QAR RMB RON RSD RUB RWF SAR SBD SCR SDG SEK SGD SHP SLE SOS SRD SSP STN SYP SZL THB TJS TMT TND TOP TRY TTD TWD TZS \
-    UAH UGX USD UYU UZS VES VND VUV WST XAF XCD XOF XPF YER ZAR ZMW";
-const CURRENCY_SIGNS: &str = "$ € £ ¥ ￥ ₹ ₩ ₽ ₺ ₪ ₫ ₴ ₦ ₱ ฿ 円 元 원 R$ US$ A$ AU$ C$ CA$ NZ$ HK$ S$ MX$ NT$ \
-    kr kr. Kr Kr. zł Kč Ft lei Fr. Rs Rs. Rp RM TL руб руб. грн eur usd gbp Euro euro";
 
 /// Longer than any real number, and short enough that no work on it matters.
 const LONGEST: usize = 400;
@@ -27,6 +20,18 @@ pub(crate) struct Decimal {
 
 /// Reads a number. Without a decimal `mark`, one that could be read two ways is refused.
 pub(crate) fn parse(text: &str, mark: Option<char>) -> Result<Decimal, String> {
+    parse_with(text, mark, Currencies::Any)
+}
+
+/// Whether a text that nobody has called a number is to be treated as one.
+pub(crate) fn looks_like_number(text: &str) -> bool {
+    text.contains(char::is_numeric)
+        && ['.', ',']
+            .into_iter()
+            .any(|mark| parse_with(text, Some(mark), Currencies::Common).is_ok())
+}
+
+fn parse_with(text: &str, mark: Option<char>, currencies: Currencies) -> Result<Decimal, String> {
     // East Asian keyboards type the full-width forms of ASCII.
     let narrowed = |c: char| {
         u32::from(c)
@@ -35,12 +40,13 @@ pub(crate) fn parse(text: &str, mark: Option<char>) -> Result<Decimal, String> {
             .and_then(char::from_u32)
     };
     if !text.is_ascii() && text.chars().any(|c| narrowed(c).is_some()) {
-        return parse(
+        return parse_with(
             &text
                 .chars()
                 .map(|c| narrowed(c).unwrap_or(c))
                 .collect::<String>(),
             mark,
+            currencies,
         );
     }
     let refuse = || {
@@ -52,7 +58,7 @@ pub(crate) fn parse(text: &str, mark: Option<char>) -> Result<Decimal, String> {
             quoted(text)
         )
     };
-    let (is_negative, body) = undress(text)
+    let (is_negative, body) = undress(text, currencies)
         .filter(|_| text.len() <= LONGEST)
         .ok_or_else(refuse)?;
     let (body, exponent) = match body.split_once(['e', 'E']) {
@@ -87,15 +93,15 @@ pub(crate) fn parse(text: &str, mark: Option<char>) -> Result<Decimal, String> {
 }
 
 /// Takes off the sign and the currency, in any order: `-$5`, `$-5`, `($5)`, `5- EUR`.
-fn undress(text: &str) -> Option<(bool, &str)> {
+fn undress(text: &str, currencies: Currencies) -> Option<(bool, &str)> {
     let text = trim(text);
     let first = text.find(|c: char| c.is_ascii_digit())?;
     let last = text.rfind(|c: char| c.is_ascii_digit())?;
     let (mut before, mut after) = (&text[..first], &text[last + 1..]);
-    // The point of `.5` is the number's, and that of `kr.5` is not.
+    // The point of `.5` is the number's, and that of `kr.5` or `S/.5` is not.
     if let Some(rest) = before
         .strip_suffix(['.', ','])
-        .filter(|rest| !rest.ends_with(char::is_alphabetic))
+        .filter(|rest| !rest.ends_with(|c: char| c.is_alphabetic() || c == '/'))
     {
         before = rest;
     }
@@ -122,14 +128,7 @@ fn undress(text: &str) -> Option<(bool, &str)> {
     };
     let [before, after] =
         [before, after].map(|side| side.trim_matches(|c: char| is_sign(c) || c.is_whitespace()));
-    let is_currency = |word: &str| {
-        word.is_empty()
-            || CURRENCY_SIGNS
-                .split(' ')
-                .chain(CURRENCY_CODES.split(' '))
-                .any(|known| known == word)
-    };
-    (is_currency(before) && is_currency(after)).then_some((is_negative, body))
+    (currencies.has(before, true) && currencies.has(after, false)).then_some((is_negative, body))
 }
 
 /// `1,234` and `12.500`, but not `0.125` or `1234.567`.

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use crate::binding::Binding;
-use crate::rows::{FillDown, Rows, Shape};
+use crate::rows::{Cleaning, FillDown, Rows};
+use crate::table::Shape;
 use crate::table::marks::MATRIX_PREFIX;
 use crate::table::{Flow, GO_ON, Record, Table};
 use crate::{Error, limits, workers};
@@ -20,7 +21,7 @@ const BATCH_BYTES: usize = 1 << 20;
 pub(crate) struct Pass<'a> {
     pub(crate) table: Table<'a>,
     pub(crate) binding: Arc<Binding>,
-    pub(crate) tidy: bool,
+    pub(crate) cleaning: Cleaning,
 }
 
 impl Pass<'_> {
@@ -36,6 +37,14 @@ impl Pass<'_> {
         } else {
             Ok(())
         }
+    }
+
+    pub(crate) fn no_rows(&self) -> Error {
+        Error::new(format!(
+            "{} has a header but no rows",
+            self.binding.header.file
+        ))
+        .with_hint("export the catalog again, or check `first_row`")
     }
 
     /// Visits each record. Every pass over one file visits the same ones.
@@ -75,7 +84,7 @@ impl Pass<'_> {
                     submit((Arc::clone(&rows), start..count.min(start + batch_rows)))
                 })
             };
-            let mut rows = Rows::new(binding.columns.len(), self.tidy);
+            let mut rows = Rows::new(binding.columns.len(), self.cleaning);
             let mut fill_down = FillDown::new(&binding.fill_down);
             self.scan(|record| {
                 inspect(record);
@@ -89,15 +98,15 @@ impl Pass<'_> {
                     .columns
                     .iter()
                     .map(|&column| fill_down.cell(record, column));
-                rows.push(record.line, Shape::of(record, &binding.header), cells);
+                rows.push(
+                    record.line,
+                    Shape::of(record, &binding.header, &binding.columns),
+                    cells,
+                );
                 GO_ON
             })?;
             if rows.len() == 0 {
-                return Err(Error::new(format!(
-                    "{} has a header but no rows",
-                    binding.header.file
-                ))
-                .with_hint("export the catalog again, or check `first_row`"));
+                return Err(self.no_rows());
             }
             if let Some(slot) = binding.family {
                 rows.find_families(slot);

@@ -9,8 +9,9 @@ use crate::build::{Builder, Recipe, Scale};
 use crate::header::{Header, Name};
 use crate::item::Item;
 use crate::pass::Pass;
+use crate::rows::Cleaning;
 use crate::suspects::Ragged;
-use crate::table::{Input, Table, Wanted, marks};
+use crate::table::{GO_ON, Input, Table, Wanted, marks};
 use crate::template::{Compiler, Vocabulary};
 use crate::upload::Uploader;
 use crate::uses::{Reference, Uses};
@@ -109,6 +110,7 @@ impl Reader {
             wanted: Wanted {
                 id,
                 others: others.collect(),
+                roles: Vec::new(),
             },
             recipe,
         })
@@ -139,6 +141,22 @@ impl Reader {
         self.read_input(Input::memory(&self.name, bytes)?, ReadOptions::default())
     }
 
+    /// Whether `file` could stand in the catalog's place: it has the campaign's columns and at
+    /// least one row, and reads to its end. No item is built. Messages call it `name`.
+    pub fn check(&self, name: &str, file: &Path) -> Result<(), Error> {
+        let mut pass = self.open(Input::file(name, file)?, None)?;
+        let mut has_rows = false;
+        pass.scan(|_| {
+            has_rows = true;
+            GO_ON
+        })?;
+        if has_rows {
+            Ok(())
+        } else {
+            Err(pass.no_rows())
+        }
+    }
+
     pub(crate) fn file(&self) -> Result<Input<'_>, Error> {
         Input::file(&self.name, &self.path)
     }
@@ -165,7 +183,7 @@ impl Reader {
         Ok(Pass {
             table,
             binding,
-            tidy: self.source.tidy,
+            cleaning: Cleaning::of(&self.source),
         })
     }
 
@@ -192,6 +210,12 @@ impl Reader {
         catalog.index();
 
         let Pass { table, binding, .. } = pass;
+        let is_named = |column| binding.columns[..binding.named_slots].contains(&column);
+        let remarks = table
+            .remarks()
+            .into_iter()
+            .filter(|remark| remark.column.is_none_or(is_named));
+        catalog.notes.extend(remarks.map(|remark| remark.note));
         catalog.columns = table
             .header
             .names
@@ -225,6 +249,7 @@ impl Reader {
             binding: &binding,
             upstream: options.upstream,
             scale,
+            notes_escapes: self.source.unescape.is_none(),
         };
         let (mut catalog, mut ragged) =
             (Catalog::default(), Ragged::new(binding.header.names.len()));
@@ -259,7 +284,7 @@ impl fmt::Debug for Reader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Reader")
             .field("folder", &self.folder)
-            .field("source", &self.source)
+            .field("path", &self.source.path)
             .finish_non_exhaustive()
     }
 }

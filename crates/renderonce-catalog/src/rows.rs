@@ -3,57 +3,9 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use crate::Source;
 use crate::cell::{self, Cell, Kind};
-use crate::header::{Header, Name};
-use crate::table::Record;
-
-/// What is wrong with a record as a whole.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Shape {
-    Sound,
-    /// It has a filled cell past the header's last column.
-    TooWide,
-    RepeatsHeader,
-}
-
-impl Shape {
-    pub(crate) fn fault(self) -> Option<&'static str> {
-        match self {
-            Self::Sound => None,
-            Self::TooWide => Some(
-                "the row has more filled cells than the header has columns: put quotes around a cell that holds the delimiter, or name the extra column",
-            ),
-            Self::RepeatsHeader => Some("the row repeats the header: delete it"),
-        }
-    }
-
-    pub(crate) fn of(record: Record<'_>, header: &Header) -> Self {
-        let width = header.names.len();
-        if record.len() > width {
-            // A separator at the end of every line makes a nameless column, which must not hide a shift.
-            let named = header
-                .names
-                .iter()
-                .rposition(|name| !name.is_blank())
-                .map_or(0, |last| last + 1);
-            if (named..record.len()).any(|column| record.is_filled(column)) {
-                return Self::TooWide;
-            }
-        }
-        let repeats = |(column, name): (usize, &Name)| {
-            name.is_added() || cell::trim(&record.cell(column).text) == name.written.trim()
-        };
-        let starts_alike = header
-            .names
-            .first()
-            .is_some_and(|first| record.cell(0).text.ends_with(&first.written));
-        if starts_alike && header.names.iter().enumerate().all(repeats) {
-            Self::RepeatsHeader
-        } else {
-            Self::Sound
-        }
-    }
-}
+use crate::table::{Record, Shape};
 
 /// Carries values down into the blanks of the `fill_down` columns.
 pub(crate) struct FillDown(Vec<(usize, Cell<'static>)>);
@@ -94,13 +46,29 @@ impl FillDown {
     }
 }
 
+/// What is done to a cell's text before a template sees it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cleaning {
+    tidy: bool,
+    unescape: bool,
+}
+
+impl Cleaning {
+    pub(crate) fn of(source: &Source) -> Self {
+        Self {
+            tidy: source.tidy,
+            unescape: source.unescape == Some(true),
+        }
+    }
+}
+
 /// A cell is addressed by its row and its slot, which is its place among the used columns.
 #[derive(Default)]
 pub(crate) struct Rows {
     /// How many records of the file come before these.
     before: usize,
     slots: usize,
-    tidy: bool,
+    cleaning: Cleaning,
     text: String,
     ends: Vec<usize>,
     kinds: Vec<Kind>,
@@ -110,10 +78,10 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
-    pub(crate) fn new(slots: usize, tidy: bool) -> Self {
+    pub(crate) fn new(slots: usize, cleaning: Cleaning) -> Self {
         Self {
             slots,
-            tidy,
+            cleaning,
             ..Self::default()
         }
     }
@@ -126,7 +94,7 @@ impl Rows {
             ends: Vec::with_capacity(self.ends.len()),
             kinds: Vec::with_capacity(self.kinds.len()),
             records: Vec::with_capacity(self.records.len()),
-            ..Self::new(self.slots, self.tidy)
+            ..Self::new(self.slots, self.cleaning)
         };
         std::mem::replace(self, next)
     }
@@ -167,18 +135,41 @@ impl Rows {
     }
 
     pub(crate) fn tidies(&self) -> bool {
-        self.tidy
+        self.cleaning.tidy
     }
 
-    /// Tidied here and not when stored, so that the work falls to whichever core builds the item.
+    /// The text of the cells at these indexes.
+    fn between(&self, first: usize, last: usize) -> &str {
+        let start = first.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.text[start..self.ends[last]]
+    }
+
+    /// The text as the file has it.
+    pub(crate) fn raw(&self, row: usize, slot: usize) -> &str {
+        self.between(row * self.slots + slot, row * self.slots + slot)
+    }
+
+    /// A quick look at the whole row, which spares most rows a look at each cell.
+    pub(crate) fn may_have_escapes(&self, row: usize) -> bool {
+        let text = self.between(row * self.slots, (row + 1) * self.slots - 1);
+        memchr::memchr2(b'\\', b'\'', text.as_bytes()).is_some()
+    }
+
+    /// Cleaned here and not when stored, so that the work falls to whichever core builds the item.
     pub(crate) fn cell(&self, row: usize, slot: usize) -> Cell<'_> {
-        let index = row * self.slots + slot;
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        let (text, kind) = (&self.text[start..self.ends[index]], self.kinds[index]);
-        let text = if self.tidy && kind == Kind::Text {
-            cell::tidy(text)
-        } else {
-            Cow::Borrowed(text)
+        let (text, kind) = (self.raw(row, slot), self.kinds[row * self.slots + slot]);
+        let text = match self.cleaning {
+            _ if kind != Kind::Text => Cow::Borrowed(text),
+            Cleaning {
+                unescape: true,
+                tidy,
+            } if let Some(plain) = cell::unescape(text) => Cow::Owned(if tidy {
+                cell::tidy(&plain).into_owned()
+            } else {
+                plain
+            }),
+            Cleaning { tidy: true, .. } => cell::tidy(text),
+            Cleaning { tidy: false, .. } => Cow::Borrowed(text),
         };
         Cell { text, kind }
     }

@@ -7,7 +7,8 @@ use crate::binding::Binding;
 use crate::cell::{Cell, Kind};
 use crate::pass::Pass;
 use crate::reread::Join;
-use crate::rows::{FillDown, Shape};
+use crate::rows::FillDown;
+use crate::table::Shape;
 use crate::table::marks::{MARKS, MATRIX_PREFIX, kept_name, labels};
 use crate::table::{GO_ON, Record, STOP};
 use crate::template::Place;
@@ -91,9 +92,13 @@ impl Export<'_> {
         }
     }
 
+    fn shape_mark(&self, record: Record<'_>) -> Option<&'static str> {
+        Shape::of(record, &self.binding.header, &self.binding.columns).mark()
+    }
+
     /// Most sheets need no marks, and are spared the column.
     fn needs_marks(&self, record: Record<'_>) -> bool {
-        Shape::of(record, &self.binding.header) == Shape::TooWide
+        self.shape_mark(record).is_some()
             || (0..record.len()).any(|column| {
                 record.kind(column) != Kind::Text
                     && self.mark(column, &record.cell(column)).is_some()
@@ -186,9 +191,7 @@ impl Export<'_> {
                 (*fill_down.cell(record, column).text).clone_into(cell);
             }
             if survey.has_marks {
-                marks.extend(
-                    (Shape::of(record, header) == Shape::TooWide).then(|| "extra".to_owned()),
-                );
+                marks.extend(self.shape_mark(record).map(str::to_owned));
                 cells[values.end] = marks.join(" ");
             }
             outcome = if is_relative {

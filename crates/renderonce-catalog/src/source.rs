@@ -12,8 +12,10 @@ use serde::{Deserialize, Deserializer};
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Source {
-    /// The catalog, relative to the campaign file: CSV, TSV, xlsx, xls, ods, JSON or JSON Lines.
+    /// The catalog, relative to the campaign file: CSV, TSV, xlsx, xls, ods, JSON, JSON Lines or XML, also inside gzip or zip.
     pub path: PathBuf,
+    /// The https address of a feed, from which `plan` and `run` first refresh `path`.
+    pub url: Option<String>,
     /// The column that identifies a row, or several: joined with "/", blank ones at the end dropped.
     #[serde(deserialize_with = "one_or_several")]
     #[schemars(schema_with = "one_or_several_schema")]
@@ -29,17 +31,44 @@ pub struct Source {
     pub fill_down: Vec<String>,
     /// The sheet of a workbook. Left out, it is the first visible sheet with the id column.
     pub sheet: Option<String>,
+    /// The member of a JSON object that holds the rows, as in "data.products", or the XML element that is a row.
+    pub rows: Option<String>,
+    /// A workbook's columns in which a link gives its address, and not the text that it shows.
+    #[serde(
+        default,
+        deserialize_with = "some_names",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(schema_with = "one_or_several_schema")]
+    pub links: Option<Vec<String>>,
     /// The line of the header, from 1. Left out, it is the first that holds the id and the used columns.
     pub header_row: Option<u64>,
     /// The line of the first row, from 1. Left out, it is the one below the header.
     pub first_row: Option<u64>,
     /// The character between cells, or "tab". Left out, it is found among comma, semicolon, tab and bar.
     pub delimiter: Option<String>,
+    /// How a quote inside a quoted cell is written: "double" or "backslash". With "none", no cell is quoted. Left out, it is "double", and a row that looks misread is invalid.
+    pub quotes: Option<Quotes>,
+    /// Whether a shop's escapes are undone: \n is a line break, and the apostrophe before =, +, - or @ goes. Left out, it is false.
+    pub unescape: Option<bool>,
     /// The encoding of a text file that has no byte-order mark, such as "windows-1252". Left out, it is UTF-8.
     pub encoding: Option<String>,
     /// Whether text is tidied (trimmed, NFC, plain spaces, LF), so that saving the file elsewhere changes no key.
     #[serde(default = "tidy_by_default")]
     pub tidy: bool,
+}
+
+/// The `quotes` setting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[expect(
+    missing_docs,
+    reason = "comments would turn the schema's plain list of choices into a `oneOf`"
+)]
+pub enum Quotes {
+    Double,
+    Backslash,
+    None,
 }
 
 impl Source {
@@ -48,6 +77,11 @@ impl Source {
         Self {
             path: path.into(),
             id: id.into_iter().map(Into::into).collect(),
+            url: None,
+            rows: None,
+            links: None,
+            quotes: None,
+            unescape: None,
             filter: None,
             parent: None,
             fill_down: Vec::new(),
@@ -85,6 +119,10 @@ fn one_or_several<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Stri
     }
 
     deserializer.deserialize_any(Names)
+}
+
+fn some_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    one_or_several(deserializer).map(Some)
 }
 
 fn one_or_several_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {

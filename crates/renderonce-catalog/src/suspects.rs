@@ -52,6 +52,8 @@ impl Ragged {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Suspicion {
     FalseCondition,
+    Escapes,
+    SplitUrl,
 }
 
 /// For each suspicion, a note on the first line that raises it, whichever core meets it first.

@@ -4,18 +4,23 @@ mod delimited;
 mod input;
 mod json;
 pub(crate) mod marks;
+mod members;
+mod packed;
 mod record;
 mod search;
+mod shape;
 mod workbook;
+mod xml;
 
-use std::io::Read;
 use std::ops::ControlFlow;
 
 pub(crate) use input::Input;
 pub(crate) use record::{Record, RecordBuffer};
-pub(crate) use search::Wanted;
+pub(crate) use search::{Layout, Wanted};
+pub(crate) use shape::Shape;
 
 use self::marks::Marks;
+use crate::error::quoted;
 use crate::header::Header;
 use crate::{Error, Source, limits};
 
@@ -26,11 +31,26 @@ pub(crate) const STOP: Flow = Ok(ControlFlow::Break(()));
 /// Records in file order, titles and header included. A grid can be scanned any number of times.
 trait Grid {
     fn scan(&mut self, visit: &mut dyn FnMut(Record<'_>) -> Flow) -> Result<(), Error>;
+
+    fn remarks(&self, _header: &Header) -> Vec<Remark> {
+        Vec::new()
+    }
+}
+
+/// Something that a scan has read by the rules, and most likely not as its author meant.
+pub(crate) struct Remark {
+    /// With a column, it matters only to a campaign that uses that column.
+    pub(crate) column: Option<usize>,
+    pub(crate) note: String,
 }
 
 pub(crate) struct Table<'a> {
     pub(crate) header: Header,
     pub(crate) sheet: Option<String>,
+    /// The JSON member or the XML element that holds the rows, where the file needs one named.
+    pub(crate) rows: Option<String>,
+    /// The lines that the file itself gives for its header and its first product.
+    pub(crate) layout: Option<Layout>,
     pub(crate) notes: Vec<String>,
     /// Only then does a record's length say how many cells were written.
     pub(crate) is_delimited: bool,
@@ -45,25 +65,59 @@ pub(crate) struct Table<'a> {
 impl<'a> Table<'a> {
     /// Tells the kind of file by its content, since names mislead, and finds the header.
     pub(crate) fn open(input: Input<'a>, source: &Source, wanted: &Wanted) -> Result<Self, Error> {
-        let mut signature = Vec::new();
-        let read = input.bytes()?.take(4).read_to_end(&mut signature);
-        read.map_err(|error| input.unreadable(&error))?;
-        if let workbook::ZIP | workbook::COMPOUND_FILE = &signature[..] {
+        let input = packed::unpack(input)?;
+        let signature = input.signature()?;
+        if let packed::ZIP | workbook::COMPOUND_FILE = &signature[..] {
             return workbook::open(input, &signature, source, wanted);
         }
         let mut text = input.text(input::encoding(source)?)?;
         text.slide(0, 1)?;
         if json::is_json(&text.window) {
             json::open(input, source, wanted)
+        } else if xml::is_xml(&text.window) {
+            xml::open(input, &text.window, source)
         } else {
             delimited::open(input, &text.window, source, wanted)
         }
+    }
+
+    /// A table whose records name their own members, so that the header is no line of the file.
+    fn of_members(grid: impl Grid + 'a, header: Header, count: u64) -> Self {
+        Self {
+            header,
+            sheet: None,
+            rows: None,
+            layout: None,
+            notes: Vec::new(),
+            is_delimited: false,
+            estimated_rows: Some(count),
+            grid: Box::new(grid),
+            first_line: 0,
+            marks: None,
+        }
+    }
+
+    /// Says where the rows were found, unless the campaign has said so itself.
+    fn found_under(mut self, rows: Option<String>, source: &Source) -> Self {
+        if let Some(rows) = rows.as_ref().filter(|_| source.rows.is_none()) {
+            self.notes.push(format!(
+                "the rows are read from {}: `rows` under [catalog] can say so, or choose others",
+                quoted(rows)
+            ));
+        }
+        Self { rows, ..self }
+    }
+
+    /// What the last whole scan has found.
+    pub(crate) fn remarks(&self) -> Vec<Remark> {
+        self.grid.remarks(&self.header)
     }
 
     fn new(
         grid: impl Grid + 'a,
         header: Header,
         source: &Source,
+        layout: Option<Layout>,
         is_delimited: bool,
     ) -> Result<Self, Error> {
         let mut header = header;
@@ -85,6 +139,8 @@ impl<'a> Table<'a> {
         Ok(Self {
             header,
             sheet: None,
+            rows: None,
+            layout: layout.filter(|_| source.first_row.is_none()),
             notes: Vec::new(),
             is_delimited,
             estimated_rows: None,
@@ -108,6 +164,15 @@ impl<'a> Table<'a> {
             }
             match &self.marks {
                 Some(marks) => visit(marks.restore(record, &self.header, &mut restored)?),
+                None if self
+                    .layout
+                    .is_some_and(|layout| record.line < layout.first_row) =>
+                {
+                    visit(Record {
+                        shape: Shape::Guide,
+                        ..record
+                    })
+                }
                 None => visit(record),
             }
         })

@@ -2,6 +2,7 @@
 
 mod check;
 mod document;
+mod feed;
 mod file;
 mod init;
 mod shape;
@@ -56,6 +57,7 @@ pub struct Campaign {
     pub(crate) is_sandbox: bool,
     /// What the plan should say about the file, such as a setting that has no effect.
     pub(crate) notes: Vec<String>,
+    feed: Option<feed::Feed>,
     places: Places,
 }
 

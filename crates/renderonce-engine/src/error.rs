@@ -33,6 +33,8 @@ pub enum Action {
     Init,
     /// Say which encoding a catalog has, while writing its campaign file.
     NameEncoding,
+    /// Say where in a JSON or XML catalog the rows are, while writing its campaign file.
+    NameRows,
     /// Check the campaign and the service for free.
     Doctor,
     /// See the rows and the doubts.
@@ -139,6 +141,14 @@ impl Error {
     #[must_use]
     pub(crate) fn within(mut self, place: impl std::fmt::Display) -> Self {
         self.message = format!("{place}: {}", self.message);
+        self
+    }
+
+    /// Changes the text of its message and of its hint.
+    #[must_use]
+    pub(crate) fn reworded(mut self, reword: impl Fn(&str) -> String) -> Self {
+        self.message = reword(&self.message);
+        self.hint = self.hint.as_deref().map(reword);
         self
     }
 

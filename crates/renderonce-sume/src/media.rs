@@ -38,7 +38,7 @@ use MediaFault::Other;
 /// Downloads and uploads files.
 #[derive(Debug)]
 pub struct Media {
-    allows_http: bool,
+    allows_http: fn(&Url) -> bool,
     clients: Mutex<HashMap<Kind, reqwest::Client>>,
 }
 
@@ -55,9 +55,26 @@ impl Media {
     /// unless the service itself is on loopback.
     pub fn new(origin: &Origin) -> Self {
         Self {
-            allows_http: origin.is_loopback(),
+            allows_http: match origin.is_loopback() {
+                true => |_| true,
+                false => |_| false,
+            },
             clients: Default::default(),
         }
+    }
+
+    /// For a shop's feed. Its URL, and each that it redirects to, must be https or on loopback.
+    pub fn for_feeds() -> Self {
+        Self {
+            allows_http: is_loopback,
+            clients: Default::default(),
+        }
+    }
+
+    /// Reads `url`, if it is one that would be followed.
+    pub fn check(&self, url: &str) -> Result<Url, MediaFault> {
+        let url = Url::parse(url).map_err(|cause| Other(format!("not a URL: {cause}")))?;
+        check_scheme(&url, self.allows_http).map(|()| url)
     }
 
     /// Hands the file at `url` to `write`, piece by piece.
@@ -98,8 +115,7 @@ impl Media {
     }
 
     fn request(&self, method: Method, url: &str) -> Result<RequestBuilder, MediaFault> {
-        let url = Url::parse(url).map_err(|cause| Other(format!("not a URL: {cause}")))?;
-        check_scheme(&url, self.allows_http)?;
+        let url = self.check(url)?;
         let kind = Kind {
             is_loopback: is_loopback(&url),
             is_plain_http: url.scheme() == "http",
@@ -138,10 +154,10 @@ fn refuse_page(response: &Response) -> Result<(), MediaFault> {
     }
 }
 
-fn check_scheme(url: &Url, allows_http: bool) -> Result<(), MediaFault> {
+fn check_scheme(url: &Url, allows_http: fn(&Url) -> bool) -> Result<(), MediaFault> {
     match url.scheme() {
         "https" => Ok(()),
-        "http" if allows_http => Ok(()),
+        "http" if allows_http(url) => Ok(()),
         scheme => Err(Other(format!(
             "the URL is {scheme}, and only https is followed"
         ))),

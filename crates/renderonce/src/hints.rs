@@ -43,6 +43,7 @@ impl Hints {
                 "write one with `renderonce init CATALOG`, or name one with `-c PATH`".into()
             }
             Action::NameEncoding => "name it as in `--encoding windows-1252`".into(),
+            Action::NameRows => "name it as in `--rows products`".into(),
             Action::Doctor => format!(
                 "{} checks the key and the routes, for free",
                 command("doctor")

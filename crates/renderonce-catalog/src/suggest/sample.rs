@@ -1,14 +1,17 @@
 //! The header and the first rows of a catalog, and what they say about its columns.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
 
 use serde_json::Value;
 
-use super::layouts::{IDS, PRICES, TITLES};
+use super::roles::{IDS, PRICE, TITLE};
 use crate::cell::{self, Kind};
+use crate::error::LINES_SHOWN;
 use crate::header::{Header, Name};
-use crate::rows::{Rows, Shape};
-use crate::table::{GO_ON, Input, Table, Wanted};
+use crate::rows::{Cleaning, Rows};
+use crate::table::{GO_ON, Input, Layout, Record, Shape, Table, Wanted};
 use crate::{Error, Source};
 
 const SAMPLE_ROWS: usize = 5000;
@@ -20,79 +23,126 @@ const RESERVED: &str = "and or not in is if else true false none loop self paren
 pub(super) struct Sample {
     pub(super) header: Header,
     pub(super) sheet: Option<String>,
-    /// JSON has none.
+    /// The JSON member or XML element that holds the rows.
+    pub(super) rows_under: Option<String>,
+    pub(super) layout: Option<Layout>,
+    /// JSON and XML have none.
     pub(super) has_header_row: bool,
-    /// Of the whole file.
-    pub(super) row_count: usize,
+    /// The columns in which a link hides its address.
+    pub(super) links: Vec<usize>,
+    pub(super) whole: Whole,
     /// Every column has a slot, so the two are the same.
-    rows: Rows,
+    pub(super) rows: Rows,
+}
+
+/// What is counted over the whole file.
+#[derive(Default)]
+pub(super) struct Whole {
+    pub(super) rows: usize,
+    pub(super) swallowing_rows: usize,
+    pub(super) escaped_rows: usize,
+    pub(super) too_wide_rows: usize,
+    /// Whether a cell still stands between quotes.
+    pub(super) has_quotes_left: bool,
+    /// The first few lines that are the same as an earlier one, each with that one.
+    pub(super) repeats: Vec<(u64, u64)>,
+    first_lines: HashMap<u64, u64>,
+}
+
+impl Whole {
+    fn count(&mut self, record: Record<'_>, shape: Shape) {
+        self.rows += 1;
+        self.swallowing_rows += usize::from(shape == Shape::SwallowsRows);
+        self.escaped_rows += usize::from(shape == Shape::EscapedQuote);
+        self.too_wide_rows += usize::from(shape == Shape::TooWide);
+        let mut hasher = DefaultHasher::new();
+        for column in (0..record.len()).filter(|&column| record.is_filled(column)) {
+            let text = record.cell(column).text;
+            self.has_quotes_left |= text.len() > 1 && text.starts_with('"') && text.ends_with('"');
+            (column, cell::trim(&text)).hash(&mut hasher);
+        }
+        match self.first_lines.insert(hasher.finish(), record.line) {
+            Some(earlier) if self.repeats.len() < LINES_SHOWN => {
+                self.repeats.push((record.line, earlier))
+            }
+            _ => {}
+        }
+    }
 }
 
 impl Sample {
-    pub(super) fn take(source: &Source) -> Result<Self, Error> {
-        let name = source.path.display().to_string();
+    pub(super) fn take(folder: &Path, source: &Source) -> Result<Self, Error> {
+        let (name, path) = (source.path.display().to_string(), folder.join(&source.path));
+        let usual = |lists: &[&str]| {
+            lists
+                .iter()
+                .flat_map(|list| list.split_whitespace())
+                .map(Name::variable)
+                .collect()
+        };
         let wanted = Wanted {
             id: source.id.iter().map(|name| Name::new(name)).collect(),
-            others: [IDS, TITLES, PRICES]
-                .iter()
-                .flat_map(|names| names.split(' '))
-                .map(Name::variable)
-                .collect(),
+            others: Vec::new(),
+            roles: vec![
+                usual(&[IDS]),
+                usual(&[TITLE.names, TITLE.words, "description"]),
+                usual(&[PRICE.names, PRICE.words]),
+            ],
         };
-        let mut table = Table::open(Input::file(&name, &source.path)?, source, &wanted)?;
+        let mut table = Table::open(Input::file(&name, &path)?, source, &wanted)?;
         let header = table.header.clone();
-        let (mut rows, mut row_count) = (Rows::new(header.names.len(), true), 0);
+        let columns: Vec<usize> = (0..header.names.len()).collect();
+        let (mut rows, mut whole) = (
+            Rows::new(columns.len(), Cleaning::of(source)),
+            Whole::default(),
+        );
         table.scan(|record| {
-            row_count += 1;
-            if rows.len() < SAMPLE_ROWS
-                && rows.size_bytes() < SAMPLE_BYTES
-                && Shape::of(record, &header) == Shape::Sound
+            let shape = Shape::of(record, &header, &columns);
+            whole.count(record, shape);
+            if rows.len() < SAMPLE_ROWS && rows.size_bytes() < SAMPLE_BYTES && shape == Shape::Sound
             {
                 rows.push(
                     record.line,
-                    Shape::Sound,
-                    (0..header.names.len()).map(|column| record.cell(column)),
+                    shape,
+                    columns.iter().map(|&column| record.cell(column)),
                 );
             }
             GO_ON
         })?;
+        whole.first_lines = HashMap::new();
+        let remarks = table
+            .remarks()
+            .into_iter()
+            .filter(|_| table.sheet.is_some());
         Ok(Self {
             header,
+            links: remarks.filter_map(|remark| remark.column).collect(),
             has_header_row: table.is_delimited || table.sheet.is_some(),
             sheet: table.sheet,
-            row_count,
+            rows_under: table.rows,
+            layout: table.layout,
+            whole,
             rows,
         })
     }
 
-    /// The member that holds the rows, if the file is one JSON object around them.
-    pub(super) fn wrapper(&self) -> Option<&str> {
-        let holds_rows = |&column: &usize| {
-            self.first_value(column)
-                .is_some_and(|cell| cell.kind == Kind::Json && cell.text.starts_with("[{"))
-        };
-        let is_lone = self.row_count == 1 && self.named(TITLES).next().is_none();
-        self.usable()
-            .find(holds_rows)
-            .filter(|_| is_lone)
-            .map(|column| self.name(column))
+    pub(super) fn name(&self, column: usize) -> String {
+        self.header.name(column)
     }
 
-    pub(super) fn name(&self, column: usize) -> &str {
-        cell::trim(&self.header.names[column].written)
+    /// The catalog's own columns that hold anything.
+    pub(super) fn filled(&self) -> impl Iterator<Item = usize> {
+        (0..self.header.names.len())
+            .filter(|&column| self.is_own(column) && self.first_value(column).is_some())
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.usable().map(|column| self.name(column))
-    }
-
-    pub(super) fn is_own(&self, column: usize) -> bool {
+    fn is_own(&self, column: usize) -> bool {
         let name = &self.header.names[column];
         !name.is_blank() && !name.is_added()
     }
 
     /// The columns that a setting can name.
-    fn usable(&self) -> impl Iterator<Item = usize> {
+    pub(super) fn usable(&self) -> impl Iterator<Item = usize> {
         let names = &self.header.names;
         (0..names.len())
             .filter(move |&column| self.is_own(column) && names[column].among(names).len() == 1)
@@ -129,7 +179,7 @@ impl Sample {
         }
         let literal = Value::from(self.name(column));
         match &names[column].among(names)[..] {
-            [_] => format!("{owner}[{literal}]"),
+            [] | [_] => format!("{owner}[{literal}]"),
             namesakes => format!(
                 "columns[{literal}][{}]",
                 namesakes
@@ -140,7 +190,7 @@ impl Sample {
         }
     }
 
-    fn cells(&self, column: usize) -> impl Iterator<Item = cell::Cell<'_>> {
+    pub(super) fn cells(&self, column: usize) -> impl Iterator<Item = cell::Cell<'_>> {
         (0..self.rows.len())
             .map(move |row| self.rows.cell(row, column))
             .filter(|cell| !cell.text.is_empty())
@@ -154,23 +204,23 @@ impl Sample {
         self.cells(column).count() * 2 > self.rows.len()
     }
 
-    pub(super) fn could_be_ids(&self) -> impl Iterator<Item = usize> {
+    pub(super) fn could_be_id(&self, column: usize) -> bool {
         let is_short_text = |cell: cell::Cell<'_>| {
             cell.text.len() <= LONGEST_ID && !cell.text.contains('\n') && cell.kind != Kind::Decimal
         };
-        self.usable().filter(move |&column| {
-            self.first_value(column).is_some() && self.cells(column).all(is_short_text)
-        })
+        self.first_value(column).is_some() && self.cells(column).all(is_short_text)
     }
 
-    pub(super) fn first_wordy_column(&self) -> Option<usize> {
-        let is_wordy = |cell: &cell::Cell<'_>| {
-            cell.kind == Kind::Text
-                && cell.text.contains(' ')
-                && cell.text.contains(char::is_alphabetic)
-        };
-        self.usable()
-            .find(|&column| self.cells(column).filter(is_wordy).count() * 2 > self.rows.len())
+    /// The first two lines that share a value in `key`, and have different ones in `column`.
+    pub(super) fn disagreement(&self, key: usize, column: usize) -> Option<(u64, u64)> {
+        let mut first = HashMap::new();
+        (0..self.rows.len()).find_map(|row| {
+            let value = Some(self.rows.cell(row, column).text).filter(|text| !text.is_empty())?;
+            let (line, known) = first
+                .entry(self.rows.cell(row, key).text)
+                .or_insert((self.rows.line(row), value.clone()));
+            (*known != value).then_some((*line, self.rows.line(row)))
+        })
     }
 
     /// Whether these columns tell the sampled rows apart.
@@ -188,44 +238,5 @@ impl Sample {
                         .collect::<Vec<_>>(),
                 )
         })
-    }
-
-    /// An expression for the column's first URL, if it holds any. The service cannot fetch a relative path.
-    pub(super) fn first_url(&self, column: usize) -> Option<String> {
-        let (first, expression) = (self.first_value(column)?, self.expression(column));
-        if first.kind == Kind::Json {
-            return Some(
-                expression + &path_to_url(&renderonce_keys::parse_json(&first.text).ok()?)?,
-            );
-        }
-        let has_several = self
-            .cells(column)
-            .any(|cell| cell.text.split(',').skip(1).any(|part| is_url(part.trim())));
-        is_url(&first.text).then(|| {
-            if has_several {
-                format!("{expression} | split | first")
-            } else {
-                expression
-            }
-        })
-    }
-}
-
-fn is_url(text: &str) -> bool {
-    text.starts_with("https://") || text.starts_with("http://")
-}
-
-fn path_to_url(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => is_url(text).then(String::new),
-        Value::Array(elements) => Some(format!("[0]{}", path_to_url(elements.first()?)?)),
-        Value::Object(members) => members.iter().find_map(|(name, member)| {
-            Some(format!(
-                "[{}]{}",
-                Value::from(name.as_str()),
-                path_to_url(member)?
-            ))
-        }),
-        _ => None,
     }
 }

@@ -3,16 +3,21 @@
 //! The splitting is our own because the `csv` crate lets an unclosed quote swallow later rows in
 //! silence, and has no limit on a cell.
 
-use encoding_rs::Encoding;
-use memchr::{memchr, memchr2, memchr3};
+mod splitter;
+mod strays;
 
+use encoding_rs::Encoding;
+use memchr::memchr;
+
+use self::splitter::{Halt, Splitter};
+use self::strays::{Swallowing, swallowing};
 use super::input::{self, line_ends};
-use super::record::Span;
+use super::record::{Quoting, Span};
 use super::search::{Candidate, Fit, Search};
-use super::{Flow, Grid, Input, Record, Table, Wanted};
-use crate::cell::Kind;
+use super::{Flow, Grid, Input, Record, Remark, Shape, Table, Wanted};
 use crate::error::quoted;
-use crate::{Error, Source, limits};
+use crate::header::Header;
+use crate::{Error, Quotes, Source, limits};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
@@ -30,6 +35,16 @@ pub(super) fn open<'a>(
         .map(parse_delimiter)
         .transpose()?;
     let declared = declared_delimiter(start);
+    // `quotes` describes the original file, not a results sheet made from it.
+    let is_of_results = start
+        .lines()
+        .next()
+        .is_some_and(|line| line.contains("renderonce_status"));
+    let quotes = if is_of_results {
+        Some(Quotes::Double)
+    } else {
+        source.quotes
+    };
     let mut best: Option<(Search, Delimited<'a>)> = None;
     let first = told.or(declared);
     for delimiter in first
@@ -44,6 +59,9 @@ pub(super) fn open<'a>(
             encoding,
             delimiter,
             has_sep_line: declared.is_some(),
+            quotes: quotes.unwrap_or(Quotes::Double),
+            width: None,
+            possibly_swallowing: None,
         };
         let settled = best
             .as_ref()
@@ -61,7 +79,7 @@ pub(super) fn open<'a>(
             best = Some((search, grid));
         }
     }
-    let (search, grid) = best.expect("the first delimiter is always tried");
+    let (search, mut grid) = best.expect("the first delimiter is always tried");
     let has_nul = |best: &Candidate| {
         best.header
             .names
@@ -70,7 +88,7 @@ pub(super) fn open<'a>(
     };
     if search.best.as_ref().is_some_and(has_nul) || (!search.has_id() && start.contains('\0')) {
         return Err(Error::new(format!(
-            "{} is not text, a workbook or JSON, or is UTF-16 with no byte-order mark",
+            "{} is not text or a workbook, or is UTF-16 with no byte-order mark",
             input.name
         ))
         .with_hint("export it as CSV in UTF-8, or set `encoding = \"utf-16le\"` under [catalog]")
@@ -84,14 +102,12 @@ pub(super) fn open<'a>(
         return super::json::open(input, source, wanted);
     }
     if !search.has_id() && start.trim_start().starts_with('<') {
-        return Err(Error::new(format!(
-            "{} is HTML or XML, whatever its name says",
-            input.name
-        ))
-        .with_hint("open it in a spreadsheet, and save it as xlsx or CSV"));
+        return super::xml::open(input, start, source);
     }
+    let layout = search.layout;
     let header = search.header(input.name, source.header_row)?;
-    let mut table = Table::new(grid, header, source, true)?;
+    grid.width = quotes.is_none().then_some(header.names.len());
+    let mut table = Table::new(grid, header, source, layout, true)?;
     table.estimated_rows =
         Some((line_ends(start) + 1) * input.size_bytes / start.len().max(1) as u64);
     Ok(table)
@@ -128,6 +144,64 @@ struct Delimited<'a> {
     encoding: &'static Encoding,
     delimiter: u8,
     has_sep_line: bool,
+    quotes: Quotes,
+    /// The header's, once it is found and if quotes are to be doubted.
+    width: Option<usize>,
+    possibly_swallowing: Option<u64>,
+}
+
+impl Delimited<'_> {
+    /// Looks for quotes that were not meant as they have been read. `splitter` has just cut the record.
+    fn shape(&mut self, splitter: &Splitter<'_>, line: u64, spans: &mut [Span]) -> Shape {
+        let Some(width) = self.width else {
+            return Shape::Sound;
+        };
+        if splitter.met_backslash {
+            // A cell may well end in a backslash, but not if what follows is one cell too many.
+            let has_more_cells = spans.len() > width;
+            for span in spans.iter_mut().filter(|_| has_more_cells) {
+                if splitter.text[span.range.clone()].ends_with('\\') {
+                    span.quoting = Quoting::Misread;
+                }
+            }
+            if spans.iter().any(|span| span.quoting == Quoting::Misread) {
+                return Shape::EscapedQuote;
+            }
+        }
+        if splitter.line > line + 1 {
+            let record = Record {
+                line,
+                shape: Shape::Sound,
+                text: splitter.text,
+                spans,
+            };
+            match swallowing(record, self.delimiter, width) {
+                Some(Swallowing::Evident) => return Shape::SwallowsRows,
+                Some(Swallowing::Possible) => _ = self.possibly_swallowing.get_or_insert(line),
+                None => {}
+            }
+        }
+        Shape::Sound
+    }
+
+    /// `rest` is the text from the start of the record.
+    fn quote_error(&self, line: u64, cause: &str, rest: &str) -> Error {
+        let own_line = rest.split(['\n', '\r']).next().unwrap_or_default();
+        let error = if self.quotes == Quotes::Double && own_line.contains("\\\"") {
+            Error::at(
+                self.input.name,
+                line,
+                "a quoted cell has a backslash before a quote, so its quotes do not pair up",
+            )
+            .with_hint(
+                "set `quotes = \"backslash\"` under [catalog], or write that quote twice instead",
+            )
+        } else {
+            Error::at(self.input.name, line, cause)
+                .with_hint("close the quote; a quote inside a quoted cell is written twice, as in \"a 12\"\" pan\". If the file quotes no cell, set `quotes = \"none\"` under [catalog]")
+        };
+        error.with_setting("catalog.quotes")
+    }
 }
 
 impl Grid for Delimited<'_> {
@@ -140,8 +214,10 @@ impl Grid for Delimited<'_> {
                 text: &text.window,
                 is_last: text.has_ended(),
                 delimiter: self.delimiter,
+                quotes: self.quotes,
                 at,
                 line,
+                met_backslash: false,
             };
             match splitter.record(&mut spans) {
                 Ok(()) => {
@@ -154,6 +230,7 @@ impl Grid for Delimited<'_> {
                     if !is_sep_line
                         && visit(Record {
                             line,
+                            shape: self.shape(&splitter, line, &mut spans),
                             text: &text.window,
                             spans: &spans,
                         })?
@@ -175,142 +252,21 @@ impl Grid for Delimited<'_> {
                     return Err(limits::cell_too_large(self.input.name, splitter.line));
                 }
                 Err(Halt::Quote(cause)) => {
-                    return Err(Error::at(self.input.name, splitter.line, cause)
-                        .with_hint("close the quote; a quote inside a quoted cell is written twice, as in \"a 12\"\" pan\""));
+                    return Err(self.quote_error(splitter.line, cause, &text.window[at..]));
                 }
             }
         }
         Ok(())
     }
-}
 
-enum Halt {
-    /// The window ends inside the record.
-    CutOff,
-    Columns,
-    Cell,
-    Quote(&'static str),
-}
-
-const UNCLOSED: Halt = Halt::Quote("a cell opens with a quote that is never closed");
-
-struct Splitter<'a> {
-    text: &'a str,
-    is_last: bool,
-    delimiter: u8,
-    at: usize,
-    line: u64,
-}
-
-impl Splitter<'_> {
-    fn record(&mut self, spans: &mut Vec<Span>) -> Result<(), Halt> {
-        spans.clear();
-        loop {
-            if spans.len() == limits::COLUMNS {
-                return Err(Halt::Columns);
-            }
-            let opening = self.past_padding(self.at);
-            spans.push(match self.text.as_bytes().get(opening) {
-                Some(b'"') => self.quoted_cell(opening + 1)?,
-                _ => self.bare_cell()?,
-            });
-            let end = self.byte(self.at)?;
-            self.at += usize::from(end.is_some());
-            if end != Some(self.delimiter) {
-                if end == Some(b'\r') && self.byte(self.at)? == Some(b'\n') {
-                    self.at += 1;
-                }
-                self.line += 1;
-                return Ok(());
-            }
-        }
-    }
-
-    /// `None` is the end of the file.
-    fn byte(&self, at: usize) -> Result<Option<u8>, Halt> {
-        match self.text.as_bytes().get(at) {
-            None if !self.is_last => Err(Halt::CutOff),
-            byte => Ok(byte.copied()),
-        }
-    }
-
-    fn past_padding(&self, at: usize) -> usize {
-        let is_padding = |&&byte: &&u8| (byte == b' ' || byte == b'\t') && byte != self.delimiter;
-        at + self.text.as_bytes()[at..]
-            .iter()
-            .take_while(is_padding)
-            .count()
-    }
-
-    fn bare_cell(&mut self) -> Result<Span, Halt> {
-        let rest = &self.text.as_bytes()[self.at..];
-        let length = memchr3(self.delimiter, b'\n', b'\r', rest).unwrap_or(rest.len());
-        if length > limits::CELL_BYTES {
-            return Err(Halt::Cell);
-        }
-        self.at += length;
-        Ok(Span {
-            range: self.at - length..self.at,
-            kind: Kind::Text,
-            doubled: false,
-        })
-    }
-
-    fn quoted_cell(&mut self, start: usize) -> Result<Span, Halt> {
-        let bytes = self.text.as_bytes();
-        let (mut end, mut doubles) = (start, 0);
-        loop {
-            end = memchr(b'"', &bytes[end..]).map_or(bytes.len(), |offset| end + offset);
-            if end - start - doubles > limits::CELL_BYTES {
-                return Err(Halt::Quote(
-                    "a cell is larger than the limit of 1 MiB, or opens with a quote that is never closed",
-                ));
-            }
-            self.byte(end)?.ok_or(UNCLOSED)?;
-            if self.byte(end + 1)? != Some(b'"') {
-                break;
-            }
-            (end, doubles) = (end + 2, doubles + 1);
-        }
-        let after = self.past_padding(end + 1);
-        if after - end > limits::CELL_BYTES {
-            return Err(Halt::Cell);
-        }
-        if self
-            .byte(after)?
-            .is_some_and(|byte| byte != self.delimiter && byte != b'\n' && byte != b'\r')
-        {
-            return self.cell_that_starts_with_a_quotation(start, end);
-        }
-        self.line += line_ends(&self.text[start..end]);
-        self.at = after;
-        Ok(Span {
-            range: start..end,
-            kind: Kind::Text,
-            doubled: doubles > 0,
-        })
-    }
-
-    /// `"Ace" kettle`, from a program that never quotes, is plain text. Anything less clear is a
-    /// quote that was left open and has run into a later one.
-    fn cell_that_starts_with_a_quotation(
-        &mut self,
-        start: usize,
-        end: usize,
-    ) -> Result<Span, Halt> {
-        let bytes = self.text.as_bytes();
-        let span = self.bare_cell()?;
-        let line_end =
-            memchr2(b'\n', b'\r', &bytes[end..]).map_or(bytes.len(), |offset| end + offset);
-        if span.range.end > end {
-            self.byte(line_end)?;
-            if memchr::memchr_iter(b'"', &bytes[start - 1..line_end])
-                .count()
-                .is_multiple_of(2)
-            {
-                return Ok(span);
-            }
-        }
-        Err(UNCLOSED)
+    fn remarks(&self, header: &Header) -> Vec<Remark> {
+        let remark = |line| Remark {
+            column: None,
+            note: format!(
+                "a cell on line {line} of {} runs over lines that look like rows. If a stray quote opens it, remove that, or set `quotes = \"none\"` under [catalog]; if it is right, set `quotes = \"double\"`",
+                header.file
+            ),
+        };
+        self.possibly_swallowing.map(remark).into_iter().collect()
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
+use super::packed::Packing;
 use crate::error::quoted;
 use crate::{Error, Source, limits};
 
@@ -18,8 +19,10 @@ impl<T: Read + Seek> Bytes for T {}
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
     pub(super) name: &'a str,
+    /// Of the content, if it is packed.
     pub(super) size_bytes: u64,
     place: Place<'a>,
+    pub(super) packing: Option<Packing>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,10 +60,46 @@ impl<'a> Input<'a> {
             name,
             size_bytes,
             place,
+            packing: None,
         })
     }
 
+    /// The content, from its start to its end.
+    pub(super) fn stream(self) -> Result<Box<dyn Read + 'a>, Error> {
+        let stored = self.stored()?;
+        match self.packing {
+            Some(packing) => packing
+                .open(stored)
+                .map_err(|error| self.unreadable(&error)),
+            None => Ok(stored),
+        }
+    }
+
+    pub(super) fn signature(self) -> Result<Vec<u8>, Error> {
+        let mut signature = Vec::new();
+        let read = self.stream()?.take(4).read_to_end(&mut signature);
+        read.map(|_| signature)
+            .map_err(|error| self.unreadable(&error))
+    }
+
+    /// The content for a reader that jumps about in it, as a workbook's does.
     pub(super) fn bytes(self) -> Result<Box<dyn Bytes + 'a>, Error> {
+        if self.packing.is_none() {
+            return self.stored();
+        }
+        if self.size_bytes > limits::PACKED_WORKBOOK_BYTES {
+            return Err(limits::packed_workbook_too_large(self.name));
+        }
+        let mut content = Vec::with_capacity(self.size_bytes as usize);
+        let read = self
+            .stream()?
+            .take(self.size_bytes)
+            .read_to_end(&mut content);
+        read.map_err(|error| self.unreadable(&error))?;
+        Ok(Box::new(Cursor::new(content)))
+    }
+
+    fn stored(self) -> Result<Box<dyn Bytes + 'a>, Error> {
         Ok(match self.place {
             Place::File(path) => {
                 Box::new(File::open(path).map_err(|error| self.unreadable(&error))?)
@@ -73,7 +112,7 @@ impl<'a> Input<'a> {
     pub(super) fn text(self, encoding: &'static Encoding) -> Result<Text<'a>, Error> {
         Ok(Text {
             input: self,
-            bytes: self.bytes()?,
+            bytes: self.stream()?,
             decoder: encoding.new_decoder(),
             block: Vec::with_capacity(self.size_bytes.min(BLOCK_BYTES) as usize),
             window: String::new(),
@@ -116,7 +155,7 @@ enum State {
 /// A window that slides over the text of a file.
 pub(super) struct Text<'a> {
     input: Input<'a>,
-    bytes: Box<dyn Bytes + 'a>,
+    bytes: Box<dyn Read + 'a>,
     decoder: Decoder,
     block: Vec<u8>,
     pub(super) window: String,

@@ -1,6 +1,9 @@
-//! A JSON array of objects, or JSON Lines. The header is every member that any row has.
+//! A JSON array of objects, JSON Lines, or an object around such an array. The header is every
+//! member that any row has.
 
-use std::collections::HashMap;
+mod cursor;
+mod wrapper;
+
 use std::fmt;
 
 use encoding_rs::Encoding;
@@ -8,14 +11,14 @@ use serde::Deserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
 
-use super::input::{self, line_ends};
-use super::{Flow, GO_ON, Grid, Input, Record, RecordBuffer, Table, Wanted, search};
-use crate::cell::Kind;
-use crate::error::quoted;
-use crate::header::{Header, Name};
+use self::cursor::Cursor;
+use super::input;
+use super::members::Columns;
+use super::{Flow, GO_ON, Grid, Input, Record, RecordBuffer, STOP, Table, Wanted, search};
+use crate::error::{listed, quoted};
 use crate::{Error, Source, limits};
 
-const SHAPE: &str = "a JSON catalog is an array of objects, or one object on each line";
+const SHAPE: &str = "a JSON catalog is an array of objects, one object on each line, or an object whose member `rows` names";
 
 /// Looks past the bracket, since a header may be written `[SKU],[Name]`.
 pub(super) fn is_json(start: &str) -> bool {
@@ -34,12 +37,40 @@ pub(super) fn open<'a>(
     source: &Source,
     wanted: &Wanted,
 ) -> Result<Table<'a>, Error> {
+    if source
+        .rows
+        .as_ref()
+        .is_some_and(|rows| rows.split('.').count() > limits::NESTING)
+    {
+        return Err(
+            Error::new("`rows` is nested deeper than the limit of 64").with_setting("catalog.rows")
+        );
+    }
     let mut json = Json {
         input,
         encoding: input::encoding(source)?,
-        columns: HashMap::new(),
+        rows: source.rows.clone(),
+        columns: Columns::default(),
     };
-    let (mut columns, mut count, mut first_line) = (HashMap::new(), 0, None);
+    if json.rows.is_none() {
+        let lists = wrapper::lists(json.cursor()?, wanted);
+        // Only `init` may guess among several, since it writes its choice down.
+        if lists.len() > 1 && wanted.roles.is_empty() {
+            let message = format!(
+                "{} is one object, with lists under {}",
+                input.name,
+                listed(lists.iter().map(String::as_str))
+            );
+            return Err(Error::new(message)
+                .with_hint(format!(
+                    "name the one that holds the rows, as in `rows = {:?}` under [catalog]",
+                    lists[0]
+                ))
+                .with_setting("catalog.rows"));
+        }
+        json.rows = lists.into_iter().next();
+    }
+    let (mut columns, mut count, mut first_line) = (Columns::default(), 0, None);
     json.for_each_object(|text, line| {
         count += 1;
         first_line.get_or_insert(line);
@@ -53,41 +84,22 @@ pub(super) fn open<'a>(
         {
             json.parse(text, line)?;
         }
-        if columns.len() > limits::COLUMNS {
-            Err(limits::too_many_columns(input.name, line))
-        } else {
-            GO_ON
-        }
+        columns.check_count(input.name, line)?;
+        GO_ON
     })?;
-    let line = first_line.ok_or_else(|| search::empty(input.name))?;
-    let mut names: Vec<_> = columns.iter().collect();
-    names.sort_by_key(|(_, column)| **column);
-    let header = Header {
-        file: input.name.to_owned(),
-        line,
-        names: names.into_iter().map(|(name, _)| Name::new(name)).collect(),
-    };
-    if let Some(id) = wanted.id.iter().find(|id| count == 1 && !header.has(id)) {
-        return Err(header
-            .lacks(id)
-            .with_hint(format!("{SHAPE}, with nothing wrapped around it"))
-            .with_setting("catalog.id"));
-    }
+    let line = first_line.ok_or_else(|| match &json.rows {
+        Some(rows) => Error::new(format!("{} has no rows under {}", input.name, quoted(rows)))
+            .with_hint("export the catalog again, or name the member that holds them in `rows`")
+            .with_setting("catalog.rows"),
+        None => search::empty(input.name),
+    })?;
+    let (header, rows) = (columns.header(input.name, line), json.rows.clone());
     json.columns = columns;
-    Ok(Table {
-        header,
-        sheet: None,
-        notes: Vec::new(),
-        is_delimited: false,
-        estimated_rows: Some(count),
-        grid: Box::new(json),
-        first_line: 0,
-        marks: None,
-    })
+    Ok(Table::of_members(json, header, count).found_under(rows, source))
 }
 
 /// Numbers each new member's name, in the order of the file.
-struct Members<'a>(&'a mut HashMap<String, usize>);
+struct Members<'a>(&'a mut Columns);
 
 impl<'de> Visitor<'de> for Members<'_> {
     type Value = ();
@@ -98,10 +110,7 @@ impl<'de> Visitor<'de> for Members<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
         while let Some((name, IgnoredAny)) = members.next_entry::<String, _>()? {
-            let next = self.0.len();
-            if next <= limits::COLUMNS {
-                self.0.entry(name).or_insert(next);
-            }
+            self.0.add(&name);
         }
         Ok(())
     }
@@ -110,12 +119,16 @@ impl<'de> Visitor<'de> for Members<'_> {
 struct Json<'a> {
     input: Input<'a>,
     encoding: &'static Encoding,
-    columns: HashMap<String, usize>,
+    rows: Option<String>,
+    columns: Columns,
 }
 
-impl Json<'_> {
-    fn fault(&self, line: u64, cause: impl fmt::Display) -> Error {
-        Error::at(self.input.name, line, cause).with_hint(SHAPE)
+impl<'a> Json<'a> {
+    fn cursor(&self) -> Result<Cursor<'a>, Error> {
+        Ok(Cursor::new(
+            self.input.name,
+            self.input.text(self.encoding)?,
+        ))
     }
 
     fn parse(&self, text: &str, line: u64) -> Result<Value, Error> {
@@ -134,111 +147,85 @@ impl Json<'_> {
         })
     }
 
-    /// Cuts the file into its rows without parsing them, so that only one is in memory at a time.
+    /// Visits the text and the line of each row.
     fn for_each_object(&self, mut visit: impl FnMut(&str, u64) -> Flow) -> Result<(), Error> {
-        let mut text = self.input.text(self.encoding)?;
-        let (mut at, mut line, mut is_in_array) = (0, 1, false);
-        loop {
-            let rest = &text.window[at..];
-            let length = match rest.as_bytes() {
-                [] | [b'\r'] if !text.has_ended() => None,
-                [] if is_in_array => {
-                    return Err(self.fault(
-                        line,
-                        "the file ends inside its array, so rows may be missing",
-                    ));
-                }
-                [] => return Ok(()),
-                [b'{', ..] => {
-                    let length = object_length(rest.as_bytes());
-                    if length.unwrap_or(rest.len()) > limits::ROW_BYTES {
-                        return Err(limits::row_too_large(self.input.name, line).with_hint(SHAPE));
-                    }
-                    if length.is_none() && text.has_ended() {
-                        self.parse(rest, line)?;
-                        return Err(self.fault(line, "the row that starts here is never closed"));
-                    }
-                    if let Some(length) = length
-                        && visit(&rest[..length], line)?.is_break()
-                    {
-                        return Ok(());
-                    }
-                    length
-                }
-                [b'\r', b'\n', ..] => Some(2),
-                [b' ' | b'\t' | b'\r' | b'\n' | b',', ..] => Some(1),
-                [bracket @ (b'[' | b']'), ..] if is_in_array == (*bracket == b']') => {
-                    is_in_array = !is_in_array;
-                    Some(1)
-                }
-                _ => {
-                    return Err(self.fault(
-                        line,
-                        format!(
-                            "a row must be an object, but here is {}",
-                            quoted(rest.lines().next().unwrap_or(rest))
-                        ),
-                    ));
-                }
-            };
-            if let Some(length) = length {
-                line += line_ends(&rest[..length]);
-                at += length;
-            } else {
-                text.slide(at, line)?;
-                at = 0;
+        let mut cursor = self.cursor()?;
+        while cursor.peek()?.is_some() {
+            if self
+                .objects(&mut cursor, self.rows.as_deref(), &mut visit)?
+                .is_break()
+            {
+                break;
             }
         }
+        Ok(())
     }
-}
 
-/// Up to the brace that closes the first, if it is there.
-fn object_length(bytes: &[u8]) -> Option<usize> {
-    let (mut at, mut depth) = (0, 0_usize);
-    loop {
-        at += memchr::memchr3(b'{', b'}', b'"', &bytes[at..])? + 1;
-        match bytes[at - 1] {
-            b'{' => depth += 1,
-            b'}' if depth == 1 => return Some(at),
-            b'}' => depth -= 1,
-            _ => loop {
-                at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)? + 1;
-                if bytes[at - 1] == b'"' {
-                    break;
-                }
-                at += 1;
-            },
+    /// Visits the rows at `path` within the object that starts here, or within each of an array's.
+    fn objects(
+        &self,
+        cursor: &mut Cursor<'_>,
+        path: Option<&str>,
+        visit: &mut dyn FnMut(&str, u64) -> Flow,
+    ) -> Flow {
+        if cursor.peek()? != Some(b'[') {
+            return self.object(cursor, path, visit);
         }
+        cursor.advance(1);
+        while cursor.has_more(b']')? {
+            if self.object(cursor, path, visit)?.is_break() {
+                return STOP;
+            }
+        }
+        GO_ON
+    }
+
+    fn object(
+        &self,
+        cursor: &mut Cursor<'_>,
+        path: Option<&str>,
+        visit: &mut dyn FnMut(&str, u64) -> Flow,
+    ) -> Flow {
+        if cursor.peek()? != Some(b'{') {
+            return Err(cursor.unexpected("a row must be an object"));
+        }
+        let Some(path) = path else {
+            let Some(length) = cursor.object()? else {
+                self.parse(cursor.rest(), cursor.line)?;
+                return Err(cursor.fault("the row that starts here is never closed"));
+            };
+            let flow = visit(&cursor.rest()[..length], cursor.line);
+            cursor.advance(length);
+            return flow;
+        };
+        cursor.advance(1);
+        while cursor.has_more(b'}')? {
+            let name = cursor.name()?;
+            let flow = match path.strip_prefix(&name) {
+                Some("") => self.objects(cursor, None, visit)?,
+                Some(rest) if let Some(rest) = rest.strip_prefix('.') => {
+                    self.objects(cursor, Some(rest), visit)?
+                }
+                _ => cursor.skip(0).and(GO_ON)?,
+            };
+            if flow.is_break() {
+                return STOP;
+            }
+        }
+        GO_ON
     }
 }
 
 impl Grid for Json<'_> {
     fn scan(&mut self, visit: &mut dyn FnMut(Record<'_>) -> Flow) -> Result<(), Error> {
         let mut buffer = RecordBuffer::default();
-        let mut canonical = String::new();
         self.for_each_object(|text, line| {
-            buffer.clear();
-            for (name, value) in self.parse(text, line)?.as_object().into_iter().flatten() {
-                let column = self
-                    .columns
-                    .get(name)
-                    .ok_or_else(|| self.fault(line, "the file changed while it was read"))?;
-                let (cell, kind) = match value {
-                    Value::Null => continue,
-                    Value::String(text) => (text, Kind::Text),
-                    other => {
-                        canonical.clear();
-                        renderonce_keys::write_canonical(&mut canonical, other)
-                            .map_err(|error| self.fault(line, error))?;
-                        (&canonical, Kind::Json)
-                    }
-                };
-                if cell.len() > limits::CELL_BYTES {
-                    return Err(limits::cell_too_large(self.input.name, line));
-                }
-                buffer.set(*column, cell, kind);
-            }
-            visit(buffer.record(line))
+            let row = self.parse(text, line)?;
+            let members = row.as_object().into_iter().flatten();
+            visit(
+                self.columns
+                    .record(members, self.input.name, line, &mut buffer)?,
+            )
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::{Record, RecordBuffer};
+use super::{Record, RecordBuffer, Shape};
 use crate::Error;
 use crate::cell::{Kind, is_digits};
 use crate::error::quoted;
@@ -173,13 +173,17 @@ impl Marks {
             .column
             .map(|column| record.cell(column).text)
             .unwrap_or_default();
-        let mut had_extra = false;
+        let mut shape = Shape::Sound;
         for mark in marks.split_whitespace() {
             let (word, name) = mark.split_once(':').unwrap_or((mark, ""));
             match (word, self.labels.get(name).copied()) {
                 ("json", Some(column)) => set(column, Some(Kind::Json)),
                 ("decimal", Some(column)) => set(column, Some(Kind::Decimal)),
-                ("extra", _) => had_extra = true,
+                _ if let Some((marked, _)) =
+                    Shape::MARKS.iter().find(|(_, known)| *known == word) =>
+                {
+                    shape = *marked
+                }
                 // The column has been deleted since.
                 ("json" | "decimal", None) => {}
                 _ => {
@@ -192,9 +196,9 @@ impl Marks {
                 }
             }
         }
-        if had_extra {
-            restored.set(header.names.len(), "extra", Kind::Text);
-        }
-        Ok(restored.record(record.line))
+        Ok(Record {
+            shape,
+            ..restored.record(record.line)
+        })
     }
 }

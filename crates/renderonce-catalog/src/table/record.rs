@@ -3,19 +3,31 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::Shape;
 use crate::cell::{Cell, Kind, trim};
 
 #[derive(Clone, Debug)]
 pub(super) struct Span {
     pub(super) range: Range<usize>,
     pub(super) kind: Kind,
-    /// Whether the text still has its quotes doubled, as a delimited file writes them.
-    pub(super) doubled: bool,
+    pub(super) quoting: Quoting,
+}
+
+/// How the quotes in a span's text are still written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Quoting {
+    Plain,
+    Doubled,
+    Backslashed,
+    /// With backslashes, as it seems, in a file that was not said to have them.
+    Misread,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Record<'a> {
     pub(crate) line: u64,
+    /// What the file's reader has found wrong with it. [`Shape::of`] has the last word.
+    pub(super) shape: Shape,
     pub(super) text: &'a str,
     pub(super) spans: &'a [Span],
 }
@@ -31,10 +43,10 @@ impl<'a> Record<'a> {
             return Cell::default();
         };
         let text = &self.text[span.range.clone()];
-        let text = if span.doubled {
-            Cow::Owned(text.replace("\"\"", "\""))
-        } else {
-            Cow::Borrowed(text)
+        let text = match span.quoting {
+            Quoting::Plain | Quoting::Misread => Cow::Borrowed(text),
+            Quoting::Doubled => Cow::Owned(text.replace("\"\"", "\"")),
+            Quoting::Backslashed => Cow::Owned(without_backslashes(text)),
         };
         Cell {
             text,
@@ -55,6 +67,30 @@ impl<'a> Record<'a> {
     pub(crate) fn is_blank(self) -> bool {
         !(0..self.len()).any(|column| self.is_filled(column))
     }
+
+    /// Whether every misread cell is unused, and has not moved a used one either.
+    pub(super) fn escape_misses(self, used: &[usize], width: usize) -> bool {
+        let mut misread = (0..self.len())
+            .filter(|&column| self.spans[column].quoting == Quoting::Misread)
+            .peekable();
+        let reaches = |column| {
+            used.iter()
+                .any(|&used| used == column || (used > column && self.len() != width))
+        };
+        misread.peek().is_some() && !misread.any(reaches)
+    }
+}
+
+/// PHP mixes the two ways to write a quote, so both are read. Any other backslash stays.
+fn without_backslashes(text: &str) -> String {
+    let mut characters = text.chars().peekable();
+    std::iter::from_fn(|| {
+        let first = characters.next()?;
+        let escaped =
+            characters.next_if(|&next| matches!((first, next), ('\\' | '"', '"') | ('\\', '\\')));
+        escaped.or(Some(first))
+    })
+    .collect()
 }
 
 /// Room for a record that is put together cell by cell.
@@ -77,7 +113,7 @@ impl RecordBuffer {
                 Span {
                     range: 0..0,
                     kind: Kind::Text,
-                    doubled: false,
+                    quoting: Quoting::Plain,
                 },
             );
         }
@@ -86,7 +122,7 @@ impl RecordBuffer {
         self.spans[column] = Span {
             range: start..self.text.len(),
             kind,
-            doubled: false,
+            quoting: Quoting::Plain,
         };
     }
 
@@ -98,6 +134,7 @@ impl RecordBuffer {
     pub(crate) fn record(&self, line: u64) -> Record<'_> {
         Record {
             line,
+            shape: Shape::Sound,
             text: &self.text,
             spans: &self.spans,
         }

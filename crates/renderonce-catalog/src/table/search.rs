@@ -10,6 +10,62 @@ pub(crate) struct Wanted {
     /// Empty when there is no campaign yet.
     pub(crate) id: Vec<Name>,
     pub(crate) others: Vec<Name>,
+    /// When there is no campaign yet: the usual names of an id, of a title and of a price.
+    pub(crate) roles: Vec<Vec<Name>>,
+}
+
+impl Wanted {
+    fn roles_in(&self, header: &Header) -> usize {
+        self.roles
+            .iter()
+            .filter(|names| names.iter().any(|name| header.has(name)))
+            .count()
+    }
+
+    /// Whether these are the names of a product's members.
+    pub(super) fn is_met_by(&self, header: &Header) -> bool {
+        self.id
+            .iter()
+            .chain(&self.others)
+            .all(|name| header.has(name))
+            && (self.roles.is_empty() || self.roles_in(header) >= 2)
+    }
+}
+
+/// Where Amazon's listing templates have their header and their first product. Between the two
+/// stand the columns' names for machines, and an example.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    pub(crate) header_row: u64,
+    pub(crate) first_row: u64,
+}
+
+impl Layout {
+    /// The first line of a template holds its settings, in the form of a URL's query.
+    fn of(record: Record<'_>) -> Option<Self> {
+        let (header_key, header_row, first_row) = match record.cell(0).text.split_once('=')?.0 {
+            "settings" => ("labelRow=", 4, 7),
+            "TemplateType" => ("attributeRow=", 3, 4),
+            _ => return None,
+        };
+        let told = |key: &str| {
+            (0..record.len()).find_map(|column| {
+                record
+                    .cell(column)
+                    .text
+                    .split_once(key)?
+                    .1
+                    .split('&')
+                    .next()?
+                    .parse()
+                    .ok()
+            })
+        };
+        Some(Self {
+            header_row: told(header_key).unwrap_or(header_row),
+            first_row: told("dataRow=").unwrap_or(first_row),
+        })
+    }
 }
 
 /// How well a record serves as the header, from worst to best.
@@ -40,10 +96,13 @@ impl Candidate {
             names,
         };
         let count = |names: &[Name]| names.iter().filter(|name| header.has(name)).count();
-        let (ids, others) = (count(&wanted.id), count(&wanted.others));
+        let (ids, others) = (
+            count(&wanted.id),
+            count(&wanted.others) + wanted.roles_in(&header),
+        );
         let fit = match (
             ids == wanted.id.len() && ids > 0,
-            others == wanted.others.len(),
+            wanted.roles.is_empty() && others == wanted.others.len(),
         ) {
             (false, _) => Fit::Guess,
             (true, false) => Fit::Id,
@@ -98,6 +157,7 @@ impl Candidate {
 pub(super) struct Search {
     pub(super) best: Option<Candidate>,
     pub(super) fault: Option<Error>,
+    pub(super) layout: Option<Layout>,
 }
 
 impl Search {
@@ -109,7 +169,7 @@ impl Search {
         last_line: u64,
     ) -> Self {
         let mut best: Option<Candidate> = None;
-        let mut seen = 0;
+        let (mut seen, mut layout) = (0, None);
         let scanned = grid.scan(&mut |record| {
             if record.line > last_line {
                 return STOP;
@@ -118,6 +178,9 @@ impl Search {
                 return GO_ON;
             }
             seen += 1;
+            if record.line == 1 {
+                layout = Layout::of(record);
+            }
             if seen > 1 && header_row.is_some_and(|line| record.line < line) {
                 return GO_ON;
             }
@@ -136,6 +199,7 @@ impl Search {
         Self {
             best,
             fault: scanned.err(),
+            layout,
         }
     }
 

@@ -9,6 +9,7 @@ use minijinja::{Environment, Error, ErrorKind, State, Value};
 pub(crate) use self::date::looks_like_date;
 use crate::cell::trim;
 use crate::error::quoted;
+pub(crate) use crate::number::looks_like_number;
 use crate::template::arithmetic;
 use crate::template::value::{self, blank, is_blank, refusal};
 use crate::{limits, number};
@@ -20,6 +21,7 @@ const OWN: &[&str] = &[
     "bool",
     "date",
     "split",
+    "urls",
     "striptags",
     "truncate",
     "default",
@@ -91,6 +93,7 @@ pub(crate) fn register(environment: &mut Environment<'static>) {
     });
     environment.add_filter("date", date::filter);
     environment.add_filter("split", text::split);
+    environment.add_filter("urls", text::urls);
     environment.add_filter("join", text::join);
     environment.add_filter("striptags", text::striptags);
     environment.add_filter("truncate", text::truncate);
@@ -261,12 +264,6 @@ fn from_decimal(decimal: &number::Decimal) -> Result<Value, Error> {
 
 pub(crate) fn to_number(value: &Value, mark: Option<char>) -> Result<Value, Error> {
     from_decimal(&to_decimal(value, mark)?)
-}
-
-pub(crate) fn looks_like_number(text: &str) -> bool {
-    ['.', ',']
-        .into_iter()
-        .any(|mark| number::parse(text, Some(mark)).is_ok())
 }
 
 pub(crate) fn is_false_word(text: &str) -> bool {

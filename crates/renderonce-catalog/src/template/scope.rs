@@ -12,6 +12,7 @@ use crate::binding::{Binding, Bound};
 use crate::cell::{self, Kind};
 use crate::error::quoted;
 use crate::rows::Rows;
+use crate::suspects::Suspicion;
 use crate::uses::Reach;
 use crate::workers::lock;
 use crate::{Upload, UpstreamFile};
@@ -73,9 +74,12 @@ impl Scope {
     }
 
     fn cell(&self, row: usize, slot: usize) -> Value {
-        if row != self.row && self.rows.shape(row) == crate::rows::Shape::TooWide {
-            let line = self.rows.line(row);
-            return self.fail(format!("line {line}, of this row's family, has more filled cells than the header has columns: mend it"));
+        if row != self.row && self.rows.shape(row).mark().is_some() {
+            let (line, fault) = (
+                self.rows.line(row),
+                self.rows.shape(row).fault().unwrap_or_default(),
+            );
+            return self.fail(format!("on line {line}, of this row's family, {fault}"));
         }
         let cell = self.rows.cell(row, slot);
         if cell.text.is_empty() {
@@ -256,4 +260,13 @@ pub(super) fn upstream(state: &State, number: usize) -> Result<Value, Error> {
             UpstreamFile::Invalid(cause) => scope.fail(cause.clone()),
         },
     )
+}
+
+pub(super) fn note_split_url(state: &State) -> Result<(), Error> {
+    let scope = running(state)?;
+    let line = scope.rows.line(scope.row);
+    scope.binding.suspects.raise(Suspicion::SplitUrl, line, || {
+        format!("`split` cuts a URL at its comma on line {line}: `| urls` keeps each URL whole")
+    });
+    Ok(())
 }

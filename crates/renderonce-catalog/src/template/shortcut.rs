@@ -13,7 +13,7 @@ use crate::binding::Bound;
 use crate::cell::{self, Kind};
 use crate::limits;
 use crate::number;
-use crate::rows::Shape;
+use crate::table::Shape;
 use crate::uses::Reach;
 
 pub(super) enum Shortcut {

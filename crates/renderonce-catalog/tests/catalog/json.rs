@@ -79,8 +79,8 @@ fn faults_in_the_file_name_their_line() {
     refused("[{\"sku\": 1},\n7]", &["line 2", "must be an object"]);
     refused("// export\n[{\"sku\": 1}]", &["line 1", "`// export`"]);
     refused(
-        "{\"products\": [{\"sku\": 1}]}",
-        &["nothing wrapped around it"],
+        "{\"a\": [{\"sku\": 1}], \"b\": [{}]}",
+        &["`a`, `b`", "rows = \"a\""],
     );
 }
 
@@ -97,5 +97,72 @@ fn rows_may_straddle_blocks() {
             catalog.row(8999).item()
         ),
         (9000, 9000, r#""\\é\"}""#)
+    );
+}
+
+#[test]
+fn the_rows_of_a_wrapper_are_found_or_named() {
+    let plain = r#"{"id": "x\"]", "n": -1.5e3, "meta": {"pages": [1]}, "products": [{"sku": "A"}, {"sku": "B"}], "ok": true}"#;
+    let graph = r#"{"data": {"products": {"edges": [{"node": {"sku": "A"}, "cursor": "}"}, {"node": {"sku": "B"}}]}}}"#;
+    let pages = "{\"a.b\": [{\"sku\": \"A\"}], \"c\": [{}]}\n{\"a.b\": [{\"sku\": \"B\"}]}";
+    for (file, rows) in [
+        (plain, json!(null)),
+        (plain, json!("products")),
+        (graph, json!(null)),
+        (pages, json!("a.b")),
+    ] {
+        assert_rows(read(json!({"rows": rows}), 1, file), &["A 1", "B 1"]);
+    }
+    assert_refused(
+        read(json!({"rows": "items"}), 1, plain),
+        &["no rows under `items`"],
+    );
+    let cut = plain.split(", \"ok").next().unwrap();
+    assert_refused(
+        read(json!({"rows": "products"}), 1, cut),
+        &["rows may be missing"],
+    );
+    // An object that has the campaign's columns is one row, as it always was.
+    assert_rows(
+        read(json!({}), 1, r#"{"sku": "P", "variants": [{"sku": "A"}]}"#),
+        &["P 1"],
+    );
+}
+
+#[test]
+fn a_wrapper_is_held_to_the_limits_of_its_rows_alone() {
+    let row = |n| format!("{{\"sku\": {n}, \"x\": \"{}\"}}", "é\\\"".repeat(100));
+    let rows: Vec<String> = (0..5000).map(row).collect();
+    let file = format!(
+        "{{\"note\": \"{}\",\r\n\"products\": [{}]}}",
+        "\\\\".repeat(1 << 20),
+        rows.join(",\r\n")
+    );
+    let catalog = read(json!({}), "{{ x | length }}", file).unwrap();
+    assert_eq!(
+        (
+            catalog.len(),
+            catalog.row(4999).line(),
+            catalog.row(4999).item()
+        ),
+        (5000, 5001, "200")
+    );
+}
+
+/// The file is never closed, so a reader that went on to its end would say so instead.
+#[test]
+fn an_oversized_cell_is_refused_before_it_is_parsed_and_a_spacious_one_is_not() {
+    let list = |element: &str, count| format!("[{{\"sku\": 1, \"x\": [{}", element.repeat(count));
+    assert_refused(
+        read(json!({}), 1, list("0,", 3 << 20)),
+        &["cell is larger than the limit"],
+    );
+    assert_rows(
+        read(
+            json!({}),
+            1,
+            list("\"\\u0041\\u0041\"  ,  ", 200_000) + "0]}]",
+        ),
+        &["1 1"],
     );
 }

@@ -192,3 +192,37 @@ fn a_template_that_runs_on_and_on_ends_the_reading() {
         );
     }
 }
+
+#[test]
+fn a_repeated_shared_string_is_measured_before_its_rows_are_built() {
+    let repeated = |rows: u32| {
+        let mut workbook = rust_xlsxwriter::Workbook::new();
+        let (sheet, text) = (workbook.add_worksheet(), "x".repeat(32_000));
+        sheet
+            .write_row(
+                0,
+                0,
+                (0..=32).map(|column| {
+                    if column == 0 {
+                        "sku".into()
+                    } else {
+                        format!("c{column}")
+                    }
+                }),
+            )
+            .unwrap();
+        for row in 1..=rows {
+            sheet
+                .write(row, 0, row)
+                .unwrap()
+                .write_row(row, 1, [text.as_str(); 32])
+                .unwrap();
+        }
+        workbook.save_to_buffer().unwrap()
+    };
+    // Building row 1000 would end in another error.
+    let item = "{{ 'x' * 9999999 if sku == '1000' }}";
+    assert_refused(read(json!({}), item, repeated(2200)), &["unpacks", "2 GiB"]);
+    let fitting = read(json!({}), 1, repeated(60)).unwrap();
+    assert_eq!((fitting.len(), fitting.by_id().len()), (60, 60));
+}

@@ -11,12 +11,13 @@ use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
 use super::document::Places;
+use super::feed::Feed;
 use super::file::{self, File};
 use super::{Budget, Campaign, Chunks, OnEdit, Target, Upstream};
 use crate::error::{Action, Result};
 
-pub(super) const CONCURRENCY: u32 = 4;
-pub(super) const OPEN_QUEUES: usize = 2;
+const CONCURRENCY: u32 = 4;
+const OPEN_QUEUES: usize = 2;
 pub(super) const NAME_CHARS_MAX: usize = 64;
 const REPLAY_WINDOW: Duration = Duration::from_secs(24 * 3600);
 
@@ -60,6 +61,14 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
                     "write a path, relative to the campaign file, as in {example}"
                 )));
         }
+    }
+
+    if file.catalog.path.to_string_lossy().contains("://") {
+        return Err(places
+            .error("catalog.path", "`path` is a URL, and must be a file")
+            .with_hint(
+                "put the address in `url`, and name a file for its copy, as in path = \"feed.xml\"",
+            ));
     }
 
     let target = target(&file.target, &places)?;
@@ -115,6 +124,8 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
     };
     let reader = Reader::new(&folder, &file.catalog, &item, settings)
         .map_err(|error| places.catalog_error(&error))?;
+    let feed = file.catalog.url.as_deref().map(Feed::new).transpose();
+    let feed = feed.map_err(|(cause, cure)| places.error("catalog.url", cause).with_hint(cure))?;
     Ok(Campaign {
         name: file.name,
         path: path.to_owned(),
@@ -132,6 +143,7 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         is_sandbox: false,
         download: file.results.download.unwrap_or(true),
         notes,
+        feed,
         places,
     })
 }

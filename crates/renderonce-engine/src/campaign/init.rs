@@ -1,21 +1,24 @@
 //! Writing a first campaign for a catalog.
 
+mod text;
+
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use renderonce_catalog::{Source, Suggestion, suggest};
+use renderonce_catalog::{Source, Suggestion, Wishes, suggest};
 use serde::Serialize;
 
-use super::check::{
-    CONCURRENCY, NAME_CHARS_MAX, OPEN_QUEUES, fits_name, format_fault, model_fault,
-};
+use self::text::PLACEHOLDER;
+use super::check::{NAME_CHARS_MAX, fits_name, format_fault, model_fault};
 use super::document::is_toml;
-use super::{Campaign, FILE_NAME, bad_campaign, bad_catalog};
+use super::feed::Feed;
+use super::{Campaign, FILE_NAME, RECEIPTS_NAME, bad_campaign, bad_catalog};
 use crate::error::{Action, Error, ErrorKind, Result};
 
-const PLACEHOLDER: &str = "your-handle/your-format";
-const COLUMNS_SHOWN: usize = 100;
-const WIDTH: usize = 80;
+/// What a file's name may end in, to be left out of the campaign's name or kept for a feed's copy.
+const EXTENSIONS: [&str; 11] = [
+    "csv", "tsv", "txt", "json", "jsonl", "xml", "xlsx", "xls", "ods", "gz", "zip",
+];
 
 /// What [`Campaign::init`] is told rather than left to choose.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +30,14 @@ pub struct InitOptions {
     pub sheet: Option<String>,
     /// The encoding of a text file that is not UTF-8.
     pub encoding: Option<String>,
+    /// The member of a JSON object that holds the rows, or the XML element that is a row.
+    pub rows: Option<String>,
+    /// The column of the title. A nested value is written `variants[0].title`.
+    pub title: Option<String>,
+    /// The column of the price.
+    pub price: Option<String>,
+    /// The column of the picture: of URLs, or of files in the campaign's folder.
+    pub image: Option<String>,
     /// The Format. With neither this nor `model`, a placeholder is written.
     pub format: Option<String>,
     /// The model, in place of a Format.
@@ -52,6 +63,7 @@ pub struct Initialized {
 impl Campaign {
     /// Writes a commented campaign that fits `catalog` and plans as it stands.
     ///
+    /// `catalog` is a file, or a feed's URL, of which a copy is put beside the campaign.
     /// `path` is a `.toml` file, or the folder for a `renderonce.toml`. No file is overwritten.
     pub fn init(
         catalog: impl AsRef<Path>,
@@ -70,59 +82,109 @@ impl Campaign {
             return Err(exists(&path));
         }
         check_target(options)?;
-        let mut source = Source::new(catalog, &options.id);
-        source.sheet.clone_from(&options.sheet);
-        source.encoding.clone_from(&options.encoding);
-        let mut suggestion = suggest(&source).map_err(unreadable)?;
-        if options.model.is_some() {
-            // A model's item has only a prompt, so the other members' reasons would mislead.
-            let is_unused = |reason: &str| {
-                ["`price`", "`image_url`"]
-                    .iter()
-                    .any(|member| reason.starts_with(member))
-            };
-            suggestion.reasons.retain(|reason| !is_unused(reason));
-            suggestion
-                .reasons
-                .push("The prompt is a first draft around `title`: write your own.".into());
-        } else if options.format.is_none() {
-            suggestion.reasons.push(format!(
-                "The Format `{PLACEHOLDER}` is a placeholder that only the sandbox knows: put yours there."
-            ));
-        }
-
         let folder = path.parent().unwrap_or(Path::new(""));
-        fs_err::create_dir_all(folder).map_err(Error::file)?;
-        let name = name_for(catalog);
-        let text = [
-            heading(&name),
-            catalog_table(
-                &seen_from(folder, catalog)?,
-                &suggestion,
-                options.encoding.as_deref(),
-            ),
-            match &options.model {
-                Some(model) => model_tables(model, &suggestion),
-                None => format_tables(
-                    options.format.as_deref().unwrap_or(PLACEHOLDER),
-                    &suggestion,
-                ),
-            },
-            RESULTS.to_owned(),
-        ]
-        .join("\n");
+        let (name, catalog, mut suggestion) =
+            match catalog.to_str().filter(|text| text.contains("://")) {
+                Some(url) => from_feed(url, folder, options)?,
+                None => {
+                    let suggestion = advise(Path::new(""), catalog, options)?;
+                    fs_err::create_dir_all(folder).map_err(Error::file)?;
+                    (name_for(catalog), seen_from(folder, catalog)?, suggestion)
+                }
+            };
+        explain_target(&mut suggestion, options);
+        suggestion.reasons.push(format!(
+            "Commit {name}.{RECEIPTS_NAME}, which the first paid run writes, with the campaign: \
+             it shows what is paid for if this disk is lost."
+        ));
+        let text = text::campaign(&name, &catalog, &suggestion, options);
         Self::parse(&text, &path)?;
         create(&path, &text)?;
-        let Suggestion {
-            id, rows, reasons, ..
-        } = suggestion;
         Ok(Initialized {
             path,
             name,
-            id,
-            rows,
-            reasons,
+            id: suggestion.source.id,
+            rows: suggestion.rows,
+            reasons: suggestion.reasons,
         })
+    }
+}
+
+fn advise(folder: &Path, catalog: &Path, options: &InitOptions) -> Result<Suggestion> {
+    let mut source = Source::new(catalog, &options.id);
+    source.sheet.clone_from(&options.sheet);
+    source.rows.clone_from(&options.rows);
+    source.encoding.clone_from(&options.encoding);
+    let wishes = Wishes {
+        title: options.title.as_deref(),
+        price: options.price.as_deref(),
+        image: options.image.as_deref(),
+    };
+    suggest(folder, &source, wishes).map_err(unreadable)
+}
+
+/// The campaign's name, the name of the feed's copy in `folder`, and what fits it.
+fn from_feed(
+    url: &str,
+    folder: &Path,
+    options: &InitOptions,
+) -> Result<(String, String, Suggestion)> {
+    let feed = Feed::new(url).map_err(|(cause, cure)| bad_campaign(cause).with_hint(cure))?;
+    let copy = feed.fetch(folder, &|| Ok(()))?;
+    let temporary = copy
+        .path()
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
+    let mut suggestion = advise(folder, temporary.as_ref(), options).map_err(|error| {
+        let named = error.reworded(|text| text.replace(&temporary, &feed.name()));
+        feed.unreadable(named)
+    })?;
+
+    // Neither name is taken from the URL's path, which may hold a token.
+    let extension = feed
+        .url()
+        .path()
+        .rsplit('.')
+        .next()
+        .filter(|end| EXTENSIONS.contains(end));
+    let extension = extension.map_or(String::new(), |end| format!(".{end}"));
+    let names = (2..).map(|number| format!("feed-{number}{extension}"));
+    let mut names = [format!("feed{extension}")].into_iter().chain(names);
+    let file = names
+        .find(|name| !folder.join(name).exists())
+        .unwrap_or_default();
+    copy.persist_noclobber(folder.join(&file))
+        .map_err(|cause| Error::file(cause.error))?;
+
+    suggestion.source.url = Some(url.to_owned());
+    suggestion.reasons.push(format!(
+        "`plan` and `run` refresh {file} from the feed. Its whole address is in the campaign, so mind who reads that if it holds a token."
+    ));
+    let host = feed.url().host_str().unwrap_or_default();
+    Ok((fit_name(host.trim_start_matches("www.")), file, suggestion))
+}
+
+fn explain_target(
+    Suggestion {
+        reasons, members, ..
+    }: &mut Suggestion,
+    options: &InitOptions,
+) {
+    if options.model.is_some() {
+        // A model's item has only a prompt, so the other members' reasons would mislead.
+        reasons.retain(|reason| {
+            !["`price`", "`image_url`"]
+                .iter()
+                .any(|member| reason.starts_with(member))
+        });
+        reasons.push("The prompt is a first draft around `title`: write your own.".into());
+        if members.iter().any(|(member, _)| member == "image_url") {
+            reasons.push("To send the product's photo too, take the # from the line under [item] that fits the model.".into());
+        }
+    } else if options.format.is_none() {
+        reasons.push(format!("The Format `{PLACEHOLDER}` is a placeholder that only the sandbox knows: put yours there."));
     }
 }
 
@@ -149,6 +211,12 @@ fn unreadable(cause: renderonce_catalog::Error) -> Error {
         Some("catalog.encoding") => error
             .with_hint("save it as \"CSV UTF-8\", or say what it is")
             .offering([Action::NameEncoding]),
+        Some("catalog.rows") => error
+            .with_hint("say which JSON member or XML element holds the rows")
+            .offering([Action::NameRows]),
+        Some("catalog.quotes") => error.with_hint(
+            "mend the quote on that line: inside a quoted cell, a quote is written twice",
+        ),
         _ => error,
     }
 }
@@ -172,11 +240,23 @@ fn create(path: &Path, text: &str) -> Result<()> {
 }
 
 fn name_for(catalog: &Path) -> String {
-    let stem = catalog
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase();
+    let stem = Path::new(catalog.file_stem().unwrap_or_default());
+    // `products.csv.gz` has two.
+    let has_another = stem.extension().is_some_and(|end| {
+        EXTENSIONS
+            .iter()
+            .any(|known| end.eq_ignore_ascii_case(known))
+    });
+    let stem = if has_another {
+        stem.with_extension("")
+    } else {
+        stem.to_owned()
+    };
+    fit_name(&stem.to_string_lossy())
+}
+
+fn fit_name(text: &str) -> String {
+    let stem = text.to_lowercase();
     let words: Vec<&str> = stem
         .split(|c| c == '-' || !fits_name(c))
         .filter(|word| !word.is_empty())
@@ -203,136 +283,3 @@ fn seen_from(folder: &Path, catalog: &Path) -> Result<String> {
     })?;
     Ok(text.replace(std::path::MAIN_SEPARATOR, "/"))
 }
-
-/// A TOML string on one line, so that it can also stand in a comment.
-fn quoted(text: &str) -> String {
-    // JSON's escapes are TOML's too, but for DEL, which only TOML must escape.
-    serde_json::Value::from(text)
-        .to_string()
-        .replace('\x7f', "\\u007f")
-}
-
-fn heading(name: &str) -> String {
-    format!(
-        "# A renderonce campaign. `renderonce plan` shows what it would pay for, and
-# `renderonce run --sandbox` tries it for free.
-
-# The prefix of every key. Under another name, every row is rendered again.
-name = {}
-",
-        quoted(name)
-    )
-}
-
-fn catalog_table(path: &str, suggestion: &Suggestion, encoding: Option<&str>) -> String {
-    let id = match suggestion.id.as_slice() {
-        [one] => quoted(one),
-        several => format!(
-            "[{}]",
-            several
-                .iter()
-                .map(|name| quoted(name))
-                .collect::<Vec<_>>()
-                .join(", ")
-        ),
-    };
-    let mut text = format!("[catalog]\npath = {}\n", quoted(path));
-    if let Some(encoding) = encoding {
-        text += &format!("encoding = {}\n", quoted(encoding));
-    }
-    if let Some(sheet) = &suggestion.sheet {
-        text += &format!("sheet = {}\n", quoted(sheet));
-    }
-    text += &format!("# What tells the rows apart.\nid = {id}\n");
-    if let Some(parent) = &suggestion.parent {
-        text += "# Rows with one value here are a family: `parent` is its first row.\n";
-        text += &format!("parent = {}\n", quoted(parent));
-    }
-    text += "# Only the rows for which this is true are rendered.\n";
-    match &suggestion.filter {
-        Some(filter) => text + &format!("where = {}\n", quoted(filter)),
-        None => text + "# where = \"status == 'active'\"\n",
-    }
-}
-
-fn format_tables(format: &str, suggestion: &Suggestion) -> String {
-    let members: String = suggestion
-        .members
-        .iter()
-        .map(|(member, template)| format!("input.{member} = {}\n", quoted(template)))
-        .collect();
-    format!(
-        "[target]
-# The Format's handle and slug.
-format = {}
-# How many items of a queue render at once, and how many queues run at once.
-concurrency = {CONCURRENCY}
-open_queues = {OPEN_QUEUES}
-# A render's price, for the plan and for --max-usd.
-# price_usd = \"0.40\"
-
-{}# Name the members under `input` as your Format expects them.
-[item]
-{members}
-[chunks]
-# After an edit, \"render-row\" renders that row, \"render-chunk\" renders its
-# whole chunk, and \"conflict\" refuses.
-on_edit = \"render-row\"
-",
-        quoted(format),
-        item_comment(suggestion)
-    )
-}
-
-fn model_tables(model: &str, suggestion: &Suggestion) -> String {
-    let template = |name: &str| {
-        suggestion
-            .members
-            .iter()
-            .find(|(member, _)| member == name)
-            .map(|(_, template)| template)
-    };
-    let title = template("title").map_or("", String::as_str);
-    let mut text = format!(
-        "[target]\n# One job is sent for each item.\nmodel = {}\n\n{}[item]\nprompt = {}\n# aspect_ratio = \"1:1\"\n",
-        quoted(model),
-        item_comment(suggestion),
-        quoted(&format!("A studio shot of {title}, on a plain background"))
-    );
-    if let Some(image) = template("image_url") {
-        let image = quoted(&image.replace(" | optional", ""));
-        text += &format!(
-            "# The product's own photo, for an image model and for a video model:\n# image_urls = [{image}]\n# image_url = {image}\n"
-        );
-    }
-    text
-}
-
-fn item_comment(suggestion: &Suggestion) -> String {
-    let mut text = "# Exactly what is sent for a row. A row is rendered again when this changes for
-# it, and only then. Every string is a template, which can use these columns:\n#  "
-        .to_owned();
-    let more = suggestion.columns.len().checked_sub(COLUMNS_SHOWN + 1);
-    let columns = suggestion
-        .columns
-        .iter()
-        .take(COLUMNS_SHOWN)
-        .map(|column| column.replace(char::is_control, " "));
-    let mut width = 3;
-    for column in columns.chain(more.map(|more| format!("(and {} more)", more + 1))) {
-        let needed = 1 + column.chars().count();
-        if width > 3 && width + needed > WIDTH {
-            text += "\n#  ";
-            width = 3;
-        }
-        text += &format!(" {column}");
-        width += needed;
-    }
-    text + "\n"
-}
-
-const RESULTS: &str = "[results]
-# The media, and the page on which to review them.
-dir = \"out\"
-download = true
-";

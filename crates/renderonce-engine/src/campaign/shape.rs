@@ -7,6 +7,33 @@ use super::document::{Places, dotted};
 use super::nearest;
 use crate::error::{Error, Result};
 
+const ADDRESS: &str = "a campaign cannot set the service's address, so that a shared one cannot send an \
+    API key elsewhere: set SUME_API_BASE_URL";
+
+/// Names that are no slip of the finger but a fair guess: the table, the guess, and the cure.
+const MEANT: [(&str, &str, &str); 8] = [
+    ("catalog", "file", "did you mean `path`?"),
+    ("catalog", "feed", "did you mean `url`?"),
+    ("catalog", "key", "did you mean `id`?"),
+    ("catalog", "filter", "did you mean `where`?"),
+    (
+        "catalog",
+        "format",
+        "the kind of file is told by its content: remove it. A Format goes under [target]",
+    ),
+    ("results", "path", "did you mean `dir`?"),
+    (
+        "results",
+        "format",
+        "the kind of an export is told by its file's name, such as results.xlsx: remove it",
+    ),
+    (
+        "results",
+        "name",
+        "results are named by their row's id, and the names of published files are set by `name` under [publish]",
+    ),
+];
+
 pub(super) fn check(settings: &Value, schema: &Value, places: &Places) -> Result<()> {
     let checker = Checker {
         root: schema,
@@ -75,22 +102,32 @@ impl Checker<'_> {
             format!(" under [{table}]")
         };
         let plain = name.to_lowercase().replace('-', "_");
-        let hint = if let Some(home) = self.home(name) {
-            format!("move it {home}")
-        } else if ["url", "host", "origin", "endpoint"]
+        let names: Vec<String> = known.clone().map(|name| format!("`{name}`")).collect();
+        let there = format!("the settings there are {}", names.join(", "));
+        let homes = self.homes(table, name);
+        let hint = if let Some(meant) = MEANT
             .iter()
-            .any(|word| plain.ends_with(word))
+            .find(|(under, typed, _)| (*under, *typed) == (table, &plain))
         {
-            "a campaign cannot set the service's address, so that a shared one cannot send an \
-             API key elsewhere: set SUME_API_BASE_URL"
-                .to_owned()
+            meant.2.to_owned()
+        } else if known.clone().any(|known| *known == plain) {
+            format!("did you mean `{plain}`?")
+        } else if table == "target" && plain == "url" {
+            ADDRESS.to_owned()
+        } else if !homes.is_empty() {
+            format!("move it {}; {there}", homes.join(" or "))
+        } else if matches!(table, "" | "target")
+            && ["url", "host", "origin", "endpoint"]
+                .iter()
+                .any(|word| plain.ends_with(word))
+        {
+            ADDRESS.to_owned()
         } else if plain.ends_with("key") || plain.ends_with("token") {
             "a campaign holds no API key: remove it, and set SUME_API_KEY".to_owned()
         } else if let Some(nearest) = nearest(&plain, known.clone().map(String::as_str)) {
             format!("did you mean `{nearest}`?")
         } else {
-            let names: Vec<String> = known.map(|name| format!("`{name}`")).collect();
-            format!("the settings there are {}", names.join(", "))
+            there
         };
         let message = format!("there is no setting `{name:.60}`{place}");
         self.places
@@ -98,16 +135,23 @@ impl Checker<'_> {
             .with_hint(hint)
     }
 
-    /// Where a setting of exactly this name belongs.
-    fn home(&self, name: &str) -> Option<String> {
-        let tables = self.root["properties"].as_object()?;
-        if tables.contains_key(name) {
-            return Some("to the top level, out of every other table".to_owned());
-        }
-        let (table, _) = tables
-            .iter()
-            .find(|(_, table)| table["properties"].get(name).is_some())?;
-        Some(format!("under [{table}]"))
+    /// Where a setting of exactly this name could belong. A place that has one already is none:
+    /// `name` under `[results]` is not the campaign's name gone astray.
+    fn homes(&self, table: &str, name: &str) -> Vec<String> {
+        let is_free = |home: &str| home != table && self.places.line(&dotted(home, name)).is_none();
+        let tables = self.root["properties"].as_object().into_iter().flatten();
+        let top = self.root["properties"]
+            .get(name)
+            .filter(|_| is_free(""))
+            .map(|schema| match is_table(schema) {
+                true => format!("to a table of its own, [{name}]"),
+                false => "to the top of the file, above the first table".to_owned(),
+            });
+        let under = tables
+            .filter(|(home, schema)| schema["properties"].get(name).is_some() && is_free(home));
+        top.into_iter()
+            .chain(under.map(|(home, _)| format!("under [{home}]")))
+            .collect()
     }
 }
 

@@ -90,6 +90,7 @@ impl Engine {
         selection: &Selection,
         then: impl FnOnce(&PreparedPlan, &Standing<'_>) -> Result<()>,
     ) -> Result<Plan> {
+        self.refresh(&|| Ok(()))?;
         let Opened {
             catalog,
             history,

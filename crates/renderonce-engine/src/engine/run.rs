@@ -38,6 +38,7 @@ impl Engine {
             .as_deref()
             .map(|path| self.read_plan(path))
             .transpose()?;
+        self.refresh(&|| bounds.check(http.now()))?;
         let catalog = self.catalog()?;
         let mut ledger = self.lock(observer, || bounds.check(http.now()))?;
         let session = self.session(&mut ledger, &mut http, &sender, bounds);

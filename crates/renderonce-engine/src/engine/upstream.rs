@@ -22,6 +22,12 @@ struct Offer {
 }
 
 impl Engine {
+    /// Brings the catalog's file up to date with its feed, if it has one, unless `check` fails first.
+    pub(super) fn refresh(&self, check: &dyn Fn() -> Result<()>) -> Result<()> {
+        let _wait = self.waits.begin("the feed to arrive");
+        self.campaign.refresh(check)
+    }
+
     /// Reads the catalog, and before it each upstream that its item uses.
     pub(super) fn catalog(&self) -> Result<Catalog> {
         let mut offers = HashMap::new();

@@ -8,19 +8,33 @@ use crate::{Context, Result, meter};
 
 /// Write a campaign file that fits a catalog
 ///
-/// It picks an id that is unique, knows the exports of Shopify, WooCommerce, Magento and Google
-/// Merchant, and says what it chose. It never overwrites a campaign.
+/// It finds an id that is unique, and the title, the price and the picture, and says what it chose.
+/// It knows the exports of Shopify, WooCommerce, Magento, Wix, Amazon and Google Merchant. It never
+/// overwrites a campaign.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
   renderonce init products.csv --format acme/product-promo
-  renderonce init products.xlsx --id SKU --model gpt-image-2")]
+  renderonce init products.xlsx --id SKU --model gpt-image-2
+  renderonce init https://shop.example/feed.xml --price sale_price")]
 pub(crate) struct Args {
-    /// A CSV, TSV, xlsx, xls, ods, JSON or JSON Lines file
+    /// A CSV, xlsx, xls, ods, JSON or XML file, also in gzip or zip; or a feed's URL
     catalog: PathBuf,
     /// The column that tells rows apart; repeat the flag for more
     #[arg(long, value_name = "COLUMN")]
     id: Vec<String>,
+    /// The column of the title
+    #[arg(long, value_name = "COLUMN")]
+    title: Option<String>,
+    /// The column of the price, or a nested value such as `variants[0].price`
+    #[arg(long, value_name = "COLUMN")]
+    price: Option<String>,
+    /// The column of the picture's URL, or of its file
+    #[arg(long, value_name = "COLUMN")]
+    image: Option<String>,
+    /// The JSON member or the XML element that holds the rows
+    #[arg(long, value_name = "NAME")]
+    rows: Option<String>,
     /// The sheet of a workbook
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
@@ -39,6 +53,10 @@ impl Args {
     pub(super) fn run(self, context: &Context) -> Result {
         let mut options = InitOptions::default();
         options.id = self.id;
+        options.title = self.title;
+        options.price = self.price;
+        options.image = self.image;
+        options.rows = self.rows;
         options.sheet = self.sheet;
         options.encoding = self.encoding;
         options.format = self.format;

@@ -8,10 +8,12 @@ mod doctor;
 mod edits;
 mod exports;
 mod faults;
+mod feeds;
 #[cfg(unix)]
 mod guard;
 mod manual;
 mod models;
+mod real_files;
 mod review;
 mod sheets;
 mod shop;

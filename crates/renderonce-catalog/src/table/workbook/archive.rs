@@ -20,6 +20,7 @@ const OVERLAP: usize = 32;
 pub(super) struct Contents {
     pub(super) is_open_document: bool,
     pub(super) has_formulas: bool,
+    pub(super) has_links: bool,
     /// Libraries that cannot calculate set this, and store 0 for each formula.
     pub(super) asks_to_be_calculated: bool,
 }
@@ -85,6 +86,7 @@ pub(super) fn inspect(input: Input<'_>) -> Result<Contents, Error> {
                     .any(|word| memmem::find(&block, word.as_bytes()).is_some())
             };
             contents.has_formulas |= has(&["</f>", ":f>"]);
+            contents.has_links |= has(&["hyperlinks>"]);
             contents.asks_to_be_calculated |= has(&["fullCalcOnLoad=\"1", "fullCalcOnLoad=\"t"]);
         }
     }

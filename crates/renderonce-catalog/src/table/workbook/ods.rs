@@ -9,7 +9,7 @@ use std::io::BufReader;
 use quick_xml::events::{BytesStart, Event};
 use zip::ZipArchive;
 
-use super::{Assembler, Sheet, Workbook, damaged, values};
+use super::{Assembler, Sheet, Workbook, damaged, links, values};
 use crate::cell::{Cell, UNCALCULATED};
 use crate::table::{Flow, GO_ON, Input, STOP};
 use crate::{Error, limits};
@@ -105,8 +105,8 @@ impl Workbook for Ods<'_> {
                     _ = rows.cell(
                         row,
                         usize::try_from(column).unwrap_or(usize::MAX),
-                        &value.text,
-                        value.kind,
+                        &value,
+                        cell.link.as_deref(),
                     )?;
                 }
                 (column, open) = (next, None);
@@ -144,6 +144,7 @@ struct OpenCell {
     element: BytesStart<'static>,
     repeats: u64,
     shown: String,
+    link: Option<String>,
     paragraphs: usize,
     /// How far inside the cell's element the parser is.
     depth: usize,
@@ -158,6 +159,9 @@ impl OpenCell {
             element: element.to_owned(),
             repeats,
             shown: String::new(),
+            link: attribute(element, "table:formula")
+                .as_deref()
+                .and_then(links::in_formula),
             paragraphs: 0,
             depth: 0,
             is_in_paragraph: false,
@@ -183,6 +187,9 @@ impl OpenCell {
                         self.show(&" ".repeat(
                             repeats(element, "text:c").min(limits::CELL_BYTES as u64 + 1) as usize,
                         ));
+                    }
+                    "text:a" if self.is_in_paragraph && self.link.is_none() => {
+                        self.link = attribute(element, "xlink:href")
                     }
                     "text:tab" => self.show("\t"),
                     "text:line-break" => self.show("\n"),

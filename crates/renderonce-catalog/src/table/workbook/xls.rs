@@ -9,6 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use calamine::{Data, DataRef, Reader, XlsError, XlsOptions};
 
+use super::links::Addresses;
 use super::values::{self, Mask};
 use super::xlsx::worksheets;
 use super::{Assembler, Sheet, Workbook, damaged};
@@ -22,6 +23,7 @@ const END: u16 = 0x000A;
 const SHEET: u16 = 0x0085;
 const NUMBER_RUN: u16 = 0x00BD;
 const STYLE: u16 = 0x00E0;
+const LINK: u16 = 0x01B8;
 const CALCULATED_BY: u16 = 0x01C1;
 const NUMBER: u16 = 0x0203;
 const SHORT_NUMBER: u16 = 0x027E;
@@ -117,7 +119,12 @@ impl Workbook for Xls<'_> {
                     .and_then(|format| extras.masks.get(format)),
             );
             if rows
-                .cell(position.0 as u64, position.1, &value.text, value.kind)?
+                .cell(
+                    position.0 as u64,
+                    position.1,
+                    &value,
+                    extras.addresses.get(position.0 as u32, position.1 as u32),
+                )?
                 .is_break()
             {
                 return STOP;
@@ -133,6 +140,7 @@ struct Extras {
     /// The format of each cell that has a mask.
     formats: HashMap<(usize, usize), u16>,
     uncalculated: HashSet<(usize, usize)>,
+    addresses: Addresses,
 }
 
 impl Extras {
@@ -154,6 +162,12 @@ impl Extras {
             let cell_count = match kind {
                 NUMBER | SHORT_NUMBER | FORMULA => 1,
                 NUMBER_RUN => data.len().saturating_sub(6) / 6,
+                LINK if let Some(address) = web_address(data) => {
+                    let [top, bottom, left, right] =
+                        [0, 2, 4, 6].map(|at| word(data, at).map_or(0, u32::from));
+                    extras.addresses.add(top..=bottom, left..=right, &address);
+                    continue;
+                }
                 _ => continue,
             };
             let (row, first_column) = (usize::from(word(data, 0)?), usize::from(word(data, 2)?));
@@ -193,6 +207,14 @@ fn records(mut stream: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
 
 fn word(data: &[u8], at: usize) -> Option<u16> {
     Some(u16::from_le_bytes(*data.get(at..)?.first_chunk()?))
+}
+
+/// A link to the web has the class id of a URL, a length, and then the address up to a zero.
+fn web_address(data: &[u8]) -> Option<String> {
+    const URL_CLASS: &[u8] = b"\xE0\xC9\xEA\x79\xF9\xBA\xCE\x11\x8C\x82\x00\xAA\x00\x4B\xA9\x0B";
+    let start = memchr::memmem::find(data, URL_CLASS)? + URL_CLASS.len() + 4;
+    let (text, _) = encoding_rs::UTF_16LE.decode_without_bom_handling(data.get(start..)?);
+    text.split('\0').next().map(str::to_owned)
 }
 
 /// After its number and length, a format has a flag for wide characters, and then the characters.

@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use calamine::{DataRef, Reader, SheetType, SheetVisible, XlsxError};
+use calamine::{DataRef, Reader, SheetType, SheetVisible, XlsxError, XlsxFormulaMetadata};
 
 use super::archive::Contents;
+use super::links::{self, Addresses};
 use super::values::{self, Mask};
 use super::{Assembler, Sheet, Workbook, damaged};
 use crate::Error;
@@ -21,6 +22,8 @@ pub(super) struct Xlsx<'a> {
     has_formulas: bool,
     zero_is_a_placeholder: bool,
     uncalculated: HashMap<usize, Positions>,
+    has_links: bool,
+    addresses: HashMap<usize, Addresses>,
 }
 
 pub(super) fn worksheets(sheets: &[calamine::Sheet]) -> Vec<Sheet> {
@@ -50,12 +53,16 @@ impl<'a> Xlsx<'a> {
             has_formulas: contents.has_formulas,
             zero_is_a_placeholder: contents.asks_to_be_calculated,
             uncalculated: HashMap::new(),
+            has_links: contents.has_links,
+            addresses: HashMap::new(),
         })
     }
 
     /// A pass of its own, since calamine gives a cell's formula or its style but not both.
+    /// It also finds the formulas that are links.
     fn find_uncalculated(&mut self, sheet: usize) -> Result<Positions, XlsxError> {
-        let mut found = Positions::new();
+        let (mut found, mut shared) = (Positions::new(), HashMap::new());
+        let addresses = self.addresses.entry(sheet).or_default();
         let mut cells = self
             .workbook
             .worksheet_cells_reader(&self.sheets[sheet].name)?;
@@ -69,8 +76,45 @@ impl<'a> Xlsx<'a> {
             if has_no_result && cell.formula.is_some() {
                 found.insert(cell.pos);
             }
+            let formula = match &cell.formula {
+                Some(XlsxFormulaMetadata::Normal { formula }) => links::in_formula(formula),
+                Some(XlsxFormulaMetadata::Shared {
+                    formula,
+                    shared_index,
+                    ..
+                }) => {
+                    let address = links::in_formula(formula);
+                    shared.extend(address.clone().map(|address| (*shared_index, address)));
+                    address
+                }
+                other => other
+                    .as_ref()
+                    .and_then(|it| shared.get(&it.shared_index()?).cloned()),
+            };
+            if let Some(address) = formula {
+                addresses.add(cell.pos.0..=cell.pos.0, cell.pos.1..=cell.pos.1, &address);
+            }
         }
         Ok(found)
+    }
+
+    /// Another pass, since a sheet lists its links after its cells.
+    fn find_links(&mut self, sheet: usize) {
+        // Links that cannot be read must not cost a campaign its cells.
+        let links = self
+            .workbook
+            .hyperlinks_by_sheet_name(&self.sheets[sheet].name)
+            .unwrap_or_default();
+        for link in links {
+            if let Some(address) = link.target {
+                let (start, end) = (link.range.start, link.range.end);
+                self.addresses.entry(sheet).or_default().add(
+                    start.0..=end.0,
+                    start.1..=end.1,
+                    &address,
+                );
+            }
+        }
     }
 }
 
@@ -86,7 +130,11 @@ impl Workbook for Xlsx<'_> {
             let found = self.find_uncalculated(sheet).map_err(damaged)?;
             self.uncalculated.insert(sheet, found);
         }
-        let uncalculated = self.uncalculated.get(&sheet);
+        // Links are only wanted of the one sheet that has been chosen.
+        if rows.wants_links() && std::mem::take(&mut self.has_links) {
+            self.find_links(sheet);
+        }
+        let (uncalculated, addresses) = (self.uncalculated.get(&sheet), self.addresses.get(&sheet));
         let mut cells = self
             .workbook
             .worksheet_cells_reader(&self.sheets[sheet].name)
@@ -105,7 +153,12 @@ impl Workbook for Xlsx<'_> {
                 false => values::cell(cell.get_value(), masks.get(style).and_then(Option::as_ref)),
             };
             if rows
-                .cell(row.into(), column as usize, &value.text, value.kind)?
+                .cell(
+                    row.into(),
+                    column as usize,
+                    &value,
+                    addresses.and_then(|it| it.get(row, column)),
+                )?
                 .is_break()
             {
                 return STOP;

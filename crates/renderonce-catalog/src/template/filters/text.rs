@@ -5,8 +5,10 @@ use minijinja::{Error, State, Value};
 
 use super::built;
 use crate::cell::{tidy, trim};
-use crate::limits;
+use crate::error::quoted;
+use crate::template::scope;
 use crate::template::value::{self, refusal};
+use crate::{limits, url};
 
 /// Tags that stand inside a word or a sentence. Any other parts the words on its two sides.
 const INLINE_TAGS: &str = "a abbr b bdi bdo big cite code del em font i ins kbd mark q s small span strike strong sub sup time tt u var wbr";
@@ -26,11 +28,51 @@ pub(super) fn split(state: &State, input: &Value, separator: Option<&str>) -> Re
         .filter(|part| !part.is_empty())
         .map(Value::from)
         .collect();
+    if separator.is_none_or(|separator| separator == ",") && parts.len() > 1 && cuts_a_url(&text) {
+        scope::note_split_url(state)?;
+    }
     state.consume_fuel(parts.len() as u64)?;
     Ok(if parts.is_empty() {
         Value::UNDEFINED
     } else {
         Value::from(parts)
+    })
+}
+
+/// Whether a comma stands within a URL, as in `https://cdn.example/w_300,h_300/a.jpg`.
+fn cuts_a_url(text: &str) -> bool {
+    text.starts_with("http")
+        && url::all(text).any(|found| {
+            found
+                .split(',')
+                .skip(1)
+                .any(|rest| !rest.starts_with(' ') && rest.contains(['/', '.', '=']))
+        })
+}
+
+/// The URLs in a text or in a list of texts.
+pub(super) fn urls(state: &State, input: &Value) -> Result<Value, Error> {
+    let texts: Vec<Value> = match input.kind() {
+        ValueKind::Seq => input.try_iter()?.collect(),
+        _ => vec![input.clone()],
+    };
+    let mut found = Vec::new();
+    for text in texts.iter().filter(|text| !value::is_blank(text)) {
+        let (text, before) = (value::text(text)?, found.len());
+        // WooCommerce writes a comma inside a URL with a backslash.
+        found.extend(url::all(&text).map(|url| Value::from(url.replace("\\,", ","))));
+        if found.len() == before && text.contains(char::is_alphanumeric) {
+            return Err(refusal(format!(
+                "{} holds no URL: write one that starts with https://, or clear the cell",
+                quoted(&text)
+            )));
+        }
+    }
+    state.consume_fuel((texts.len() + found.len()) as u64)?;
+    Ok(if found.is_empty() {
+        Value::UNDEFINED
+    } else {
+        Value::from(found)
     })
 }
 

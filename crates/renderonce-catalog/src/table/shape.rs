@@ -1,0 +1,88 @@
+//! What can be wrong with a record as a whole.
+
+use super::Record;
+use crate::cell;
+use crate::header::{Header, Name};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Shape {
+    Sound,
+    /// It has a filled cell past the header's last column.
+    TooWide,
+    RepeatsHeader,
+    /// A stray quote has made one cell of several rows.
+    SwallowsRows,
+    /// A quoted cell ends early at a `\"`.
+    EscapedQuote,
+    /// It is one of the rows that a marketplace's template has above the products.
+    Guide,
+}
+
+impl Shape {
+    /// Those that a results sheet's cells would no longer show, each with its mark there.
+    pub(crate) const MARKS: [(Self, &str); 4] = [
+        (Self::TooWide, "extra"),
+        (Self::SwallowsRows, "swallowed"),
+        (Self::EscapedQuote, "escaped"),
+        (Self::Guide, "guide"),
+    ];
+
+    pub(crate) fn mark(self) -> Option<&'static str> {
+        Self::MARKS
+            .iter()
+            .find(|(shape, _)| *shape == self)
+            .map(|(_, mark)| *mark)
+    }
+
+    pub(crate) fn fault(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Sound => return None,
+            Self::TooWide => {
+                "the row has more filled cells than the header has columns: put quotes around a cell that holds the delimiter, or name the extra column"
+            }
+            Self::RepeatsHeader => "the row repeats the header: delete it",
+            Self::SwallowsRows => {
+                "a cell opens with a quote, and so has swallowed the rows below it: remove that quote, or set `quotes = \"none\"` under [catalog] if the file quotes no cell. If the cell is right, set `quotes = \"double\"`"
+            }
+            Self::EscapedQuote => {
+                "a quoted cell has a backslash before a quote: set `quotes = \"backslash\"` under [catalog], or write that quote twice instead"
+            }
+            Self::Guide => {
+                "the row is part of Amazon's template, and no product: set `first_row` under [catalog] to the first product's line"
+            }
+        })
+    }
+
+    /// `used` are the columns that are read. A fault that cannot reach them is none.
+    pub(crate) fn of(record: Record<'_>, header: &Header, used: &[usize]) -> Self {
+        let width = header.names.len();
+        match record.shape {
+            Self::Sound => {}
+            Self::EscapedQuote if record.escape_misses(used, width) => {}
+            found => return found,
+        }
+        if record.len() > width {
+            // A separator at the end of every line makes a nameless column, which must not hide a shift.
+            let named = header
+                .names
+                .iter()
+                .rposition(|name| !name.is_blank())
+                .map_or(0, |last| last + 1);
+            if (named..record.len()).any(|column| record.is_filled(column)) {
+                return Self::TooWide;
+            }
+        }
+        let repeats = |(column, name): (usize, &Name)| {
+            name.is_added() || cell::trim(&record.cell(column).text) == name.written.trim()
+        };
+        let starts_alike = header
+            .names
+            .first()
+            .is_some_and(|first| record.cell(0).text.ends_with(&first.written));
+        if starts_alike && header.names.iter().enumerate().all(repeats) {
+            Self::RepeatsHeader
+        } else {
+            Self::Sound
+        }
+    }
+}

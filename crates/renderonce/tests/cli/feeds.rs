@@ -1,0 +1,187 @@
+//! A catalog that comes from a shop's URL.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+
+use crate::shop::{API_KEY, Shop};
+
+const TOKEN: &str = "t0ken-Of-The-Feed";
+
+/// A shop's server, which gives `reply` to every request. An empty one is never answered.
+#[derive(Default)]
+struct Feed {
+    reply: Mutex<String>,
+    requests: Mutex<String>,
+}
+
+impl Feed {
+    fn start(body: &str) -> (Arc<Self>, String) {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!(
+            "http://{}/feeds/products.xml?token={TOKEN}",
+            listener.local_addr().unwrap()
+        );
+        let feed = Arc::new(Self::default());
+        feed.gives(ok(body));
+        let served = Arc::clone(&feed);
+        std::thread::spawn(move || {
+            let mut unanswered = Vec::new();
+            for mut stream in listener.incoming().flatten() {
+                let head = BufReader::new(&stream).lines().map_while(Result::ok);
+                served
+                    .requests
+                    .lock()
+                    .unwrap()
+                    .extend(head.take_while(|line| !line.is_empty()));
+                match served.reply.lock().unwrap().as_str() {
+                    "" => unanswered.push(stream),
+                    reply => _ = stream.write_all(reply.as_bytes()),
+                }
+            }
+        });
+        (feed, url)
+    }
+
+    fn gives(&self, reply: String) {
+        *self.reply.lock().unwrap() = reply;
+    }
+}
+
+fn ok(body: &str) -> String {
+    format!(
+        "HTTP/1.1 200 OK\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
+        body.len()
+    )
+}
+
+fn rss(rows: usize) -> String {
+    let item = |n| {
+        format!("<item><g:id>A{n}</g:id><title>Mug {n}</title><g:price>9.00 USD</g:price></item>\n")
+    };
+    format!(
+        "<rss version=\"2.0\"><channel>\n{}</channel></rss>",
+        (0..rows).map(item).collect::<String>()
+    )
+}
+
+#[test]
+fn init_plan_and_run_read_what_the_feed_gives_now() {
+    let (shop, (feed, url)) = (Shop::empty(), Feed::start(&rss(2)));
+    shop.write("feed.xml", "the user's own");
+    let ran = shop
+        .call(&["init", &url, "--model", "gpt-image-2"])
+        .exits(0)
+        .says("2 rows");
+    assert!(!(ran.stdout + &ran.stderr).contains(TOKEN));
+    assert_eq!(
+        (shop.read("feed.xml"), shop.read("feed-2.xml")),
+        ("the user's own".into(), rss(2))
+    );
+
+    feed.gives(ok(&rss(3)));
+    assert_eq!(shop.json(&["plan"])["renders"], 3);
+    feed.gives(ok(&rss(4)));
+    assert_eq!(shop.pay(), 4);
+    assert_eq!(shop.pay(), 0);
+    let requests = feed.requests.lock().unwrap().clone();
+    assert!(requests.contains(TOKEN) && !requests.contains(API_KEY));
+}
+
+#[test]
+fn a_bad_fetch_stops_the_command_and_leaves_the_last_good_copy() {
+    let (shop, (feed, url)) = (Shop::empty(), Feed::start(&rss(2)));
+    shop.json(&["init", &url]);
+    let whole = ok(&rss(9));
+    let redirect =
+        |to: &str| format!("HTTP/1.1 302 Found\r\nlocation: {to}\r\nconnection: close\r\n\r\n");
+    for (reply, code, says) in [
+        (
+            "HTTP/1.1 503 Busy\r\ncontent-length: 0\r\n\r\n".to_owned(),
+            1,
+            "503",
+        ),
+        (
+            whole[..whole.len() - 30].to_owned(),
+            1,
+            "cannot fetch the feed at 127.0.0.1",
+        ),
+        (redirect(&url), 1, "too many redirects"),
+        (redirect(&url.replace("http:", "ftp:")), 1, "only https"),
+        (
+            ok("<!DOCTYPE html>\n<html><body>Sign in<br></body></html>"),
+            2,
+            "no signing in",
+        ),
+        (ok(&format!("Unknown token {TOKEN}")), 2, "no column `id`"),
+        (ok(&rss(9)[..200]), 2, "line 4"),
+        (ok(&rss(0)), 2, "no rows"),
+        (ok("id,title,price\n"), 2, "no rows"),
+        (ok(""), 2, "is empty"),
+    ] {
+        feed.gives(reply);
+        for command in [&["plan"][..], &["run", "--yes", "--json"]] {
+            let ran = shop.call(command).exits(code).says(says);
+            assert!(!(ran.stdout + &ran.stderr).contains(TOKEN), "{says}");
+        }
+        assert_eq!(shop.read("feed.xml"), rss(2));
+    }
+    feed.gives(String::new());
+    let ran = shop
+        .call(&["run", "--yes", "--timeout", "1s"])
+        .says("is up");
+    assert_ne!(ran.code, Some(0));
+    assert_eq!(shop.sandbox.bill().renders, 0);
+
+    feed.gives(ok("<html><body>Sign in</body></html>"));
+    shop.call(&["init", &url, "-c", "other.toml"])
+        .exits(2)
+        .says("the feed at 127.0.0.1 is an HTML page");
+    let files = std::fs::read_dir(shop.path("")).unwrap().flatten();
+    assert_eq!(
+        files.filter(|file| file.path().is_file()).count(),
+        2,
+        "the campaign and its copy"
+    );
+}
+
+#[test]
+fn the_plan_counts_removed_rows_and_warns_when_most_have_vanished() {
+    let (shop, (feed, url)) = (Shop::empty(), Feed::start(&rss(6)));
+    shop.json(&["init", &url, "--model", "gpt-image-2"]);
+    assert_eq!(shop.pay(), 6);
+    let renamed = rss(6).replace("<g:id>A", "<g:id>B");
+    for (body, removed, warns) in [
+        (rss(7), 0, false),
+        (rss(5), 1, false),
+        (rss(3), 3, false),
+        (rss(2), 4, true),
+        // The same items under other ids keep their renders.
+        (renamed.clone(), 6, false),
+        (renamed.replace("Mug", "Cup"), 6, true),
+    ] {
+        feed.gives(ok(&body));
+        let plan = shop.json(&["plan"]);
+        assert_eq!(plan["removed"], removed, "{body}");
+        let warnings = plan["warnings"].to_string();
+        assert_eq!(warnings.contains("has vanished"), warns, "{body}");
+    }
+    feed.gives(ok(&rss(2)));
+    shop.call(&["plan"]).exits(0).says("4 rows that have");
+    feed.gives(ok(&rss(6)));
+    assert_eq!(shop.pay(), 0, "rows that come back are not paid for again");
+}
+
+#[test]
+fn init_names_receipts_that_outlive_the_ledger_and_the_results() {
+    let shop = Shop::empty();
+    shop.write("spring.csv", "sku,title\nA,Mug\nB,Cup\n");
+    shop.call(&["init", "spring.csv", "--format", "acme/promo"])
+        .exits(0)
+        .says("Commit spring.receipts.jsonl");
+    assert_eq!(shop.pay(), 2);
+    shop.remove(".renderonce");
+    shop.remove("out");
+    assert_eq!(shop.pay_with(&[], 1), 0);
+    assert_eq!(shop.read("spring.receipts.jsonl").lines().count(), 1);
+}
