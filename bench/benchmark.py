@@ -1,11 +1,15 @@
 """Measures renderonce beside the Python recipe, and checks that their outputs agree.
 
 Usage: benchmark.py BINARY SCRATCH_FOLDER [PART...]
+
+BENCH_BASELINE names another build, for the part `baseline`. BENCH_ROUNDS is 5 unless it is set.
 """
 
 import heapq
 import itertools
 import json
+import os
+import random
 import shutil
 import sys
 import time
@@ -13,14 +17,27 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import oversized
 from processes import Command, Cost, Sandbox, measure, sandbox, side_by_side, start
-from shops import FORMAT, MODEL, PROMPT, THREE_MEMBERS, replace, shop
+from shops import (
+    FORMAT,
+    FOUR_COLUMNS,
+    FOUR_FILTERED,
+    MODEL,
+    PROMPT,
+    SIX,
+    THREE_MEMBERS,
+    WITH_TEXT,
+    replace,
+    shop,
+)
 
 HERE = Path(__file__).parent
 BINARY = Path(sys.argv[1]).resolve()
 SCRATCH = Path(sys.argv[2]).resolve()
 OUTPUT = SCRATCH / "last.out"
 MILLION = 1_000_000
+FILLER = [f"extra {number}" for number in range(67)]
 TARGETS = [("a Format", FORMAT, THREE_MEMBERS), ("a model", MODEL, PROMPT)]
 
 
@@ -51,7 +68,8 @@ def require(holds: bool, what: str) -> None:
 
 def against(cost: Cost, base: Cost) -> str:
     time, memory = cost.seconds / base.seconds, cost.mebibytes / base.mebibytes
-    return f"{cost}: {time:.1f} times the time, {memory:.1f} times the memory"
+    processor = cost.processor_seconds / base.processor_seconds
+    return f"{cost}: {time:.2f} times the time ({processor:.2f} CPU), {memory:.2f} the memory"
 
 
 def plan() -> None:
@@ -95,7 +113,7 @@ def done() -> None:
 
 def wide() -> None:
     three = ["sku", "title", "brand"]
-    seventy = three + [f"extra {number}" for number in range(67)]
+    seventy = three + FILLER
     item = 'input.title = "{{ title }}"\ninput.brand = "{{ brand }}"\n'
     commands = {
         name: renderonce(shop(SCRATCH / name, 300_000, FORMAT, item, columns), "plan")
@@ -107,6 +125,125 @@ def wide() -> None:
         "`plan` of 300,000 rows, 70 columns against the 3 used",
         against(costs["seventy"], costs["three"]),
     )
+
+
+def photos() -> None:
+    """The photos are sparse files, so they take no room, and each has its own first bytes."""
+    count, columns = 5000, ["sku", "title", "photo"]
+    item = 'input.title = "{{ title }}"\ninput.photo = "{{ photo | upload }}"\n'
+    folders = {
+        "with": shop(SCRATCH / "photos", count, FORMAT, item, columns),
+        "without": shop(SCRATCH / "names", count, FORMAT, item.replace(" | upload", ""), columns),
+    }
+    (folders["with"] / "photos").mkdir()
+    for number in range(count):
+        with (folders["with"] / f"photos/{number}.jpg").open("wb") as photo:
+            photo.write(random.Random(number).randbytes(32))
+            photo.truncate(1 << 20)
+    # The hash of a file that was written a moment ago is not remembered.
+    time.sleep(0.5)
+    first = measure(renderonce(folders["with"], "plan"), SCRATCH / "first.out")
+    report("The first `plan` of 5,000 photos of 1 MiB", first)
+    for verb in ["plan", "status"]:
+        commands = {f"{verb}-{name}": renderonce(folder, verb) for name, folder in folders.items()}
+        costs = side_by_side(commands, SCRATCH)
+        figure = against(costs[f"{verb}-with"], costs[f"{verb}-without"])
+        report(f"`{verb}` with those photos unchanged, against none", figure)
+    require(output("plan-with") == output("first"), "remembered hashes changed the plan")
+
+
+def filters() -> None:
+    commands = {
+        name: renderonce(shop(SCRATCH / name, 500_000, FORMAT, item, WITH_TEXT), "plan")
+        for name, item in [("columns", FOUR_COLUMNS), ("filtered", FOUR_FILTERED)]
+    }
+    costs = side_by_side(commands, SCRATCH)
+    require(output("filtered")["renders"] == 500_000, "each row once")
+    report(
+        "`plan` of 500,000 rows with `if` and filters, against plain columns",
+        against(costs["filtered"], costs["columns"]),
+    )
+
+
+def family() -> None:
+    brands = "children | map(attribute='brand') | select | unique | join(', ')"
+    item = f'input.text = "{{{{ title }}}} by {{{{ {brands} }}}}"\n'
+    commands = {}
+    for rows in [5000, 50_000]:
+        columns, settings = [*SIX, "family"], 'parent = "family"'
+        folder = shop(SCRATCH / f"family-{rows}", rows, FORMAT, item, columns, settings)
+        commands[f"family-{rows}"] = renderonce(folder, "plan")
+    costs = side_by_side(commands, SCRATCH)
+    require(output("family-50000")["renders"] == 50_000, "each row once")
+    report(
+        "`plan` of one family of 50,000 rows that each list its brands, against 5,000",
+        against(costs["family-50000"], costs["family-5000"]),
+    )
+
+
+def matrix() -> None:
+    table = '[matrix]\nratio = ["1:1", "9:16"]\nlang = ["en", "de", "fr", "it"]'
+    item = THREE_MEMBERS + 'input.ratio = "%s"\ninput.lang = "%s"\n'
+    combined = item % ("{{ matrix.ratio }}", "{{ matrix.lang }}")
+    folders = {
+        "flat": shop(SCRATCH / "flat", MILLION, FORMAT, item % ("1:1", "en")),
+        "matrix": shop(SCRATCH / "matrix", MILLION // 8, FORMAT, combined, settings=table),
+    }
+    costs = side_by_side({name: renderonce(it, "plan") for name, it in folders.items()}, SCRATCH)
+    require(output("matrix")["renders"] == MILLION, "each combination once")
+    report(
+        "`plan` of 125,000 products in 8 combinations, against a plain million",
+        against(costs["matrix"], costs["flat"]),
+    )
+
+
+def refusals() -> None:
+    for name, write, limit in oversized.CASES:
+        folder = shop(SCRATCH / "refused", 0, FORMAT, 'input.title = "{{ title }}"\n')
+        # The kind of a file is told by its content, so the name can stay.
+        write(folder / "catalog.csv")
+        cost = measure(renderonce(folder, "plan"), OUTPUT, exit_code=2)
+        require(limit in OUTPUT.read_text(), f"{name} is refused for another reason")
+        report(f"Refusing {name}", cost)
+
+
+def baseline() -> None:
+    """This build against another. Each fills its own ledger, and both must give the same keys."""
+    binaries = {"this": BINARY, "baseline": Path(os.environ["BENCH_BASELINE"]).resolve()}
+
+    def compare(label: str, folders: dict[str, Path], *words: str | Path) -> None:
+        commands: dict[str, Command] = {
+            name: [binary, *words, "--json", "-c", folders[name]]
+            for name, binary in binaries.items()
+        }
+        costs = side_by_side(commands, SCRATCH)
+        if words == ("plan",):
+            this, other = ([it["key"] for it in output(name)["submissions"]] for name in binaries)
+            require(this == other, f"{label}: the builds give other keys")
+        report(f"{label}, against the baseline", against(costs["this"], costs["baseline"]))
+
+    for label, rows, item, columns in [
+        ("a million rows", MILLION, THREE_MEMBERS, SIX),
+        ("100,000 rows of 70 columns", 100_000, THREE_MEMBERS, SIX + FILLER[:64]),
+        ("100,000 rows with filters", 100_000, FOUR_FILTERED, WITH_TEXT),
+    ]:
+        folder = shop(SCRATCH / "both", rows, FORMAT, item, columns)
+        compare(f"`plan` of {label}", dict.fromkeys(binaries, folder), "plan")
+
+    for (kind, target, item), rows in zip(TARGETS, [100_000, 20_000], strict=True):
+        folders = {name: shop(SCRATCH / name, rows, target, item) for name in binaries}
+        costs = {}
+        for name, binary in binaries.items():
+            with sandbox(BINARY) as service:
+                costs[name] = measure([binary, *run(folders[name], service)[1:]], OUTPUT)
+                require(service.bill("renders") == rows, "each row once")
+            replace(folders[name] / "catalog.csv", "SKU-0000007,", "SKU-0000007,New ")
+        figure = against(costs["this"], costs["baseline"])
+        report(f"`run` of {rows:,} rows on {kind}, against the baseline", figure)
+        if target == FORMAT:
+            compare("`plan` of those rows, done", folders, "plan")
+            compare("`status` of those rows", folders, "status")
+            compare("`export` of those rows", folders, "export", SCRATCH / "results.jsonl")
 
 
 def steady_run() -> None:
@@ -206,10 +343,17 @@ PARTS: dict[str, Callable[[], None]] = {
     "plan": plan,
     "done": done,
     "wide": wide,
+    "photos": photos,
+    "filters": filters,
+    "family": family,
+    "matrix": matrix,
+    "refusals": refusals,
     "run": steady_run,
     "window": window,
     "twice": twice,
 }
+if "BENCH_BASELINE" in os.environ:
+    PARTS["baseline"] = baseline
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[3:]) - set(PARTS):

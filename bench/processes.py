@@ -16,16 +16,20 @@ Command = Sequence[str | Path]
 
 # Nothing of the caller's may reach a process: neither a proxy nor a real API key.
 ENVIRONMENT = {"SUME_API_KEY": "bench", "SUME_API_BASE_URL": "http://127.0.0.1:9"}
-ROUNDS = 5
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
 
 
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    # On all cores together. Other programs disturb it less than they do the wall time.
+    processor_seconds: float
     mebibytes: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.mebibytes:.0f} MiB"
+        return (
+            f"{self.seconds:.2f} s ({self.processor_seconds:.2f} s CPU), {self.mebibytes:.0f} MiB"
+        )
 
 
 def start(command: Command, output: Path) -> subprocess.Popen[bytes]:
@@ -35,16 +39,16 @@ def start(command: Command, output: Path) -> subprocess.Popen[bytes]:
         )
 
 
-def measure(command: Command, output: Path) -> Cost:
+def measure(command: Command, output: Path, exit_code: int = 0) -> Cost:
     """Wall time and peak resident memory. A child's peak starts at ours, so we stay small."""
     began = time.perf_counter()
     process = start(command, output)
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - began
     process.returncode = status
-    if status != 0:
+    if os.waitstatus_to_exitcode(status) != exit_code:
         raise SystemExit(f"{command} failed:\n{output.with_suffix('.err').read_text()}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def side_by_side(commands: dict[str, Command], folder: Path) -> dict[str, Cost]:
@@ -56,6 +60,7 @@ def side_by_side(commands: dict[str, Command], folder: Path) -> dict[str, Cost]:
     return {
         name: Cost(
             statistics.median(costs[name].seconds for costs in rounds),
+            statistics.median(costs[name].processor_seconds for costs in rounds),
             statistics.median(costs[name].mebibytes for costs in rounds),
         )
         for name in commands

@@ -17,6 +17,19 @@ input.title = "{{ title }}"
 input.image_url = "{{ image }}"
 input.caption = "{{ brand }} for only {{ price }}"
 """
+WITH_TEXT = [*SIX, "status", "images", "description"]
+FOUR_COLUMNS = """\
+input.badge = "{{ status }}"
+input.brand = "{{ brand }}"
+input.image_url = "{{ images }}"
+input.text = "{{ description }}"
+"""
+FOUR_FILTERED = """\
+input.badge = "{% if status == 'sale' %}On sale{% else %}New in{% endif %}"
+input.brand = "{{ brand | upper }}"
+input.image_url = "{{ images | split | first }}"
+input.text = "{{ description | striptags | truncate(60) }}"
+"""
 PROMPT = 'prompt = "{{ title }} by {{ brand }}"\n'
 
 
@@ -39,6 +52,15 @@ def write_catalog(path: Path, rows: int, columns: list[str]) -> None:
                 "category": f"Home > {kind}",
                 "image": f"https://cdn.shop.example/media/2026/products/large/{number:07}.jpg",
             }
+            if "description" in columns:
+                cells["status"] = "sale" if number % 3 == 0 else "new"
+                cells["images"] = f"{cells['image']}, https://cdn.shop.example/{number}-back.jpg"
+                cells["description"] = (
+                    f"<p>The <b>{cells['title']}</b> is made by hand &amp; built to last.</p>"
+                    "<ul><li>Two years' warranty</li><li>Free returns</li></ul>"
+                )
+            cells["family"] = "one"
+            cells["photo"] = f"photos/{number}.jpg"
             writer.writerow([cells.get(name, f"filler {number % 97}") for name in columns])
 
 
@@ -48,14 +70,18 @@ def shop(
     target: str = FORMAT,
     item: str = THREE_MEMBERS,
     columns: list[str] = SIX,
+    settings: str = "",
 ) -> Path:
-    """Makes `folder` anew, with a catalog and a campaign that downloads nothing."""
+    """Makes `folder` anew, with a catalog and a campaign that downloads nothing.
+
+    `settings` follow those of `[catalog]`.
+    """
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     write_catalog(folder / "catalog.csv", rows, columns)
     (folder / "renderonce.toml").write_text(
-        f'name = "bench"\n[catalog]\npath = "catalog.csv"\nid = "sku"\n[target]\n{target}\n'
-        f"[results]\ndownload = false\n[item]\n{item}"
+        f'name = "bench"\n[catalog]\npath = "catalog.csv"\nid = "sku"\n{settings}\n'
+        f"[target]\n{target}\n[results]\ndownload = false\n[item]\n{item}"
     )
     return folder
 
