@@ -14,6 +14,7 @@ pub(crate) mod run;
 mod spend;
 mod status;
 mod upstream;
+mod verdicts;
 
 use std::panic::RefUnwindSafe;
 use std::path::PathBuf;

@@ -423,11 +423,11 @@ pub struct TakeHistory {
     pub error: Option<String>,
 }
 
-/// What `retry`, `redo` or `keep` did.
+/// What a mark or a verdict did.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Marked {
-    /// How many rows were marked or kept, beyond those that already were.
+    /// How many rows were marked, kept or judged, beyond those that already were.
     pub marked: usize,
     /// Where the rows stand now.
     pub rows: RowCounts,

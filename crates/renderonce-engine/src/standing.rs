@@ -133,6 +133,12 @@ impl<'a> Standing<'a> {
         ids().map(|id| history.shown((*items.get(id)?)?)).collect()
     }
 
+    /// For each of `rows`, the takes of its item and of its earlier ones, oldest first.
+    pub(crate) fn takes_of(&self, rows: impl Iterator<Item = RowIndex>) -> Vec<Vec<TakeIndex>> {
+        let rows = rows.map(|row| (self.row(row).id(), self.row(row).fingerprint()));
+        self.history.takes_of_rows(&rows.collect::<Vec<_>>())
+    }
+
     pub(crate) fn indexes(&self) -> impl Iterator<Item = RowIndex> + use<> {
         (0..self.catalog.len()).map(RowIndex::new)
     }

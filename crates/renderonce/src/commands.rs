@@ -11,11 +11,13 @@ mod ledger;
 mod mark;
 mod plan;
 mod resolve;
+mod review;
 mod run;
 mod sandbox;
 mod schema;
 mod spend;
 mod status;
+mod verdict;
 
 use clap::Subcommand;
 
@@ -29,6 +31,9 @@ pub(crate) enum Command {
     Status(status::Args),
     Export(export::Args),
     Spend(spend::Args),
+    Review(review::Args),
+    Approve(verdict::Approve),
+    Reject(verdict::Reject),
     Retry(mark::Retry),
     Redo(mark::Redo),
     Keep(mark::Keep),
@@ -54,6 +59,9 @@ impl Command {
             Self::Status(args) => args.run(context),
             Self::Export(args) => args.run(context),
             Self::Spend(args) => args.run(context),
+            Self::Review(args) => args.run(context),
+            Self::Approve(args) => args.run(context),
+            Self::Reject(args) => args.run(context),
             Self::Retry(args) => args.run(context),
             Self::Redo(args) => args.run(context),
             Self::Keep(args) => args.run(context),

@@ -97,9 +97,9 @@ impl Keep {
     }
 }
 
-fn mark(
+pub(super) fn mark(
     Context { common, output, .. }: &Context,
-    act: fn(&Engine, Rows<'_>) -> Result<Marked>,
+    act: impl FnOnce(&Engine, Rows<'_>) -> Result<Marked>,
     is_all: bool,
     ids: &[String],
     outcome: &str,

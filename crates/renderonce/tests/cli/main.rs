@@ -20,3 +20,4 @@ mod shop;
 mod surprises;
 mod upgrades;
 mod usage;
+mod verdicts;
