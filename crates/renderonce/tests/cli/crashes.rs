@@ -78,11 +78,9 @@ fn assert_settled(shop: &Shop, ledger: &str) {
     shop.call(&["export", "results.jsonl", "--ledger", ledger])
         .exits(0);
     let renders = shop.sandbox.renders();
-    for (result, row) in shop
-        .read("results.jsonl")
-        .lines()
-        .zip(shop.read("catalog.csv").lines().skip(1))
-    {
+    let (results, catalog) = (shop.read("results.jsonl"), shop.read("catalog.csv"));
+    assert_eq!(results.lines().count(), catalog.lines().count() - 1);
+    for (result, row) in results.lines().zip(catalog.lines().skip(1)) {
         let result: serde_json::Value = serde_json::from_str(result).unwrap();
         let render = renders
             .iter()

@@ -1,5 +1,6 @@
 //! The real binary, against a sandbox on loopback. The sandbox's bill is the judge.
 
+mod caps;
 mod crashes;
 mod credentials;
 #[cfg(unix)]
@@ -21,3 +22,4 @@ mod surprises;
 mod upgrades;
 mod usage;
 mod verdicts;
+mod waits;
