@@ -26,7 +26,7 @@ mod results;
 mod run;
 mod service;
 #[cfg(test)]
-mod simulation {}
+mod simulation;
 mod standing;
 mod system;
 

@@ -5,7 +5,11 @@
 
 mod fuse;
 mod judge;
+mod scenes;
+mod shop;
+mod story;
 mod user;
+mod weather;
 mod world;
 
 use std::ops::Range;
@@ -18,7 +22,7 @@ const SEEDS_IN_TESTS: Range<u64> = 0..300;
 
 /// Everything that a seed can bring about. A run of many seeds must meet each,
 /// or the simulation has stopped testing it.
-const HAPPENINGS: [&str; 19] = [
+const HAPPENINGS: [&str; 38] = [
     "crash",
     "failed ledger write",
     "lost request",
@@ -38,6 +42,25 @@ const HAPPENINGS: [&str; 19] = [
     "redo",
     "keep",
     "chunk sent whole",
+    "undo",
+    "approve",
+    "reject",
+    "upload",
+    "download",
+    "download_failed",
+    "upload_failed",
+    "late file after a retry",
+    "work that never ends",
+    "lost ledger",
+    "lost receipts",
+    "ledger_lost",
+    "recovered work",
+    "clock set",
+    "price rise",
+    "over_cap",
+    "bought under a cap",
+    "bought under a budget",
+    "bought by a saved plan",
 ];
 
 fn seeds() -> Range<u64> {

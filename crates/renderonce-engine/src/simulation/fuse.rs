@@ -1,13 +1,13 @@
 //! Crashes and failed writes, at a step that the seed chooses.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex};
 
-use renderonce_keys::IdempotencyKey;
-
-use crate::error::Result;
-use crate::ledger::{Change, Ending, Ledger, Payload, Scope, Snapshot, Spent, Step, Submission};
+use crate::ledger::{self, Ledger};
+use crate::model::{Change, Step};
 use crate::{Error, ErrorKind};
+
+pub(super) const FAILED_WRITE: &str = "failed ledger write";
 
 /// What unwinds a runner that is killed. It gets to do nothing more.
 pub(super) struct Crash;
@@ -33,82 +33,61 @@ impl Fuse {
     }
 }
 
-/// The real ledger, with a crash point on each side of every write.
-pub(super) struct FusedLedger {
-    pub(super) real: Box<dyn Ledger>,
+/// What the judge must know of a ledger's writes.
+#[derive(Default)]
+pub(super) struct Writes {
+    /// The keys that runs have claimed since this was last emptied.
+    pub(super) claimed: Vec<String>,
+    /// The key of each charge that a run was told of, and its amount.
+    pub(super) charges: Vec<(String, u64)>,
+}
+
+/// The fuses of a ledger, and the record of its writes.
+#[derive(Clone, Default)]
+pub(super) struct Wiring {
     pub(super) crash: Fuse,
     /// A write that reports failure may have been made all the same.
     pub(super) failure: Fuse,
-    /// The keys that were claimed, so that the judge can tell which run planned each.
-    pub(super) claimed: Vec<String>,
+    pub(super) writes: Arc<Mutex<Writes>>,
 }
 
-impl FusedLedger {
-    fn pass(&self) -> Result<()> {
-        self.crash.crash_point();
-        match self.failure.blows() {
-            true => Err(Error::new(
-                ErrorKind::Storage,
-                "failed ledger write",
-                "the disk is full",
-            )),
-            false => Ok(()),
-        }
-    }
-}
-
-impl Ledger for FusedLedger {
-    fn apply(&mut self, scope: &Scope, changes: &[Change]) -> Result<()> {
-        self.pass()?;
-        self.real
-            .apply(scope, changes)
-            .expect("a lone runner breaks no guard");
-        self.claimed
-            .extend(changes.iter().filter_map(|change| match change {
-                Change::Step(key, Step::Claim { .. }) => Some(key.to_string()),
-                _ => None,
-            }));
-        self.pass()
+impl Wiring {
+    /// A real, empty ledger, with a crash point on each side of every write.
+    pub(super) fn new_ledger(&self) -> Ledger {
+        let (wiring, mut ledger) = (self.clone(), ledger::in_memory());
+        *self.writes.lock().unwrap() = Writes::default();
+        ledger.around_writes = Some(Box::new(move |changes| {
+            changes.iter().for_each(|change| wiring.note(change));
+            wiring.crash.crash_point();
+            match wiring.failure.blows() {
+                true => Err(Error::new(
+                    ErrorKind::Storage,
+                    FAILED_WRITE,
+                    "the disk is full",
+                )),
+                false => Ok(()),
+            }
+        }));
+        ledger
     }
 
-    fn try_lock(&mut self, campaign: &str) -> Result<bool> {
-        self.real.try_lock(campaign)
-    }
-
-    fn origin(&mut self) -> Result<Option<String>> {
-        self.real.origin()
-    }
-
-    fn scopes(&mut self) -> Result<Vec<(Scope, u64)>> {
-        self.real.scopes()
-    }
-
-    fn submissions(&mut self, scope: &Scope) -> Result<Vec<Submission>> {
-        self.real.submissions(scope)
-    }
-
-    fn snapshot(&mut self, scope: &Scope) -> Result<Snapshot> {
-        self.real.snapshot(scope)
-    }
-
-    fn payload(&mut self, scope: &Scope, key: &IdempotencyKey) -> Result<Payload> {
-        self.real.payload(scope, key)
-    }
-
-    fn endings(
-        &mut self,
-        scope: &Scope,
-        key: Option<&IdempotencyKey>,
-        visit: &mut dyn FnMut(&str, Ending),
-    ) -> Result<()> {
-        self.real.endings(scope, key, visit)
-    }
-
-    fn spent(&mut self, scope: &Scope) -> Result<Spent> {
-        self.real.spent(scope)
-    }
-
-    fn upload_url(&mut self, sha256: &str) -> Result<Option<String>> {
-        self.real.upload_url(sha256)
+    fn note(&self, change: &Change) {
+        let Change::Step(key, step) = change else {
+            return;
+        };
+        let mut writes = self.writes.lock().unwrap();
+        let cost = match step {
+            // One with no quote is recovered, not planned.
+            Step::Claim(claim) if claim.quote.is_some() => {
+                return writes.claimed.push(key.to_string());
+            }
+            Step::End { ending, .. } => ending.cost,
+            Step::Charge { cost, .. } => *cost,
+            _ => None,
+        };
+        let cost = cost.map(|cost| cost.micros()).filter(|&micros| micros > 0);
+        writes
+            .charges
+            .extend(cost.map(|micros| (key.to_string(), micros)));
     }
 }

@@ -1,16 +1,21 @@
 //! Holds the service's bill against what the user asked for.
 
+mod caps;
+
 use std::collections::HashMap;
 
 use renderonce_sandbox::Render;
 
+pub(super) use self::caps::{Cap, CapKind, Purchase, judge_cap};
+use super::shop::title_of;
+
 #[derive(Default)]
 pub(super) struct Judge {
-    /// For each item, how many renders beyond the first the user has asked for.
+    /// For each title, how many renders beyond the first the user has asked for.
     asked: HashMap<String, usize>,
     /// For each key, the run that planned it, and whether that run sent chunks whole.
     keys: HashMap<String, (usize, bool)>,
-    /// For each item, the renders on the bill that used up what was asked.
+    /// For each title, the renders on the bill that used up what was asked.
     counted: HashMap<String, Vec<usize>>,
     /// How much of the bill has been judged.
     judged: usize,
@@ -19,7 +24,12 @@ pub(super) struct Judge {
 
 impl Judge {
     pub(super) fn ask_again(&mut self, item: &str) {
-        *self.asked.entry(item.to_owned()).or_default() += 1;
+        *self.asked.entry(title_of(item)).or_default() += 1;
+    }
+
+    pub(super) fn take_back(&mut self, item: &str) {
+        let asked = self.asked.entry(title_of(item)).or_default();
+        *asked = asked.saturating_sub(1);
     }
 
     pub(super) fn note_run(&mut self, claimed: Vec<String>, sends_whole: bool) {
@@ -31,10 +41,10 @@ impl Judge {
 
     /// Panics at a render that nobody asked for. Gives whether a chunk sent whole paid for one again.
     pub(super) fn judge(&mut self, bill: &[Render]) -> bool {
-        let items_of = |id: &str| -> Vec<&String> {
+        let items_of = |id: &str| -> Vec<String> {
             bill.iter()
                 .filter(|render| render.submission_id == id)
-                .map(|render| &render.item)
+                .map(|render| title_of(&render.item))
                 .collect()
         };
         let mut paid_again = false;
@@ -49,13 +59,14 @@ impl Judge {
             let (run, is_whole) = origin(&submission[0]);
             let mut wanted = 0;
             for render in submission {
-                let counted = self.counted.entry(render.item.clone()).or_default();
+                let title = title_of(&render.item);
+                let counted = self.counted.entry(title.clone()).or_default();
                 // Another chunk that was sent whole, and planned no sooner, may have overtaken this one.
                 let has_overtaken = |earlier: &Render| {
                     matches!(origin(earlier), (other_run, true) if other_run >= run)
                         && items_of(&earlier.submission_id) != items_of(&render.submission_id)
                 };
-                let asked = self.asked.get(&render.item).copied().unwrap_or(0);
+                let asked = self.asked.get(&title).copied().unwrap_or(0);
                 let paid = counted
                     .iter()
                     .map(|&at| &bill[at])

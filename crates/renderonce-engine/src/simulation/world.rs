@@ -1,87 +1,63 @@
-//! The clock and the network between a runner and the sandbox.
+//! The clocks and the network between a runner and the sandbox.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod faults;
+mod files;
+
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
-use renderonce_sandbox::{Sandbox, Switches};
+use renderonce_sandbox::{Render, Sandbox, Switches};
 use renderonce_sume::{Failure, Outcome, Reply, Request};
-use serde_json::json;
 
-use super::fuse::Fuse;
-use crate::service::{Call, Done, Service};
+use super::fuse::Wiring;
+use super::judge::Purchase;
+use super::story::Story;
+use crate::service::{Call, Done, Service, Ticket};
+use crate::system::Waits;
 
 /// A request arrives within this time or never.
 pub(super) const FLIGHT_MAX_MS: u64 = 90_000;
 const TIMEOUT_MS: u64 = 60_000;
+const START_MS: u64 = 1_800_000_000_000;
 /// No run of a dozen rows needs so many turns, so one that takes them is stuck.
-const TURNS_MAX: u32 = 200_000;
-
-/// Answers that say that the request created nothing: status, code, retryable.
-const HARMLESS: [(u16, &str, bool); 13] = [
-    (429, "rate_limited", true),
-    (429, "queue_full", true),
-    (400, "concurrency_limit_reached", false),
-    (503, "provider_capacity_exceeded", true),
-    (401, "unauthorized", false),
-    (404, "not_found", false),
-    (413, "payload_too_large", false),
-    (402, "insufficient_credits", false),
-    (403, "api_key_spend_limit_exceeded", false),
-    (422, "invalid_request", false),
-    (503, "provider_not_configured", false),
-    (502, "provider_submission_failed", false),
-    (409, "idempotency_conflict", false),
-];
-
-/// Answers that may come before or after the request takes effect.
-const DOUBTFUL: [(u16, &str, bool); 6] = [
-    (500, "", false),
-    (503, "overloaded", true),
-    (502, "provider_submission_failed", true),
-    (408, "", false),
-    (307, "", false),
-    (409, "request_in_progress", false),
-];
-
-/// What happened, in order.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Story {
-    happenings: BTreeSet<&'static str>,
-    lines: Vec<String>,
-    is_told: bool,
-}
-
-impl Story {
-    pub(super) fn contains(&self, happening: &str) -> bool {
-        self.happenings.contains(happening)
-    }
-}
+const TURNS_MAX: u32 = 400_000;
 
 enum Event {
     /// The sandbox gets the request. Without a ticket, nobody gets its answer.
     Arrival {
         request: Request,
         api_key: String,
-        ticket: Option<u64>,
+        ticket: Option<Ticket>,
+        /// What it buys, if it turns out to.
+        purchase: Option<Purchase>,
     },
-    Answer(u64, Outcome),
+    Answer(Ticket, Done),
+    /// Somebody sets the user's calendar so far ahead of the true time.
+    ClockSet(i64),
 }
 
 pub(super) struct World {
     pub(super) sandbox: Sandbox,
     pub(super) random: Rng,
+    /// The true time, since 1970.
     pub(super) now_ms: u64,
     pub(super) api_key: String,
     /// The share of submits, and of other requests, that meet a fault.
     pub(super) fault_rates: (f64, f64),
-    pub(super) crash: Fuse,
-    /// How many submits have left the runner.
-    pub(super) sent: usize,
+    pub(super) wiring: Wiring,
+    /// How many runs have ended.
+    pub(super) runs: usize,
+    /// The keys that this run has sent, each with the charges that it knew of at the first send.
+    pub(super) sent: HashMap<String, Vec<(String, u64)>>,
+    pub(super) purchases: Vec<Purchase>,
     pub(super) story: Story,
+    calendar_ahead_ms: i64,
     events: BTreeMap<(u64, u64), Event>,
-    scheduled: u64,
+    /// Numbers events and tickets.
+    counter: u64,
     turns: u32,
+    waits: Waits,
 }
 
 impl World {
@@ -89,48 +65,55 @@ impl World {
         Self {
             sandbox: Sandbox::new(switches),
             random,
-            now_ms: 1_800_000_000_000,
+            now_ms: START_MS,
             api_key: "first".into(),
             fault_rates: (0.0, 0.0),
-            crash: Fuse::default(),
-            sent: 0,
-            story: Story {
-                is_told,
-                ..Story::default()
-            },
+            wiring: Wiring::default(),
+            runs: 0,
+            sent: HashMap::new(),
+            purchases: Vec::new(),
+            story: Story::new(is_told),
+            calendar_ahead_ms: 0,
             events: BTreeMap::new(),
-            scheduled: 0,
+            counter: 0,
             turns: 0,
+            waits: Waits::default(),
         }
     }
 
     pub(super) fn tell(&mut self, line: String) {
-        if self.story.is_told {
-            println!("{:>12} ms  {line}", self.now_ms - 1_800_000_000_000);
-        }
-        self.story.lines.push(line);
+        self.story.tell(self.now_ms - START_MS, line);
     }
 
     pub(super) fn happen(&mut self, happening: &'static str) {
-        self.story.happenings.insert(happening);
-        self.tell(happening.to_owned());
+        self.story.happen(self.now_ms - START_MS, happening);
     }
 
-    /// The runner is gone. What it sent is still on its way, and nobody hears the answers.
+    pub(super) fn bill(&mut self) -> Vec<Render> {
+        self.sandbox.renders(self.now_ms)
+    }
+
+    /// The command has ended, and its faults with it. What it sent is still on its way, and nobody
+    /// hears the answers.
     pub(super) fn hang_up(&mut self) {
-        self.turns = 0;
+        (self.turns, self.fault_rates) = (0, (0.0, 0.0));
+        self.wiring.crash.set(0);
+        self.wiring.failure.set(0);
         self.events.retain(|_, event| match event {
             Event::Arrival { ticket, .. } => {
                 *ticket = None;
                 true
             }
-            Event::Answer(..) => false,
+            Event::Answer(..) | Event::ClockSet(_) => false,
         });
     }
 
     /// Whether no request is on its way.
     pub(super) fn is_quiet(&self) -> bool {
-        self.events.is_empty()
+        !self
+            .events
+            .values()
+            .any(|event| matches!(event, Event::Arrival { .. }))
     }
 
     pub(super) fn pass_time(&mut self, ms: u64) {
@@ -140,69 +123,69 @@ impl World {
         }
     }
 
+    pub(super) fn set_clock_in(&mut self, delay_ms: u64, ahead_ms: i64) {
+        self.schedule(delay_ms, Event::ClockSet(ahead_ms));
+    }
+
     fn schedule(&mut self, delay_ms: u64, event: Event) {
-        self.scheduled += 1;
+        self.counter += 1;
         self.events
-            .insert((self.now_ms + delay_ms, self.scheduled), event);
+            .insert((self.now_ms + delay_ms, self.counter), event);
     }
 
     fn reply(&self, status: u16, headers: &[(&str, String)], body: String) -> Outcome {
         let header = |name: &str| {
-            headers
-                .iter()
-                .find(|header| header.0 == name)
-                .map(|header| header.1.as_str())
+            let header = headers.iter().find(|header| header.0 == name);
+            header.map(|header| header.1.as_str())
         };
-        Ok(Reply::new(
-            status,
-            header,
-            body,
-            SystemTime::UNIX_EPOCH + self.now(),
-        ))
+        let calendar = SystemTime::UNIX_EPOCH + Duration::from_millis(self.calendar_ms());
+        Ok(Reply::new(status, header, body, calendar))
     }
 
-    fn error(&mut self, answers: &[(u16, &str, bool)]) -> Outcome {
-        let (status, code, retryable) = answers[self.random.usize(..answers.len())];
-        self.reply(
-            status,
-            &[],
-            json!({"error": {"code": code, "retryable": retryable}}).to_string(),
-        )
-    }
-
-    /// Whether the request arrives, and what the runner gets in the place of its answer.
-    fn draw_fault(&mut self, is_submit: bool) -> (bool, Outcome) {
-        let silence = || Err(Failure::Unanswered("timed out".into()));
-        let (happening, arrives, outcome) = match self.random.u8(..20) {
-            0..3 => ("lost request", false, silence()),
-            3..8 => ("lost answer", true, silence()),
-            8 => (
-                "unreadable answer",
-                true,
-                self.reply(200, &[], "<html>".into()),
-            ),
-            9 => (
-                "no connection",
-                false,
-                Err(Failure::NeverOpened("refused".into())),
-            ),
-            10..13 => ("doubtful answer", self.random.bool(), self.error(&DOUBTFUL)),
-            _ => ("harmless answer", false, self.error(&HARMLESS)),
+    fn send(&mut self, ticket: Ticket, request: Request) {
+        let purchase = request.key().map(|key| {
+            self.tell(format!("send {key} {}", request.body().unwrap_or_default()));
+            let charges = || self.wiring.writes.lock().unwrap().charges.clone();
+            Purchase {
+                run: self.runs,
+                known_charges: self
+                    .sent
+                    .entry(key.to_string())
+                    .or_insert_with(charges)
+                    .clone(),
+                ..Purchase::default()
+            }
+        });
+        let is_submit = purchase.is_some();
+        let (api_key, delay_ms) = (self.api_key.clone(), self.random.u64(1..80));
+        let arrival = |ticket| Event::Arrival {
+            request,
+            api_key,
+            ticket,
+            purchase,
         };
-        if is_submit {
-            self.happen(happening);
-            self.tell(format!(
-                "  arrives: {arrives}; {:?}",
-                outcome.as_ref().map(Reply::body)
-            ));
+        let fault_rate = if is_submit {
+            self.fault_rates.0
+        } else {
+            self.fault_rates.1
+        };
+        if self.random.f64() >= fault_rate {
+            return self.schedule(delay_ms, arrival(Some(ticket)));
         }
-        (arrives, outcome)
+        let (arrives, outcome) = self.draw_fault(is_submit);
+        let (flight_ms, answer_ms) = match outcome {
+            // One that times out may arrive after the send that repeats it.
+            Err(Failure::Unanswered(_)) => (self.random.u64(..FLIGHT_MAX_MS), TIMEOUT_MS),
+            _ => (delay_ms, 2 * delay_ms),
+        };
+        if arrives {
+            self.schedule(flight_ms, arrival(None));
+        }
+        self.schedule(answer_ms, Event::Answer(ticket, Done::Api(outcome)));
     }
 
-    fn arrive(&mut self, request: &Request, api_key: &str) -> Outcome {
-        let replays = request
-            .key()
-            .map(|_| self.sandbox.bill(self.now_ms).replays);
+    fn arrive(&mut self, request: &Request, api_key: &str, purchase: Option<Purchase>) -> Outcome {
+        let before = purchase.map(|purchase| (purchase, self.sandbox.bill(self.now_ms)));
         let response = self.sandbox.handle(
             self.now_ms,
             &renderonce_sandbox::Request {
@@ -217,28 +200,37 @@ impl World {
                 body: request.body().unwrap_or_default().as_bytes(),
             },
         );
-        if let Some(key) = request.key() {
+        if let Some((key, (purchase, before))) = request.key().zip(before) {
             self.tell(format!("the service answers {} to {key}", response.status));
+            let after = self.sandbox.bill(self.now_ms);
+            let [from, to] = [&before, &after].map(|bill| (bill.renders + bill.refunded) as usize);
             match response.status {
                 402 => self.happen("out of funds"),
                 400 => self.happen("refused item"),
-                _ if replays < Some(self.sandbox.bill(self.now_ms).replays) => {
-                    self.happen("replay")
-                }
+                _ if before.replays < after.replays => self.happen("replay"),
                 _ => {}
             }
+            if from < to {
+                let is_above_estimate = self.sandbox.switches_mut().charge_factor > 1.0;
+                self.purchases.push(Purchase {
+                    renders: from..to,
+                    is_above_estimate,
+                    ..purchase
+                });
+            }
         }
-        self.reply(
-            response.status,
-            &response.headers,
-            String::from_utf8(response.body).unwrap(),
-        )
+        let body = String::from_utf8(response.body).unwrap();
+        self.reply(response.status, &response.headers, body)
     }
 }
 
 impl Service for World {
     fn now(&self) -> Duration {
-        Duration::from_millis(self.now_ms)
+        Duration::from_millis(self.now_ms - START_MS)
+    }
+
+    fn calendar_ms(&self) -> u64 {
+        self.now_ms.saturating_add_signed(self.calendar_ahead_ms)
     }
 
     fn jitter(&mut self) -> f64 {
@@ -249,63 +241,37 @@ impl Service for World {
         url.strip_prefix("http://127.0.0.1:1").map(str::to_owned)
     }
 
-    fn start(&mut self, ticket: u64, call: Call) {
-        self.crash.crash_point();
-        let Call::Api(request) = call else {
-            panic!("the simulation moves no files")
-        };
-        let is_submit = request.key().is_some();
-        if let Some(key) = request.key() {
-            self.tell(format!("send {key} {}", request.body().unwrap_or_default()));
-            self.sent += 1;
-        }
-        let (api_key, delay_ms) = (self.api_key.clone(), self.random.u64(1..80));
-        if self.random.f64()
-            < if is_submit {
-                self.fault_rates.0
-            } else {
-                self.fault_rates.1
-            }
-        {
-            let (arrives, outcome) = self.draw_fault(is_submit);
-            let is_silent = matches!(outcome, Err(Failure::Unanswered(_)));
-            if arrives {
-                // One that times out may arrive after the send that repeats it.
-                let delay_ms = if is_silent {
-                    self.random.u64(..FLIGHT_MAX_MS)
-                } else {
-                    delay_ms
-                };
-                self.schedule(
-                    delay_ms,
-                    Event::Arrival {
-                        request,
-                        api_key,
-                        ticket: None,
-                    },
-                );
-            }
-            self.schedule(
-                if is_silent { TIMEOUT_MS } else { 2 * delay_ms },
-                Event::Answer(ticket, outcome),
-            );
-        } else {
-            self.schedule(
-                delay_ms,
-                Event::Arrival {
-                    request,
-                    api_key,
-                    ticket: Some(ticket),
-                },
-            );
-        }
-        self.crash.crash_point();
+    fn waits(&self) -> &Waits {
+        &self.waits
     }
 
-    fn wait(&mut self, until: Duration) -> Vec<(u64, Done)> {
+    fn ticket(&mut self) -> Ticket {
+        self.counter += 1;
+        Ticket(self.counter)
+    }
+
+    fn start(&mut self, ticket: Ticket, call: Call) {
+        self.wiring.crash.crash_point();
+        let done = match call {
+            Call::Api(request) => {
+                self.send(ticket, request);
+                None
+            }
+            Call::Put(place, file) => Some(Done::Checked(self.put(&place, &file))),
+            Call::Probe(url) => Some(Done::Checked(self.get(&url).map(drop))),
+            Call::Download(wanted) => Some(Done::Downloaded(self.download(wanted))),
+        };
+        if let Some(done) = done {
+            let delay_ms = self.random.u64(1..200);
+            self.schedule(delay_ms, Event::Answer(ticket, done));
+        }
+        self.wiring.crash.crash_point();
+    }
+
+    fn wait(&mut self, until: Duration) -> Vec<(Ticket, Done)> {
         self.turns += 1;
         assert!(self.turns < TURNS_MAX, "the runner is stuck");
-        let until_ms = until.as_nanos().div_ceil(1_000_000) as u64;
+        let until_ms = START_MS + until.as_nanos().div_ceil(1_000_000) as u64;
         while let Some(next) = self
             .events
             .first_entry()
@@ -317,16 +283,21 @@ impl Service for World {
                     request,
                     api_key,
                     ticket,
+                    purchase,
                 } => {
-                    let outcome = self.arrive(&request, &api_key);
+                    let outcome = self.arrive(&request, &api_key, purchase);
                     if let Some(ticket) = ticket {
                         let delay_ms = self.random.u64(1..80);
-                        self.schedule(delay_ms, Event::Answer(ticket, outcome));
+                        self.schedule(delay_ms, Event::Answer(ticket, Done::Api(outcome)));
                     }
                 }
-                Event::Answer(ticket, outcome) => {
-                    self.crash.crash_point();
-                    return vec![(ticket, Done::Api(outcome))];
+                Event::Answer(ticket, done) => {
+                    self.wiring.crash.crash_point();
+                    return vec![(ticket, done)];
+                }
+                Event::ClockSet(ahead_ms) => {
+                    self.calendar_ahead_ms = ahead_ms;
+                    self.happen("clock set");
                 }
             }
         }

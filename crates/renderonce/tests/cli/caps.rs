@@ -138,7 +138,7 @@ fn a_run_whose_only_chunk_passes_the_cap_says_by_how_much() {
     let shop = Shop::with(100, CHEAP_GUESS, "");
     shop.call(&[&["run", "--yes"], &CAP[..]].concat())
         .exits(7)
-        .says("the price is unproven")
+        .says("no real charge has proven this price")
         .says("`--limit 1`")
         .says("the cap of $5.00 is passed by $35.00");
     assert_eq!(shop.sandbox.bill().usd_micros, 40_000_000);

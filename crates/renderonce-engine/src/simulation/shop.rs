@@ -1,0 +1,115 @@
+//! The user's folder: a campaign, a catalog and some photos.
+
+use std::fs;
+
+use fastrand::Rng;
+use renderonce_catalog::Catalog;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::weather::{one_in, one_of};
+use crate::{Campaign, Usd};
+
+pub(super) const BIG_PHOTO_BYTES: usize = 100;
+
+pub(super) struct Shop {
+    folder: TempDir,
+    pub(super) is_model: bool,
+    pub(super) on_edit: &'static str,
+    pub(super) concurrency: u32,
+    pub(super) budget: Option<Usd>,
+    pub(super) downloads: bool,
+    /// Ids and titles. All else in an item follows from its title.
+    pub(super) rows: Vec<(String, String)>,
+    cut: &'static str,
+    has_photos: bool,
+    /// Each quality is a set of settings with a price of its own.
+    qualities: usize,
+}
+
+impl Shop {
+    /// The seeds take turns at the kinds of target.
+    pub(super) fn new(seed: u64, random: &mut Rng) -> Self {
+        let on_edit = ["render-row", "render-row", "render-chunk", "conflict"][seed as usize % 4];
+        let rows = (0..random.usize(1..12)).map(|n| (format!("S{n}"), format!("Item {n}")));
+        let mut shop = Self {
+            folder: TempDir::new().unwrap(),
+            is_model: seed.is_multiple_of(4),
+            on_edit,
+            concurrency: 2,
+            budget: None,
+            downloads: random.bool(),
+            rows: rows.collect(),
+            cut: one_of(random, &["fixed", "stable"]),
+            has_photos: one_in(random, 3),
+            qualities: one_of(random, &[1, 3]),
+        };
+        shop.budget = one_in(random, 4).then(|| shop.some_amount(random));
+        for (photo, bytes) in [20, 30, 40, BIG_PHOTO_BYTES].into_iter().enumerate() {
+            let mut content = b"\x89PNG\r\n\x1a\n".to_vec();
+            content.resize(bytes, 0);
+            fs::write(shop.folder.path().join(format!("{photo}.png")), content).unwrap();
+        }
+        shop
+    }
+
+    /// An amount that is often too little for the catalog, and often enough.
+    pub(super) fn some_amount(&self, random: &mut Rng) -> Usd {
+        let render = if self.is_model { 100_000 } else { 400_000 };
+        Usd::from_micros(random.u64(..3 * render * self.rows.len() as u64))
+    }
+
+    pub(super) fn open(&self) -> (Campaign, Catalog) {
+        let Self {
+            on_edit,
+            cut,
+            concurrency,
+            downloads,
+            ..
+        } = self;
+        let mut text = format!(
+            "name = 'sim'\n[catalog]\npath = 'c.csv'\nid = 'sku'\n\
+             [results]\ndownload = {downloads}\nreceipts = 'sim.receipts.jsonl'\n"
+        );
+        text.extend(self.budget.map(|usd| format!("[budget]\nusd = '{usd}'\n")));
+        text += &match self.is_model {
+            true => "[target]\nmodel = 'gpt-image-2'\nrouter = 'image'\n\
+                     [item]\nprompt = '{{ title }}'\nquality = '{{ quality }}'\n"
+                .to_owned(),
+            false => format!(
+                "[chunks]\nsize = 3\ncut = '{cut}'\non_edit = '{on_edit}'\n\
+                 [target]\nformat = 'acme/promo'\nconcurrency = {concurrency}\nprice_usd = '0.40'\n\
+                 [item]\ninput.title = '{{{{ title }}}}'\n"
+            ),
+        };
+        if self.has_photos {
+            text += if self.is_model {
+                "image_urls"
+            } else {
+                "input.photos"
+            };
+            text += " = ['{{ photo | upload }}']\n";
+        }
+        let campaign = Campaign::parse(&text, &self.folder.path().join("renderonce.toml")).unwrap();
+        let mut lines = "sku,title,quality,photo\n".to_owned();
+        for (id, title) in &self.rows {
+            let number = title.bytes().map(usize::from).sum::<usize>();
+            let quality = ["medium", "low", "high"][number % self.qualities];
+            lines += &format!("{id},{title},{quality},{}.png\n", number % 4);
+        }
+        let catalog = campaign.reader.read_bytes(lines.as_bytes()).unwrap();
+        (campaign, catalog)
+    }
+}
+
+/// What tells an item from the others, whatever the URL of its photo.
+pub(super) fn title_of(item: &str) -> String {
+    let item: Value = serde_json::from_str(item).unwrap();
+    let title = item["prompt"].as_str().or(item["input"]["title"].as_str());
+    title.expect("an item has a title").to_owned()
+}
+
+/// What decides an item's price.
+pub(super) fn quality_of(item: &str) -> String {
+    serde_json::from_str::<Value>(item).unwrap()["quality"].to_string()
+}
