@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::header::{Header, Name};
 use crate::suspects::Suspects;
+use crate::template::FamilyValues;
 use crate::upload::Uploader;
 use crate::uses::{Reach, Reference, Uses};
 use crate::{Error, Matrix, Source};
@@ -36,6 +37,7 @@ pub(crate) struct Binding {
     pub(crate) matrix: Arc<Matrix>,
     /// The slots of names that are only asked for while a template runs, as in `child.title`.
     mentioned: HashMap<String, usize>,
+    pub(crate) family_values: FamilyValues,
     pub(crate) uploader: Uploader,
     pub(crate) suspects: Suspects,
 }
@@ -126,6 +128,7 @@ impl Binding {
             references,
             matrix: Arc::clone(matrix),
             mentioned,
+            family_values: FamilyValues::default(),
             uploader,
             suspects: Suspects::default(),
         })

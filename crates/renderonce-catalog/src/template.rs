@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod compile;
+mod family;
 pub(crate) mod filters;
 mod names;
 mod operators;
@@ -15,9 +16,10 @@ mod value;
 
 use std::sync::Arc;
 
-use minijinja::{Environment, ErrorKind, Value};
+use minijinja::{Environment, ErrorKind, Expression, Value};
 
 pub(crate) use self::compile::Compiler;
+pub(crate) use self::family::FamilyValues;
 pub(crate) use self::names::Vocabulary;
 use self::scope::Scope;
 use self::shortcut::Shortcut;
@@ -25,9 +27,6 @@ use crate::binding::Binding;
 use crate::rows::Rows;
 use crate::uses::Uses;
 use crate::{Combination, Error, Upload, UpstreamFile, limits};
-
-/// The variable in which a rewritten expression leaves its value.
-const RESULT: &str = "_result";
 
 /// One row among its neighbours.
 #[derive(Clone, Copy)]
@@ -125,11 +124,16 @@ pub(crate) struct Template {
     pub(crate) number: usize,
     /// Whether it may differ between the combinations of one product.
     pub(crate) varies: bool,
-    /// Its name in the environment.
-    name: String,
-    /// Whether it is one expression, whose value keeps its type.
-    is_expression: bool,
+    program: Program,
     shortcut: Option<Shortcut>,
+}
+
+/// What MiniJinja runs.
+enum Program {
+    /// Its value keeps its type.
+    Expression(Expression<'static, 'static>),
+    /// Text, from the template of this name in the environment.
+    Sentence(String),
 }
 
 /// Without MiniJinja's position, which is in the rewritten text.
@@ -219,17 +223,13 @@ impl Templates {
     ) -> Result<T, Fault> {
         let scope = Arc::new(Scope::new(place));
         let context = Value::from_dyn_object(Arc::clone(&scope));
-        let value =
-            self.environment
-                .get_template(&template.name)
-                .and_then(|compiled| match template.is_expression {
-                    true => Ok(compiled
-                        .render_captured(context)?
-                        .state()
-                        .lookup(RESULT)
-                        .unwrap_or_default()),
-                    false => compiled.render(context).map(Value::from),
-                });
+        let value = match &template.program {
+            Program::Expression(expression) => expression.eval(context),
+            Program::Sentence(name) => {
+                let compiled = self.environment.get_template(name);
+                compiled.and_then(|it| it.render(context).map(Value::from))
+            }
+        };
         let outcome = value.and_then(|value| finish(&value, &scope));
         let setting = &template.setting;
         if outcome.as_ref().is_err_and(is_past_limit) {

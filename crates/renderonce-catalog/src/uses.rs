@@ -37,6 +37,8 @@ pub(crate) struct Uses {
     /// The upstreams that the item mentions.
     pub(crate) upstream: Vec<String>,
     pub(crate) families: bool,
+    /// How many expressions have one value for a whole family.
+    pub(crate) shared_expressions: usize,
     /// Whether a whole row is a value somewhere, so that columns are asked for as the template runs.
     pub(crate) looks_up_names: bool,
     /// Every word that such a look-up could use, unless it `computes_names`.

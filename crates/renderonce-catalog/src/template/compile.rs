@@ -7,7 +7,9 @@ use minijinja::{Environment, UndefinedBehavior, Value};
 
 use super::rewrite::Rewriter;
 use super::shortcut::Shortcut;
-use super::{RESULT, Template, Templates, Vocabulary, cause, filters, operators, scope, value};
+use super::{
+    Program, Template, Templates, Vocabulary, cause, family, filters, operators, scope, value,
+};
 use crate::uses::Uses;
 use crate::{Error, Source, limits};
 
@@ -17,6 +19,8 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     // A blank is undefined. `rewrite` guards each place where this mode would let one slip by.
     environment.set_undefined_behavior(UndefinedBehavior::Chainable);
     environment.set_fuel(Some(limits::TEMPLATE_STEPS));
+    environment.set_formatter(|out, _, value| Ok(out.write_str(&value::text(value)?)?));
+    family::register(&mut environment);
     filters::register(&mut environment);
     operators::register(&mut environment);
     environment.add_filter("upload", scope::upload);
@@ -77,7 +81,7 @@ impl Compiler {
             Ok(Template {
                 shortcut,
                 varies,
-                ..this.add(setting, rewritten)?
+                ..this.add_sentence(setting, rewritten)?
             })
         })
     }
@@ -92,8 +96,10 @@ impl Compiler {
         let emit = move |value: &Value| value::text(value).map(|text| filter(&text));
         self.templates.environment.add_function("_emit", emit);
         self.parse(setting, text, |this, statements| {
-            let rewritten = this.rewriter(setting).statements(statements)?;
-            this.add(setting, rewritten)
+            let mut rewriter = this.rewriter(setting);
+            rewriter.calls_emit = true;
+            let rewritten = rewriter.statements(statements)?;
+            this.add_sentence(setting, rewritten)
         })
     }
 
@@ -127,35 +133,37 @@ impl Compiler {
         expression: &ast::Expr<'_>,
     ) -> Result<Template, Error> {
         let mut rewriter = self.rewriter(setting);
-        let rewritten = format!(
-            "{{% set {RESULT} = {} %}}",
-            rewriter.expression(expression)?
-        );
+        let rewritten = rewriter.expression(expression)?;
         let shortcut = Shortcut::of_expression(expression, &mut rewriter);
         let varies = rewriter.varies;
+        let compiled = ENVIRONMENT
+            .compile_expression_owned(rewritten)
+            .map_err(|error| syntax_error(setting, &error))?;
         Ok(Template {
-            is_expression: true,
             shortcut,
             varies,
-            ..self.add(setting, rewritten)?
+            ..self.add(setting, Program::Expression(compiled))
         })
     }
 
-    fn add(&mut self, setting: &str, rewritten: String) -> Result<Template, Error> {
-        let number = self.count;
-        self.count += 1;
+    fn add_sentence(&mut self, setting: &str, rewritten: String) -> Result<Template, Error> {
+        let name = self.count.to_string();
         self.templates
             .environment
-            .add_template_owned(number.to_string(), rewritten)
+            .add_template_owned(name.clone(), rewritten)
             .map_err(|error| syntax_error(setting, &error))?;
-        Ok(Template {
+        Ok(self.add(setting, Program::Sentence(name)))
+    }
+
+    fn add(&mut self, setting: &str, program: Program) -> Template {
+        self.count += 1;
+        Template {
             setting: setting.to_owned(),
-            number,
+            number: self.count - 1,
             varies: true,
-            name: number.to_string(),
-            is_expression: false,
+            program,
             shortcut: None,
-        })
+        }
     }
 
     pub(crate) fn finish(self) -> Templates {

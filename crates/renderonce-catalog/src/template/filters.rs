@@ -65,16 +65,41 @@ const FOR_ANY: &[&str] = &[
     "length", "count", "first", "last", "reverse", "list", "format",
 ];
 
-pub(crate) fn names() -> impl Iterator<Item = &'static str> + Clone {
-    [OWN, FOR_TEXT, FOR_LISTS, FOR_NUMBERS, FOR_ANY]
+/// What a filter's input is made into, or held to, before the filter sees it.
+#[derive(Clone, Copy, PartialEq)]
+enum Input {
+    AsItIs,
+    Text,
+    List,
+    Number,
+}
+
+fn all() -> impl Iterator<Item = (&'static str, Input)> + Clone {
+    let groups = [
+        (OWN, Input::AsItIs),
+        (FOR_TEXT, Input::Text),
+        (FOR_LISTS, Input::List),
+        (FOR_NUMBERS, Input::Number),
+        (FOR_ANY, Input::AsItIs),
+    ];
+    groups
         .into_iter()
-        .flatten()
-        .copied()
+        .flat_map(|(names, input)| names.iter().map(move |&name| (name, input)))
+}
+
+pub(crate) fn names() -> impl Iterator<Item = &'static str> + Clone {
+    all().map(|(name, _)| name)
 }
 
 pub(crate) fn register(environment: &mut Environment<'static>) {
-    environment.add_function("_filter", apply);
-    environment.add_filter("_filter", apply);
+    // A rewritten template has `_upper` for `upper`: the same filter, behind our rules.
+    for (name, input) in all() {
+        let guarded = move |state: &mut State, values: Rest<ValueOrKwargs>| {
+            apply(state, name, Some(input), values.into_values())
+        };
+        environment.add_filter(format!("_{name}"), guarded);
+    }
+    environment.add_filter("_filter", apply_named);
     environment.add_filter("number", |value: &Value, options: Kwargs| {
         to_number(value, decimal_mark(&options)?)
     });
@@ -88,9 +113,7 @@ pub(crate) fn register(environment: &mut Environment<'static>) {
         from_decimal(&to_decimal(value, None)?.whole_part())
     });
     environment.add_filter("bool", to_bool);
-    environment.add_filter("string", |value: &Value| {
-        value::text(value).map(Value::from)
-    });
+    environment.add_filter("string", value::as_text);
     environment.add_filter("date", date::filter);
     environment.add_filter("split", text::split);
     environment.add_filter("urls", text::urls);
@@ -99,16 +122,29 @@ pub(crate) fn register(environment: &mut Environment<'static>) {
     environment.add_filter("truncate", text::truncate);
 }
 
-/// Every filter is called through here.
-fn apply(
+/// For `map`, whose filter is only known as the template runs.
+fn apply_named(
     state: &mut State,
     input: &Value,
     name: &str,
     arguments: Rest<ValueOrKwargs>,
 ) -> Result<Value, Error> {
-    let mut arguments = arguments.into_values();
+    let mut values = arguments.into_values();
+    values.insert(0, input.clone());
+    let takes = all().find_map(|(known, takes)| (known == name).then_some(takes));
+    apply(state, name, takes, values)
+}
+
+/// Every filter is called through here. `values` are its input and then its arguments.
+fn apply(
+    state: &mut State,
+    name: &str,
+    takes: Option<Input>,
+    mut values: Vec<Value>,
+) -> Result<Value, Error> {
+    let (input, arguments) = values.split_first().ok_or_else(blank)?;
     let is_empty = is_blank(input) || input.as_str() == Some("");
-    match (name, &arguments[..]) {
+    match (name, arguments) {
         ("optional", []) => {
             return Ok(if is_empty {
                 value::nothing()
@@ -144,33 +180,22 @@ fn apply(
         return Err(blank());
     }
     value::charge(state, input.as_str().map_or(0, str::len))?;
-    if FOR_TEXT.contains(&name) {
-        return apply_to_text(state, input, name, arguments);
+    match takes.ok_or_else(|| refusal(format!("{} is not a filter", quoted(name))))? {
+        Input::AsItIs => {}
+        Input::Text => return apply_to_text(state, name, values),
+        Input::List => _ = value::list(input)?,
+        Input::Number => values[0] = to_number(input, None)?,
     }
-    let input = if OWN.contains(&name) || FOR_ANY.contains(&name) {
-        input.clone()
-    } else if FOR_NUMBERS.contains(&name) {
-        to_number(input, None)?
-    } else if FOR_LISTS.contains(&name) {
-        value::list(input)?.clone()
-    } else {
-        return Err(refusal(format!("{} is not a filter", quoted(name))));
-    };
     match name {
-        "map"
-            if arguments
-                .first()
-                .is_some_and(|first| first.as_str().is_some()) =>
-        {
-            arguments.insert(0, "_filter".into())
+        "map" if values.get(1).is_some_and(|first| first.as_str().is_some()) => {
+            values.insert(1, "_filter".into())
         }
-        "min" | "max" | "sum" => input
+        "min" | "max" | "sum" => values[0]
             .try_iter()?
             .try_for_each(|element| check_element(state, name, &element))?,
         _ => {}
     }
-    arguments.insert(0, input);
-    match state.apply_filter(name, &arguments) {
+    match state.apply_filter(name, &values) {
         Ok(total) if name == "sum" => Ok(arithmetic::rounded(&total)),
         Err(error) => Err(with_cure(name, error)),
         output => output,
@@ -199,28 +224,20 @@ fn with_cure(filter: &str, error: Error) -> Error {
     refusal(format!("`{filter}` cannot take these arguments: {cure}"))
 }
 
-fn apply_to_text(
-    state: &mut State,
-    input: &Value,
-    name: &str,
-    mut arguments: Vec<Value>,
-) -> Result<Value, Error> {
-    let text = value::text(input)?;
-    for argument in arguments
-        .iter_mut()
-        .take(2)
-        .filter(|argument| argument.is_number())
-    {
-        *argument = Value::from(value::text(argument)?);
+fn apply_to_text(state: &mut State, name: &str, mut values: Vec<Value>) -> Result<Value, Error> {
+    let was_stored = values[0].is_safe() || values[0].is_number();
+    values[0] = value::as_text(&values[0])?;
+    let arguments = values[1..].iter_mut().take(2);
+    for argument in arguments.filter(|argument| argument.is_number()) {
+        *argument = value::as_text(argument)?;
     }
-    arguments.insert(0, Value::from(&text));
-    let output = state.apply_filter(name, &arguments)?;
+    let output = state.apply_filter(name, &values)?;
     // `replace('kr', '') | number(decimal=',')` must not take a stored 1.234 for a thousand.
-    let is_still_stored = (input.is_safe() || input.is_number()) && output.as_str() == Some(&text);
-    Ok(if is_still_stored {
-        Value::from_safe_string(text.into_owned())
-    } else {
-        output
+    Ok(match output.as_str() {
+        Some(text) if was_stored && values[0].as_str() == Some(text) => {
+            Value::from_safe_string(text.to_owned())
+        }
+        _ => output,
     })
 }
 

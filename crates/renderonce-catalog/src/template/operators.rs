@@ -28,14 +28,13 @@ const COMPARING_TESTS: [(&str, &[&str]); 7] = [
 
 pub(super) fn register(environment: &mut Environment<'static>) {
     environment.add_global("_nothing", value::nothing());
-    environment.add_function("_text", |value: &Value| value::text(value).map(Value::from));
-    environment.add_function("_emit", |value: &Value| value::text(value).map(Value::from));
+    environment.add_function("_text", value::as_text);
     environment.add_function("_filled", filled);
     environment.add_function("_list", |value: &Value| value::list(value).cloned());
     environment.add_function("_operand", operand);
     environment.add_function("_rounded", arithmetic::rounded);
     environment.add_function("_difference", arithmetic::difference);
-    environment.add_function("_compare", chain);
+    environment.add_filter("_compare", chain);
     environment.add_function("_test", test);
     // Replaced by name too, because `select` and `selectattr` look them up.
     environment.add_test("none", is_blank);

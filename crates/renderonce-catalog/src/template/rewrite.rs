@@ -1,8 +1,11 @@
 //! Writes a parsed template out again with our rules built in.
 //!
 //! MiniJinja has no hook for its operators, and its own would pay for the wrong rows: to it, any
-//! text is greater than any number. So `qty > 0` becomes `_compare(_0, ">", 0)`, where `_0` is the
+//! text is greater than any number. So `qty > 0` becomes `_0|_compare(">", 0)`, where `_0` is the
 //! first column referred to. The same walk learns which columns must be read.
+//!
+//! The commonest guards are filters and not functions, because MiniJinja counts a reference to a
+//! function at each call, and the cores would contend for that count.
 
 use minijinja::machinery::ast::{self, CallArg, Expr, Stmt, UnaryOpKind};
 
@@ -22,6 +25,10 @@ pub(super) struct Rewriter<'a> {
     pub(super) locals: Vec<String>,
     /// Whether the template has named the matrix or an upstream.
     pub(super) varies: bool,
+    /// Whether each `{{ value }}` goes through the function `_emit`.
+    pub(super) calls_emit: bool,
+    /// Whether this is inside an expression whose value a family shares.
+    pub(super) is_shared: bool,
     depth: usize,
 }
 
@@ -33,6 +40,8 @@ impl<'a> Rewriter<'a> {
             setting,
             locals: Vec::new(),
             varies: false,
+            calls_emit: false,
+            is_shared: false,
             depth: 0,
         }
     }
@@ -52,7 +61,10 @@ impl<'a> Rewriter<'a> {
         let outer = self.locals.len();
         Ok(match statement {
             Stmt::EmitRaw(raw) => format!("{{{{ {} }}}}", string(raw.raw)),
-            Stmt::EmitExpr(emit) => format!("{{{{ _emit({}) }}}}", self.expression(&emit.expr)?),
+            Stmt::EmitExpr(emit) if self.calls_emit => {
+                format!("{{{{ _emit({}) }}}}", self.expression(&emit.expr)?)
+            }
+            Stmt::EmitExpr(emit) => format!("{{{{ {} }}}}", self.expression(&emit.expr)?),
             Stmt::IfCond(it) => {
                 let test = self.expression(&it.expr)?;
                 let (then, otherwise) = (
@@ -142,6 +154,9 @@ impl<'a> Rewriter<'a> {
         if let Some(number) = self.reference(expression)? {
             return Ok(format!("_{number}"));
         }
+        if let Some(shared) = self.shared(expression)? {
+            return Ok(shared);
+        }
         if self.depth == limits::NESTING {
             return Err(self
                 .refuse("is nested deeper than the limit of 64")
@@ -202,15 +217,12 @@ impl<'a> Rewriter<'a> {
             },
             Expr::BinOp(it) => self.binary(it)?,
             Expr::Compare(it) => {
-                let mut chain = self.expression(&it.expr)?;
-                for link in &it.ops {
-                    chain += &format!(
-                        ", \"{}\", {}",
-                        comparison(link.op),
-                        self.expression(&link.expr)?
-                    );
-                }
-                format!("_compare({chain})")
+                let first = self.expression(&it.expr)?;
+                let links = self.each(&it.ops, |this, link| {
+                    let right = this.expression(&link.expr)?;
+                    Ok(format!("\"{}\", {right}", comparison(link.op)))
+                })?;
+                format!("({first}|_compare({links}))")
             }
             Expr::IfExpr(it) => {
                 let otherwise = it
@@ -230,7 +242,7 @@ impl<'a> Rewriter<'a> {
                     .as_ref()
                     .ok_or_else(|| self.refuse("has a filter with no value before it"))?;
                 format!(
-                    "_filter({}, \"{}\", {})",
+                    "({}|_{}({}))",
                     self.expression(input)?,
                     it.name,
                     self.arguments(&it.args)?
@@ -322,7 +334,7 @@ impl<'a> Rewriter<'a> {
         let operands = operands.collect::<Result<Vec<_>, _>>()?;
         Ok(match family {
             Operator::Comparison => {
-                format!("_compare({})", operands.join(&format!(", \"{symbol}\", ")))
+                format!("({}))", operands.join(&format!("|_compare(\"{symbol}\", ")))
             }
             Operator::Arithmetic if symbol == "-" => {
                 format!("_difference({})", operands.join(", "))

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 use minijinja::{Error, State, Value};
 
+use super::family::{FAMILY_ROWS_MIN, Shared};
 use super::{Attached, Fault, Given, Place, value};
 use crate::binding::{Binding, Bound};
 use crate::cell::{self, Kind};
@@ -106,6 +107,38 @@ impl Scope {
 
     fn parent(&self) -> usize {
         self.rows.family(self.row)[0] as usize
+    }
+
+    /// The first row of this row's family, if what the two compute from it is worth sharing.
+    ///
+    /// A row that is at fault can read its own cells, which its family cannot, so it shares nothing.
+    fn sharing_family(&self) -> Option<usize> {
+        let is_large = self.rows.family(self.row).len() >= FAMILY_ROWS_MIN;
+        (is_large && self.rows.shape(self.row).mark().is_none()).then(|| self.parent())
+    }
+
+    /// The value that another row of the family has found for this expression.
+    pub(super) fn recall(&self, expression: usize) -> Option<Value> {
+        let values = &self.binding.family_values;
+        let shared = values.get(expression, self.sharing_family()?)?;
+        if value::is_blank(&shared.value) {
+            *lock(&self.last_blank) = shared.last_blank;
+        }
+        Some(shared.value)
+    }
+
+    /// A fault and an upload are noted beside the value, so then each row must find it anew.
+    pub(super) fn share(&self, expression: usize, value: &Value) {
+        let is_alone = self.fault().is_none() && lock(&self.attached).uploads.is_empty();
+        if let Some(family) = self.sharing_family().filter(|_| is_alone) {
+            let shared = Shared {
+                value: value.clone(),
+                last_blank: *lock(&self.last_blank),
+            };
+            self.binding
+                .family_values
+                .insert(expression, family, shared);
+        }
     }
 
     fn reference(&self, number: usize) -> Option<Value> {
@@ -222,7 +255,7 @@ impl Object for Children {
     }
 }
 
-fn running(state: &State) -> Result<Arc<Scope>, Error> {
+pub(super) fn running(state: &State) -> Result<Arc<Scope>, Error> {
     let scope = state
         .lookup("_scope")
         .and_then(|scope| scope.downcast_object());

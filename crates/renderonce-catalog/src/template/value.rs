@@ -27,8 +27,9 @@ pub(crate) fn past_limit() -> Error {
 }
 
 /// Pays for work on this many bytes, so that a loop over long text ends as soon as a longer loop would.
+/// MiniJinja charges as much again for the input of a filter.
 pub(crate) fn charge(state: &State, bytes: usize) -> Result<(), Error> {
-    state.consume_fuel(1 + bytes as u64 / 32)
+    state.consume_fuel(1 + bytes as u64 / 64)
 }
 
 /// What `optional` makes of a blank: no member in an item, and no text in a sentence.
@@ -41,7 +42,7 @@ pub(crate) fn nothing() -> Value {
     Value::from_object(Nothing)
 }
 
-fn is_nothing(value: &Value) -> bool {
+pub(super) fn is_nothing(value: &Value) -> bool {
     value.downcast_object_ref::<Nothing>().is_some()
 }
 
@@ -70,6 +71,14 @@ pub(crate) fn text(value: &Value) -> Result<Cow<'_, str>, Error> {
         _ => Err(refusal(
             "a list or an object cannot stand in text: use `| join(\", \")`, or name one member",
         )),
+    }
+}
+
+/// The same as a value, which is no longer marked as a stored number.
+pub(crate) fn as_text(value: &Value) -> Result<Value, Error> {
+    match value.kind() {
+        ValueKind::String if !value.is_safe() => Ok(value.clone()),
+        _ => text(value).map(Value::from),
     }
 }
 

@@ -46,17 +46,18 @@ impl Stamp {
         }
     }
 
-    /// Whether a write at `moment` would have given it another stamp. File systems' clocks go in
-    /// ticks, and a second write within one tick leaves the times as they are.
+    /// Whether a write at `moment` or later would give it another stamp. File systems' clocks go
+    /// in ticks, and a second write within one tick leaves the times as they are.
     pub(super) fn was_settled(&self, moment: SystemTime) -> bool {
         let moment = moment.duration_since(UNIX_EPOCH).unwrap_or_default();
-        self.times.iter().all(|time| {
-            time.is_some_and(|time| {
-                // FAT counts in steps of two seconds. Those that count fractions tick every 16 ms at most.
-                let margin_ms = if time.subsec_nanos() == 0 { 3000 } else { 100 };
-                time.abs_diff(moment) > Duration::from_millis(margin_ms)
-            })
-        })
+        let is_apart = |time: Duration| {
+            // FAT counts in steps of two seconds. Those that count fractions tick every 16 ms at most.
+            let margin_ms = if time.subsec_nanos() == 0 { 3000 } else { 100 };
+            time.abs_diff(moment) > Duration::from_millis(margin_ms)
+        };
+        // A camera may date a photo in the future, but an inode's time there is a write since.
+        matches!(self.times, [Some(modified), Some(changed)]
+            if is_apart(modified) && is_apart(changed) && changed < moment)
     }
 
     fn key(&self, path: &Path) -> [u8; 32] {
@@ -152,6 +153,6 @@ mod tests {
         };
         assert!(was_settled(10_300, 10_300) && was_settled(7000, 7000) && was_settled(99_001, 1));
         assert!(!was_settled(10_490, 1) && !was_settled(1, 10_490) && !was_settled(10_510, 1));
-        assert!(!was_settled(8000, 8000));
+        assert!(!was_settled(8000, 8000) && !was_settled(11_001, 11_001));
     }
 }

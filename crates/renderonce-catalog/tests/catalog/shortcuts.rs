@@ -114,3 +114,43 @@ fn short_cuts_give_what_the_general_path_gives() {
     }
     assert!(valid > 300, "only {valid} rows had an item to compare");
 }
+
+/// A name that `set` has bound is the row's own, so through it nothing is shared.
+#[test]
+fn what_a_family_shares_is_what_each_row_would_find() {
+    let mut valid = 0;
+    for seed in 0..300 {
+        let random = &mut Rng::with_seed(seed);
+        let mut file = String::from("sku,family,a,b\n");
+        // One or two odd cells leave some families sound.
+        let cells = ["S", "M", "", "7", pick(random, &CELLS)];
+        for row in 0..40 {
+            let [a, b] = [5, 4].map(|choices| pick(random, &cells[..choices]).replace('"', "\"\""));
+            let extra = if random.u8(..60) == 0 { ",extra" } else { "" };
+            file += &format!("{row},{},\"{a}\",\"{b}\"{extra}\n", random.u8(..3));
+        }
+        let expression = pick(
+            random,
+            &[
+                "ROWS | map(attribute='a') | select | unique | join(', ')",
+                "ROWS | map(attribute='b') | select('eq', 'none') | join | optional",
+                "ROWS | map(attribute='a') | select | map('lower') | sort | join(parent.b)",
+                "ROWS | selectattr('b', 'eq', b) | map(attribute='sku') | join",
+                "(ROWS | selectattr('b') | last).a",
+                "(ROWS | last)['a' if b else 'b']",
+                "b in ROWS | map(attribute='a')",
+                "ROWS | length > 13",
+                "(ROWS[1:] | first).b ~ sku",
+            ],
+        );
+        let read = |rows: &str| {
+            let expression = expression.replace("ROWS", rows);
+            let item = format!("{{% set own = children %}}{{{{ sku }}}}: {{{{ {expression} }}}}");
+            crate::support::read(json!({"parent": "family"}), item, &file).unwrap()
+        };
+        let shared = read("children");
+        assert_eq!(lines(&shared), lines(&read("own")), "seed {seed}");
+        valid += shared.by_id().len();
+    }
+    assert!(valid > 3000, "only {valid} rows had an item to compare");
+}

@@ -144,3 +144,17 @@ fn a_hash_is_remembered_until_its_file_changes_and_a_bad_memory_only_costs_time(
     }
     assert_eq!(hash(&memory), of("two"));
 }
+
+#[test]
+fn each_row_of_a_large_family_sends_the_files_that_the_family_names() {
+    let file: String = (0..20).map(|row| format!("{row},mug,a.png\n")).collect();
+    let (reader, folder) = crate::support::on_disk(
+        json!({"parent": "family"}),
+        "{{ children | map(attribute='photo') | map('upload') | first }}",
+        Default::default(),
+        format!("sku,family,photo\n{file}"),
+    );
+    std::fs::write(folder.path().join("a.png"), "a picture").unwrap();
+    let catalog = reader.read().unwrap();
+    assert!((0..20).all(|row| catalog.row(row).uploads().len() == 1));
+}

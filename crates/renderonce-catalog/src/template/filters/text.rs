@@ -10,8 +10,16 @@ use crate::template::scope;
 use crate::template::value::{self, refusal};
 use crate::{limits, url};
 
-/// Tags that stand inside a word or a sentence. Any other parts the words on its two sides.
-const INLINE_TAGS: &str = "a abbr b bdi bdo big cite code del em font i ins kbd mark q s small span strike strong sub sup time tt u var wbr";
+/// Whether the tag stands inside a word or a sentence. Any other parts the words on its two sides.
+#[rustfmt::skip]
+fn is_inline(tag: &str) -> bool {
+    matches!(
+        tag,
+        "a" | "abbr" | "b" | "bdi" | "bdo" | "big" | "cite" | "code" | "del" | "em" | "font" | "i"
+            | "ins" | "kbd" | "mark" | "q" | "s" | "small" | "span" | "strike" | "strong" | "sub"
+            | "sup" | "time" | "tt" | "u" | "var" | "wbr"
+    )
+}
 
 /// At commas unless told otherwise. Parts are trimmed, and blank ones dropped.
 pub(super) fn split(state: &State, input: &Value, separator: Option<&str>) -> Result<Value, Error> {
@@ -111,7 +119,7 @@ pub(super) fn truncate(
     let text = value::text(input)?;
     let offset = |count| text.char_indices().nth(count).map(|(offset, _)| offset);
     let (Some(cut), Some(_)) = (offset(room), offset(length)) else {
-        return Ok(Value::from(text));
+        return value::as_text(input);
     };
     let (mut kept, dropped) = text.split_at(cut);
     if !cuts_words && !dropped.starts_with(char::is_whitespace) {
@@ -127,7 +135,7 @@ pub(super) fn striptags(input: &Value) -> Result<Value, Error> {
     let html = value::text(input)?;
     // The same offsets as the HTML, for finding tags whatever their case.
     let lower = html.to_ascii_lowercase();
-    let (mut words, mut at) = (String::new(), 0);
+    let (mut words, mut at) = (String::with_capacity(html.len()), 0);
     while let Some(start) = lower[at..].find('<').map(|offset| at + offset) {
         let Some((length, replacement)) = markup(&lower[start..]) else {
             break;
@@ -138,12 +146,14 @@ pub(super) fn striptags(input: &Value) -> Result<Value, Error> {
     }
     words.push_str(&html[at..]);
     let words = htmlize::unescape(words);
-    built(
-        tidy(&words)
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" "),
-    )
+    let mut line = String::with_capacity(words.len());
+    for word in tidy(&words).split_whitespace() {
+        if !line.is_empty() {
+            line.push(' ');
+        }
+        line.push_str(word);
+    }
+    built(line)
 }
 
 /// The length of the markup that starts at a `<`, and what stands in its place.
@@ -173,8 +183,7 @@ fn markup(html: &str) -> Option<(usize, &'static str)> {
     while let Some(offset) = html[at..].find(['>', '=']) {
         at += offset + 1;
         if html[..at].ends_with('>') {
-            let is_inline = INLINE_TAGS.split(' ').any(|tag| tag == name);
-            return Some((at, if is_inline { "" } else { " " }));
+            return Some((at, if is_inline(name) { "" } else { " " }));
         }
         if let Some(quote @ ("\"" | "'")) = html.get(at..=at) {
             at = through(at + 1, quote);
