@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use sha2::{Digest, Sha256};
+use crate::sha256::sha256;
 
 /// Where the boundaries between chunks fall.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,10 +30,7 @@ impl Cut {
         match self {
             Self::Fixed => sorted.chunks(size.get()).collect(),
             Self::Stable => {
-                let hashes: Vec<[u8; 32]> = sorted
-                    .iter()
-                    .map(|row| Sha256::digest(id(row)).into())
-                    .collect();
+                let hashes: Vec<[u8; 32]> = sorted.iter().map(|row| sha256(&[id(row)])).collect();
                 let mut chunks = Vec::new();
                 let mut runs = Vec::from_iter((!sorted.is_empty()).then_some(0..sorted.len()));
                 while let Some(run) = runs.pop() {

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use sha2::{Digest, Sha256};
+use crate::sha256::sha256;
 
 /// The SHA-256 of an item's canonical JSON. Work is known by this, not by its row.
 ///
@@ -11,7 +11,7 @@ pub struct Fingerprint([u8; 32]);
 impl Fingerprint {
     /// The fingerprint of an item that is already [`canonical`](crate::canonical) JSON.
     pub fn of(canonical: &str) -> Self {
-        Self(Sha256::digest(canonical).into())
+        Self(sha256(&[canonical]))
     }
 
     /// A fingerprint that was stored as [`as_bytes`](Self::as_bytes) gave it.

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use crate::canonical::ascii_form;
 use crate::fingerprint::hex;
+use crate::sha256::sha256;
 use crate::{Error, IdempotencyKey, canonical};
 
 /// The chunk key: `prefix`, a dash, and the first 32 hex digits of the SHA-256
@@ -40,11 +40,9 @@ pub fn batch_key_of_canonical<'a>(
     // Gathered first: items lie far apart in memory, and copies can overlap
     // their cache misses, which rounds of the hash cannot.
     let items: Vec<&str> = items.into_iter().collect();
-    let mut hash = Sha256::new();
-    hash.update(format!("{{\"c\":{concurrency},\"i\":["));
-    hash.update(items.join(","));
-    hash.update("]}");
-    IdempotencyKey::new(&format!("{prefix}-{}", hex(&hash.finalize()[..16])))
+    let opening = format!("{{\"c\":{concurrency},\"i\":[");
+    let hash = sha256(&[&opening, &items.join(","), "]}"]);
+    IdempotencyKey::new(&format!("{prefix}-{}", hex(&hash[..16])))
 }
 
 /// The job key: the SHA-256, in hex, of `namespace`, a line feed, and the ASCII
@@ -65,11 +63,7 @@ pub fn job_key(namespace: &str, fields: &Value) -> Result<IdempotencyKey, Error>
 /// [`job_key`] for fields that are already [`canonical`] JSON. That is not checked.
 pub fn job_key_of_canonical(namespace: &str, fields: &str) -> Result<IdempotencyKey, Error> {
     refuse_blank(namespace)?;
-    let mut hash = Sha256::new();
-    hash.update(namespace);
-    hash.update("\n");
-    hash.update(ascii_form(fields).as_bytes());
-    IdempotencyKey::new(&hex(&hash.finalize()))
+    IdempotencyKey::new(&hex(&sha256(&[namespace, "\n", &ascii_form(fields)])))
 }
 
 /// A named key, which stays the same when its chunk is edited, so that the

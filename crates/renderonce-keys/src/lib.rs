@@ -28,6 +28,7 @@ mod fingerprint;
 mod formula;
 mod key;
 mod parse;
+mod sha256;
 
 pub use canonical::{canonical, canonical_ascii};
 pub use cut::{Cut, chunks};
