@@ -1,7 +1,7 @@
 use renderonce_catalog::Reader;
 use serde_json::json;
 
-use crate::support::{assert_refused, assert_rows, ods, raw_xlsx, read, source};
+use crate::support::{assert_refused, assert_rows, ods, raw_xlsx, read, source, xlsx_sharing};
 
 const MIB: usize = 1 << 20;
 
@@ -196,33 +196,16 @@ fn a_template_that_runs_on_and_on_ends_the_reading() {
 #[test]
 fn a_repeated_shared_string_is_measured_before_its_rows_are_built() {
     let repeated = |rows: u32| {
-        let mut workbook = rust_xlsxwriter::Workbook::new();
-        let (sheet, text) = (workbook.add_worksheet(), "x".repeat(32_000));
-        sheet
-            .write_row(
-                0,
-                0,
-                (0..=32).map(|column| {
-                    if column == 0 {
-                        "sku".into()
-                    } else {
-                        format!("c{column}")
-                    }
-                }),
-            )
-            .unwrap();
-        for row in 1..=rows {
-            sheet
-                .write(row, 0, row)
-                .unwrap()
-                .write_row(row, 1, [text.as_str(); 32])
-                .unwrap();
-        }
-        workbook.save_to_buffer().unwrap()
+        let row = |sku| format!(r#"<row><c><v>{sku}</v></c><c t="s"><v>0</v></c></row>"#);
+        xlsx_sharing(
+            &"x".repeat(MIB),
+            "",
+            &(1..=rows).map(row).collect::<String>(),
+        )
     };
     // Building row 1000 would end in another error.
     let item = "{{ 'x' * 9999999 if sku == '1000' }}";
     assert_refused(read(json!({}), item, repeated(2200)), &["unpacks", "2 GiB"]);
-    let fitting = read(json!({}), 1, repeated(60)).unwrap();
-    assert_eq!((fitting.len(), fitting.by_id().len()), (60, 60));
+    let fitting = read(json!({}), 1, repeated(100)).unwrap();
+    assert_eq!((fitting.len(), fitting.by_id().len()), (100, 100));
 }

@@ -142,6 +142,11 @@ pub(crate) fn zip(parts: &[(&str, &str)]) -> Vec<u8> {
 
 /// A workbook written by hand, for what rust_xlsxwriter will not write. Style 1 is a date.
 pub(crate) fn raw_xlsx(properties: &str, rows: &str) -> Vec<u8> {
+    xlsx_sharing("", properties, rows)
+}
+
+/// The same, with `text` as its one shared string.
+pub(crate) fn xlsx_sharing(text: &str, properties: &str, rows: &str) -> Vec<u8> {
     const KINDS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     let link = |kind, target| {
         format!(
@@ -165,6 +170,10 @@ pub(crate) fn raw_xlsx(properties: &str, rows: &str) -> Vec<u8> {
         (
             "xl/styles.xml",
             r#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>"#,
+        ),
+        (
+            "xl/sharedStrings.xml",
+            &format!("<sst><si><t>{text}</t></si></sst>"),
         ),
         (
             "xl/worksheets/sheet1.xml",
