@@ -49,7 +49,7 @@ pub use error::{Error, nearest};
 pub use limits::FILE_BYTES;
 pub use matrix::{Combination, Matrix};
 pub use reader::{ReadOptions, Reader, Settings};
-pub use reread::{Record, TextTemplate};
+pub use reread::{RawRecord, Record, TextTemplate};
 pub use sheet::SheetLine;
 pub use source::{Quotes, Source};
 pub use suggest::{Suggestion, Wishes, suggest};

@@ -3,6 +3,7 @@
 //! A [`Catalog`] keeps only ids and items, so these cost nothing until they are asked for, and
 //! then stream. Each record's id is held against the catalog, so nothing lands on another row.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -23,6 +24,23 @@ pub struct Record<'a> {
     /// The text of each column that was asked for: filled down and tidied as for a template, and
     /// empty for a blank. A list, an object or a number of a JSON or XML catalog is canonical JSON.
     pub cells: &'a [String],
+}
+
+/// One record of the file, as [`Reader::raw_records`] visits it.
+pub struct RawRecord<'a> {
+    /// The line of the file, or the row of the sheet, on which it starts.
+    pub line: u64,
+    /// Its rows in the [`Catalog`], one for each combination. Empty if `where` leaves it out.
+    pub rows: Range<usize>,
+    cells: crate::table::Record<'a>,
+}
+
+impl<'a> RawRecord<'a> {
+    /// The cell under one of [`Catalog::columns`], neither filled down nor tidied. A list or an
+    /// object of a JSON or XML catalog is JSON.
+    pub fn cell(&self, column: usize) -> Cow<'a, str> {
+        self.cells.cell(column).text
+    }
 }
 
 /// A template that gives one text for each row, from [`Reader::text_template`].
@@ -129,6 +147,38 @@ impl Reader {
                 }
                 Ok(())
             },
+        )?;
+        join.check_count(count)
+    }
+
+    /// As [`records`](Self::records), with every cell as the file has it. That the file has changed
+    /// may show only after its records were visited.
+    pub fn raw_records(
+        &self,
+        catalog: &Catalog,
+        mut visit: impl FnMut(RawRecord<'_>),
+    ) -> Result<(), Error> {
+        let mut pass = self.open(self.file()?, None)?;
+        let binding = Arc::clone(&pass.binding);
+        let names = binding.header.names.iter().map(|name| &name.written);
+        if !names.eq(catalog.columns()) {
+            return Err(Error::changed(&self.name));
+        }
+        let (join, mut count) = (Join::new(catalog, &self.name), 0);
+        pass.for_each_batch(
+            &binding,
+            |cells| {
+                let (line, rows) = (cells.line, join.rows(count).unwrap_or_default());
+                visit(RawRecord { line, rows, cells });
+                count += 1;
+            },
+            |batch, mut records| {
+                records.try_for_each(|row| {
+                    join.checked_rows(Place::new(&binding, batch, row))
+                        .map(drop)
+                })
+            },
+            Ok,
         )?;
         join.check_count(count)
     }

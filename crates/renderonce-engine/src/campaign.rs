@@ -5,6 +5,7 @@ mod document;
 mod feed;
 mod file;
 mod init;
+mod publish;
 mod shape;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ use serde::Deserialize;
 pub(crate) use self::check::check_name;
 use self::document::Places;
 pub use self::init::{InitOptions, Initialized};
+pub(crate) use self::publish::{Cloud, Destination};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Scope;
 
@@ -53,6 +55,7 @@ pub struct Campaign {
     receipts: Option<PathBuf>,
     pub(crate) download: bool,
     pub(crate) budget: Option<Budget>,
+    pub(crate) publish: publish::Publish,
     /// It is being tried on the sandbox, which has a ledger, results and receipts of its own.
     pub(crate) is_sandbox: bool,
     /// What the plan should say about the file, such as a setting that has no effect.

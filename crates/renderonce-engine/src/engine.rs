@@ -7,6 +7,7 @@ pub(crate) mod doctor;
 mod export;
 pub(crate) mod marks;
 pub(crate) mod plan;
+pub(crate) mod publish;
 pub(crate) mod recover;
 mod rename;
 pub(crate) mod resolve;
@@ -162,10 +163,19 @@ impl Engine {
 
     /// Opens the ledger to write, once no other runner has the campaign. `check` can end the wait.
     fn lock(&self, observer: &mut dyn Observer, check: impl Fn() -> Result<()>) -> Result<Ledger> {
+        self.lock_named(&self.campaign.name, observer, check)
+    }
+
+    fn lock_named(
+        &self,
+        name: &str,
+        observer: &mut dyn Observer,
+        check: impl Fn() -> Result<()>,
+    ) -> Result<Ledger> {
         let mut ledger = self.ledger(Access::Write)?;
-        if !ledger.try_lock(&self.campaign.name)? {
+        if !ledger.try_lock(name)? {
             observer.event(Event::WaitingForLock);
-            while !ledger.try_lock(&self.campaign.name)? {
+            while !ledger.try_lock(name)? {
                 check()?;
                 std::thread::sleep(LOCK_POLL);
             }

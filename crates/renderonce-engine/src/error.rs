@@ -83,6 +83,8 @@ pub enum Action {
     NameService,
     /// Use the sandbox in place of the service.
     UseSandbox,
+    /// Copy the renders that are not published yet.
+    Publish,
     /// Save a plan anew.
     SavePlan,
     /// Do this with the campaign in another file.

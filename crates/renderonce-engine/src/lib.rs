@@ -32,6 +32,7 @@ mod system;
 
 pub use campaign::{Campaign, InitOptions, Initialized};
 pub use engine::doctor::{Check, Diagnosis, Verdict};
+pub use engine::publish::PublishOptions;
 pub use engine::resolve::Resolution;
 pub use engine::{Engine, LedgerAt};
 pub use error::{Action, Error, ErrorKind};
@@ -43,6 +44,7 @@ pub use report::{
     Plan, Planned, Recovered, RowCounts, RowHistory, RowStatus, Spend, SpendGroup, Status,
     SubmissionCounts, Summary, TakeHistory, TakeVerdict, WaitingRow,
 };
+pub use report::{FileToPublish, Publication, Shop, ShopFile};
 #[doc(hidden)]
 pub use results::export::json::{steers, write as write_inert_json};
 pub use run::{Event, Observer, Progress, RunOptions};

@@ -2,6 +2,8 @@
 
 pub(crate) mod export;
 pub(crate) mod files;
+pub(crate) mod publish;
+pub(crate) mod shops;
 
 use std::path::PathBuf;
 
@@ -28,6 +30,8 @@ pub(crate) struct Results<'a> {
     has_media: bool,
     /// By take.
     endings: Vec<Option<Box<Ending>>>,
+    /// Empty without [`Self::with_published`].
+    register: publish::Register,
 }
 
 /// The id, the verdict and the media are of the take that the row shows. The rest is of the take
@@ -40,6 +44,7 @@ pub(crate) struct RowResult<'a> {
     pub(crate) verdict: Option<TakeVerdict>,
     pub(crate) reason: Option<&'a str>,
     pub(crate) media: Vec<MediaFile<'a>>,
+    pub(crate) published: Vec<String>,
     pub(crate) key: Option<&'a str>,
     pub(crate) submission_id: Option<&'a str>,
     pub(crate) cost: Option<Usd>,
@@ -88,6 +93,7 @@ impl<'a> Results<'a> {
             has_media: path.join(files::FOLDER).is_dir(),
             path,
             endings,
+            register: publish::Register::default(),
         })
     }
 
@@ -152,6 +158,7 @@ impl<'a> Results<'a> {
                 .and_then(|it| it.reason.as_deref())
                 .or(self.standing.row(index).waiting()),
             media: own.shown.map_or(Vec::new(), |take| self.media(id, take)),
+            published: own.shown.map_or(Vec::new(), |it| self.published(id, it)),
             key: submission.map(|it| it.key.as_str()),
             submission_id: submission.and_then(|it| it.service_id.as_deref()),
             cost,

@@ -3,6 +3,7 @@
 mod ask;
 pub(crate) mod download;
 mod http;
+pub(crate) mod store;
 mod svg;
 pub(crate) mod target;
 pub(crate) mod upload;
@@ -15,7 +16,7 @@ use renderonce_sume::{MediaFault, Outcome, ReadFault, Request};
 
 pub(crate) use self::ask::{Asker, Bounds};
 use self::download::{Fetched, Wanted};
-pub(crate) use self::http::Http;
+pub(crate) use self::http::{Fetcher, Http};
 use crate::error::{Action, Error, ErrorKind};
 use crate::system::Waits;
 

@@ -10,6 +10,7 @@ mod key;
 mod ledger;
 mod mark;
 mod plan;
+mod publish;
 mod resolve;
 mod review;
 mod run;
@@ -29,6 +30,7 @@ pub(crate) enum Command {
     Plan(plan::Args),
     Run(run::Args),
     Status(status::Args),
+    Publish(publish::Args),
     Export(export::Args),
     Spend(spend::Args),
     Review(review::Args),
@@ -57,6 +59,7 @@ impl Command {
             Self::Plan(args) => args.run(context),
             Self::Run(args) => args.run(context),
             Self::Status(args) => args.run(context),
+            Self::Publish(args) => args.run(context),
             Self::Export(args) => args.run(context),
             Self::Spend(args) => args.run(context),
             Self::Review(args) => args.run(context),

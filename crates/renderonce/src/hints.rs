@@ -111,6 +111,7 @@ impl Hints {
                 "`--base-url` or SUME_API_BASE_URL gives the service's address".into()
             }
             Action::UseSandbox => "add `--sandbox` to use the sandbox".into(),
+            Action::Publish => format!("{} copies what is missing", command("publish")),
             Action::SavePlan => format!("{} saves a new plan", command("plan --out FILE")),
             Action::Review => format!("{} opens the review", command("review")),
             Action::InCampaign(path, action) => Self {

@@ -2,6 +2,7 @@
 
 mod history;
 mod plan;
+mod publication;
 mod status;
 
 use std::fmt::Display;
@@ -10,6 +11,7 @@ use renderonce_engine::{Action, Budget, Doubt, FailedRow, RowCounts, WaitingRow}
 
 pub(crate) use self::history::history;
 pub(crate) use self::plan::{plan, plan_warnings, purchase};
+pub(crate) use self::publication::publication;
 pub(crate) use self::status::{Failures, bill, next_steps, status, summary};
 use crate::output::Output;
 use crate::terminal::{Page, Tone};

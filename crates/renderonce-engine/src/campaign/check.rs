@@ -13,7 +13,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::document::Places;
 use super::feed::Feed;
 use super::file::{self, File};
-use super::{Budget, Campaign, Chunks, OnEdit, Target, Upstream};
+use super::{Budget, Campaign, Chunks, OnEdit, Target, Upstream, publish};
 use crate::error::{Action, Result};
 
 const CONCURRENCY: u32 = 4;
@@ -69,6 +69,10 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
             .with_hint(
                 "put the address in `url`, and name a file for its copy, as in path = \"feed.xml\"",
             ));
+    }
+    publish::check_local("results.dir", &results_dir, &places)?;
+    if let Some(receipts) = &file.results.receipts {
+        publish::check_local("results.receipts", receipts, &places)?;
     }
 
     let target = target(&file.target, &places)?;
@@ -126,7 +130,8 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         .map_err(|error| places.catalog_error(&error))?;
     let feed = file.catalog.url.as_deref().map(Feed::new).transpose();
     let feed = feed.map_err(|(cause, cure)| places.error("catalog.url", cause).with_hint(cure))?;
-    Ok(Campaign {
+    let has_name_template = file.publish.name.is_some();
+    let campaign = Campaign {
         name: file.name,
         path: path.to_owned(),
         catalog_path: folder.join(&file.catalog.path),
@@ -140,12 +145,17 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         results_dir,
         receipts: file.results.receipts,
         budget,
+        publish: publish::check(file.publish, &places)?,
         is_sandbox: false,
         download: file.results.download.unwrap_or(true),
         notes,
         feed,
         places,
-    })
+    };
+    if has_name_template {
+        campaign.name_template()?;
+    }
+    Ok(campaign)
 }
 
 fn upstream((name, settings): (String, file::Upstream)) -> Upstream {

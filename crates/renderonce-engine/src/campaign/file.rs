@@ -43,6 +43,9 @@ pub(super) struct File {
     /// Where the results go.
     #[serde(default)]
     pub(super) results: Results,
+    /// Where the renders are copied for the public, as in to = "s3://shop-media/spring".
+    #[serde(default)]
+    pub(super) publish: Publish,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -121,6 +124,19 @@ pub(super) struct Results {
     pub(super) receipts: Option<PathBuf>,
     /// Whether the media are downloaded. Left out, it is true.
     pub(super) download: Option<bool>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Publish {
+    /// A bucket (s3://, gs:// or az://), or a folder relative to the campaign file. Left out, it is "published" among the results.
+    pub(super) to: Option<String>,
+    /// Where the public finds `to`, as in url = "https://cdn.shop.example/spring". A shop's import file needs it.
+    pub(super) url: Option<String>,
+    /// A template of each file's name, without its extension. Left out, it is "{{ render.id }}-{{ render.take }}".
+    pub(super) name: Option<String>,
+    /// Which rows are published: "done", the default, or "approved".
+    pub(super) only: Option<Readiness>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use super::{Engine, Opened};
 use crate::error::Result;
-use crate::results::{Results, export};
+use crate::report::{Shop, ShopFile};
+use crate::results::{Results, export, shops};
 use crate::standing::Standing;
 
 impl Engine {
@@ -12,16 +13,23 @@ impl Engine {
     /// of `path`, and gives the count of rows.
     pub fn export(&self, path: &Path) -> Result<usize> {
         export::check(path)?;
+        self.exporting(|results| export::write(results, path).map(|()| results.catalog.len()))
+    }
+
+    /// Writes the file that `shop` imports, which adds the published URLs to each product's
+    /// pictures. The catalog must be that shop's own export.
+    pub fn export_for(&self, shop: Shop, path: &Path) -> Result<ShopFile> {
+        self.exporting(|results| shops::write(results, shop, path))
+    }
+
+    fn exporting<T>(&self, write: impl FnOnce(&Results<'_>) -> Result<T>) -> Result<T> {
         let Opened {
             catalog,
             history,
             mut ledger,
         } = self.open()?;
         let standing = Standing::new(&catalog, &history);
-        export::write(
-            &Results::read(&self.campaign, &standing, &mut ledger)?,
-            path,
-        )?;
-        Ok(catalog.len())
+        let results = Results::read(&self.campaign, &standing, &mut ledger)?;
+        write(&results.with_published(&mut ledger)?)
     }
 }

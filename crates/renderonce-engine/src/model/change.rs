@@ -78,6 +78,6 @@ pub(crate) struct Published {
     pub(crate) file: u32,
     /// The bucket or folder, as the campaign names it.
     pub(crate) destination: String,
-    /// Its path inside the destination.
+    /// Its path inside the destination. Empty once another file has taken its place there.
     pub(crate) name: String,
 }

@@ -80,6 +80,21 @@ impl Ending {
         files.filter(|(_, file)| !file.is_poster_among(&self.files))
     }
 
+    /// Takes the service's new word on one file. Files are matched by their place among those of
+    /// their kind, since a file's name depends on its index.
+    pub(crate) fn relist(&mut self, at: usize, fresh: &[File]) {
+        let files = &mut self.files;
+        let is_alike =
+            |other: &&File| (&other.stage, &other.kind) == (&files[at].stage, &files[at].kind);
+        let place = files[..at].iter().filter(is_alike).count();
+        if let Some(new) = fresh.iter().filter(is_alike).nth(place) {
+            files[at] = File {
+                state: files[at].state,
+                ..new.clone()
+            };
+        }
+    }
+
     /// What it cost, once that is known.
     pub(crate) fn final_cost(&self) -> Option<Usd> {
         self.cost.or((!self.was_completed()).then_some(Usd::ZERO))

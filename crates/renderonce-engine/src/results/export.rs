@@ -50,10 +50,7 @@ pub(crate) fn check(path: &Path) -> Result<()> {
 pub(crate) fn write(results: &Results<'_>, path: &Path) -> Result<()> {
     let kind = Kind::of(path)?;
     let folder = folder_of(path);
-    fs_err::create_dir_all(folder).map_err(Error::file)?;
-    // Only now does a path such as `new/../catalog.csv` lead anywhere.
-    spare_inputs(results, path)?;
-
+    make_way(results, path)?;
     write_whole(path, |out| match kind {
         Kind::Lines => json::write_lines(results, out).map_err(Error::file),
         Kind::Csv => sheet::write_csv(results, out),
@@ -62,7 +59,10 @@ pub(crate) fn write(results: &Results<'_>, path: &Path) -> Result<()> {
     })
 }
 
-fn spare_inputs(results: &Results<'_>, path: &Path) -> Result<()> {
+/// Makes the folder of `path`, and fails if that is a file which no export may replace.
+pub(super) fn make_way(results: &Results<'_>, path: &Path) -> Result<()> {
+    fs_err::create_dir_all(folder_of(path)).map_err(Error::file)?;
+    // Only now does a path such as `new/../catalog.csv` lead anywhere.
     let real = path.canonicalize().ok();
     let is = |input: &Path| real.is_some() && input.canonicalize().ok() == real;
     // By name too: the receipts may be yet to come, or those of the campaign outside the sandbox.

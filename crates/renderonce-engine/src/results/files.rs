@@ -41,7 +41,7 @@ pub(crate) fn name(
 }
 
 /// Windows reserves these names, whatever follows the first dot.
-fn is_device(stem: &str) -> bool {
+pub(crate) fn is_device(stem: &str) -> bool {
     matches!(
         stem.to_ascii_uppercase().as_bytes(),
         b"CON"
@@ -53,11 +53,26 @@ fn is_device(stem: &str) -> bool {
     )
 }
 
-/// From a fixed list, so that a reply cannot leave a program or a page on the disk.
 fn extension(file: &File) -> &'static str {
-    if file.is_plain_svg {
-        return "svg";
+    match file.is_plain_svg {
+        true => "svg",
+        false => kind(file).1,
     }
+}
+
+/// The media type and the extension with which a file is published. An SVG is published only if
+/// it is plain, which may not be known before it is fetched.
+pub(crate) fn published_kind(file: &File) -> (&'static str, &'static str) {
+    match kind(file) {
+        _ if file.is_svg() => ("image/svg+xml", "svg"),
+        ("image/jpeg", _) => ("image/jpeg", "jpg"),
+        kind => kind,
+    }
+}
+
+/// A media type and its extension, from a fixed list, so that a reply cannot leave a program or a
+/// page on the disk.
+fn kind(file: &File) -> (&'static str, &'static str) {
     const KINDS: [(&str, &str); 14] = [
         ("image/png", "png"),
         ("image/jpeg", "jpg"),
@@ -94,7 +109,7 @@ fn extension(file: &File) -> &'static str {
                 .iter()
                 .find(|kind| kind.1.eq_ignore_ascii_case(in_url))
         })
-        .map_or("bin", |kind| kind.1)
+        .map_or(("application/octet-stream", "bin"), |&kind| kind)
 }
 
 /// Whether the file is there, and as long as it should be where that is known.

@@ -343,20 +343,10 @@ impl Download {
         self.wanted.last().copied().unwrap_or_default()
     }
 
-    /// Takes the service's new word on each file that is still wanted. Files are matched by their
-    /// place among those of their kind, since a file's name depends on its index.
+    /// Takes the service's new word on each file that is still wanted.
     fn relist(&mut self, fresh: Vec<File>) {
         for &at in &self.wanted {
-            let files = &mut self.ending.files;
-            let is_alike =
-                |other: &&File| (&other.stage, &other.kind) == (&files[at].stage, &files[at].kind);
-            let place = files[..at].iter().filter(is_alike).count();
-            if let Some(new) = fresh.iter().filter(is_alike).nth(place) {
-                files[at] = File {
-                    state: files[at].state,
-                    ..new.clone()
-                };
-            }
+            self.ending.relist(at, &fresh);
         }
     }
 

@@ -4,8 +4,8 @@
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use renderonce_sume::{Client, Media, MediaFault};
-use tokio::runtime::Runtime;
+use renderonce_sume::{Client, Media, MediaFault, Outcome, Request};
+use tokio::runtime::{Handle, Runtime};
 use url::{Position, Url};
 
 use super::download::{Fetched, Receiver, Wanted};
@@ -54,6 +54,13 @@ impl Http {
             began: Instant::now(),
             tickets: 0,
             waits,
+        })
+    }
+
+    pub(crate) fn fetcher(&self) -> Option<Fetcher> {
+        Some(Fetcher {
+            hosts: Arc::clone(&self.hosts),
+            runtime: self.runtimes.as_ref()?[1].handle().clone(),
         })
     }
 
@@ -139,6 +146,25 @@ impl Service for Http {
             .ended
             .recv_timeout(until.saturating_sub(self.now()).min(WAIT_MAX));
         first.into_iter().chain(self.ended.try_iter()).collect()
+    }
+}
+
+/// Reading calls that block, for threads that each move one file. Its [`Http`] must outlive it.
+pub(crate) struct Fetcher {
+    hosts: Arc<Hosts>,
+    runtime: Handle,
+}
+
+impl Fetcher {
+    pub(crate) fn download(&self, wanted: Wanted) -> Result<Fetched, MediaFault> {
+        self.runtime.block_on(self.hosts.download(wanted))
+    }
+
+    /// `None` without an API key, and for a request that is not a read.
+    pub(crate) fn ask(&self, request: &Request) -> Option<Outcome> {
+        let client = &self.hosts.client;
+        let is_possible = client.sender().is_some() && request.body().is_none();
+        is_possible.then(|| self.runtime.block_on(client.send(request)))
     }
 }
 

@@ -1,26 +1,50 @@
 use std::path::PathBuf;
 
+use renderonce_engine::{Engine, Shop, ShopFile};
+use serde::Serialize;
 use serde_json::json;
 
+use crate::output::Output;
 use crate::views::count;
 use crate::{Context, Result, meter, setup};
 
-/// Write the results as .jsonl, .csv, .xlsx or .html
+/// Write the results as a sheet or a page, or the file that a shop imports
 ///
-/// There is a line for each row, in the catalog's order. CSV and xlsx hold the catalog's own
-/// columns first.
+/// The kinds are .jsonl, .csv, .xlsx and .html. There is a line for each row, in the catalog's
+/// order. CSV and xlsx hold the catalog's own columns first.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
-  renderonce export results.xlsx")]
+  renderonce export results.xlsx
+  renderonce export import.csv --for shopify")]
 pub(crate) struct Args {
     /// The file to write; its extension gives the kind
     file: PathBuf,
+    /// Write this shop's import file, which adds the published URLs to its products
+    #[arg(long = "for", value_name = "SHOP")]
+    shop: Option<ShopName>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ShopName {
+    Shopify,
+    Woocommerce,
+    Merchant,
+}
+
+#[derive(Serialize)]
+struct ShopReport<'a> {
+    path: &'a str,
+    #[serde(flatten)]
+    file: &'a ShopFile,
 }
 
 impl Args {
     pub(super) fn run(self, context: &Context) -> Result {
         let engine = setup::offline(&context.common)?;
+        if let Some(shop) = self.shop {
+            return self.for_shop(shop, &engine, &context.output);
+        }
         let rows = meter::during("Exporting", || engine.export(&self.file))?;
         let path = self.file.to_string_lossy();
         context
@@ -28,5 +52,33 @@ impl Args {
             .data(&json!({"path": path, "rows": rows}), |page| {
                 page.line(format_args!("Wrote {} to {path}.", count(rows, "row")));
             })
+    }
+
+    fn for_shop(&self, shop: ShopName, engine: &Engine, output: &Output) -> Result {
+        let (shop, how) = match shop {
+            ShopName::Shopify => (
+                Shop::Shopify,
+                "Import it under Products, with \"Overwrite products with matching handles\".",
+            ),
+            ShopName::Woocommerce => (
+                Shop::WooCommerce,
+                "Import it under Products, with \"Update existing products\".",
+            ),
+            ShopName::Merchant => (
+                Shop::Merchant,
+                "Add it as a supplemental data source, never as a primary one.",
+            ),
+        };
+        let file = &meter::during("Exporting", || engine.export_for(shop, &self.file))?;
+        let path = &self.file.to_string_lossy();
+        output.warn(&file.warnings);
+        output.data(&ShopReport { path, file }, |page| {
+            let (products, added) = (count(file.products, "product"), count(file.added, "file"));
+            page.line(format_args!("Wrote {products} to {path}, adding {added}."));
+            page.line(format_args!(
+                "{how} It repeats each product's pictures as the catalog has them, so the catalog \
+                 must be a fresh export."
+            ));
+        })
     }
 }

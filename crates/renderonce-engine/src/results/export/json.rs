@@ -25,6 +25,7 @@ struct Line<'a> {
     take_id: Option<TakeId>,
     verdict: Option<TakeVerdict>,
     reason: Option<&'a str>,
+    published: &'a [String],
     matrix: BTreeMap<&'a str, &'a serde_json::Value>,
 }
 
@@ -43,6 +44,7 @@ pub(super) fn write_lines(results: &Results<'_>, out: &mut impl Write) -> io::Re
             take_id: row.take_id,
             verdict: row.verdict,
             reason: row.reason,
+            published: &row.published,
             matrix: row.combination.values().collect(),
         };
         write(out, &line)?;

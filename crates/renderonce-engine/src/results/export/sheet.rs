@@ -12,7 +12,7 @@ use crate::report::TakeVerdict;
 use crate::results::{Results, RowResult};
 
 /// The columns that the results add, each with a width that suits it.
-pub(super) const COLUMNS: [(&str, u16); 12] = [
+pub(super) const COLUMNS: [(&str, u16); 13] = [
     ("renderonce_id", 18),
     ("renderonce_status", 21),
     ("renderonce_key", 20),
@@ -25,6 +25,7 @@ pub(super) const COLUMNS: [(&str, u16); 12] = [
     ("renderonce_take_id", 22),
     ("renderonce_verdict", 22),
     ("renderonce_reason", 40),
+    ("renderonce_published", 48),
 ];
 
 /// A cell of one of the [`COLUMNS`].
@@ -50,7 +51,7 @@ impl Cell<'_> {
     }
 }
 
-fn cells<'a>(row: &RowResult<'a>) -> [Cell<'a>; COLUMNS.len()] {
+fn cells<'a>(row: &'a RowResult<'_>) -> [Cell<'a>; COLUMNS.len()] {
     [
         Cell::Text(row.id),
         Cell::Text(row.status.as_str()),
@@ -64,6 +65,7 @@ fn cells<'a>(row: &RowResult<'a>) -> [Cell<'a>; COLUMNS.len()] {
         Cell::TakeId(row.take_id),
         Cell::Text(row.verdict.map_or("", TakeVerdict::as_str)),
         Cell::Text(row.reason.unwrap_or_default()),
+        Cell::Urls(row.published.iter().map(String::as_str).collect()),
     ]
 }
 

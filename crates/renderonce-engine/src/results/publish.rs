@@ -1,0 +1,98 @@
+//! Publishing: which files go to the destination, and what the ledger knows to be there.
+
+pub(crate) mod copy;
+pub(crate) mod names;
+mod source;
+
+use hashbrown::HashMap;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use renderonce_keys::Fingerprint;
+use url::Url;
+
+use super::Results;
+use crate::campaign::{Campaign, Destination};
+use crate::error::{Error, Result};
+use crate::ledger::Ledger;
+use crate::model::{Published, RowIndex, Take, TakeIndex};
+use crate::report::{RowStatus, TakeVerdict};
+
+/// Commas too are encoded, since shops put them between URLs.
+const ENCODED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~')
+    .remove(b'/');
+
+/// What the ledger knows to be at the campaign's destination.
+#[derive(Default)]
+pub(crate) struct Register {
+    /// The start of every URL, with no slash at its end.
+    base: String,
+    by_item: HashMap<Fingerprint, Vec<Published>>,
+}
+
+impl Register {
+    pub(crate) fn read(campaign: &Campaign, ledger: &mut Ledger) -> Result<Self> {
+        let destination = campaign.destination();
+        let known_as = destination.to_string();
+        let mut by_item: HashMap<_, Vec<_>> = HashMap::new();
+        for record in ledger.published(&campaign.scope())? {
+            if record.destination == known_as && !record.name.is_empty() {
+                by_item.entry(record.item).or_default().push(record);
+            }
+        }
+        let base = match (campaign.public_url(), destination) {
+            (Some(url), _) => url.to_string(),
+            (None, Destination::Bucket { .. }) => known_as,
+            (None, Destination::Folder(path)) => {
+                let path = std::path::absolute(campaign.folder.join(path)).map_err(Error::file)?;
+                Url::from_file_path(path).map_or(known_as, String::from)
+            }
+        };
+        let base = base.trim_end_matches('/').replace(',', "%2C");
+        Ok(Self { base, by_item })
+    }
+
+    fn records(&self) -> impl Iterator<Item = &Published> {
+        self.by_item.values().flatten()
+    }
+
+    /// The name under which one file of a take was published for the row with this id.
+    pub(crate) fn name(&self, id: &str, take: &Take, file: usize) -> Option<&str> {
+        let records = self.by_item.get(&take.fingerprint)?;
+        let is_it =
+            |it: &&Published| (it.take, it.file as usize, &*it.row_id) == (take.number, file, id);
+        Some(&records.iter().find(is_it)?.name)
+    }
+
+    pub(crate) fn url(&self, name: &str) -> String {
+        format!("{}/{}", self.base, utf8_percent_encode(name, ENCODED))
+    }
+}
+
+impl Results<'_> {
+    /// Adds what is published, which only exports need.
+    pub(crate) fn with_published(mut self, ledger: &mut Ledger) -> Result<Self> {
+        self.register = Register::read(self.campaign, ledger)?;
+        Ok(self)
+    }
+
+    /// The URLs of those files of a take that are published for the row with this id.
+    pub(super) fn published(&self, id: &str, index: TakeIndex) -> Vec<String> {
+        let take = self.standing.history.take(index);
+        let files = self.ending(index).map_or(0, |ending| ending.files.len());
+        let names = (0..files).filter_map(|file| self.register.name(id, take, file));
+        names.map(|name| self.register.url(name)).collect()
+    }
+
+    /// The take that may go to the public for this row, if any.
+    pub(crate) fn publishable(&self, row: RowIndex) -> Option<TakeIndex> {
+        let own = self.standing.of(row);
+        own.shown
+            .filter(|&take| match self.standing.history.verdict(take) {
+                Some(verdict) => verdict == TakeVerdict::Approved,
+                None => own.status == RowStatus::Done && !self.campaign.publish.needs_approval,
+            })
+    }
+}
