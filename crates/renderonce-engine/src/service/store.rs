@@ -206,3 +206,48 @@ fn configure<B: Default, K: FromStr>(set: fn(B, K, String) -> B, variables: &Var
         set(builder, key, value)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_a_file_of_several_parts_arrives(to: &Destination, variables: &[(String, String)]) {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, mut bytes) = (folder.path().join("clip"), vec![0; 2 * PART_BYTES + 7]);
+        fastrand::Rng::with_seed(1).fill(&mut bytes);
+        std::fs::write(&path, &bytes).unwrap();
+        let store = Store::open(to, folder.path(), variables, Waits::default()).unwrap();
+        assert_eq!(store.sha256("a/clip.mp4").unwrap(), None);
+        store.put("a/clip.mp4", "video/mp4", &path).unwrap();
+        let sha256 = hex::encode(Sha256::digest(&bytes));
+        assert_eq!(store.sha256("a/clip.mp4").unwrap(), Some(sha256));
+        let mut listed = Vec::new();
+        let note = |name: &str, size| listed.push((name.to_owned(), size));
+        store.list(note).unwrap();
+        assert_eq!(listed, [("a/clip.mp4".to_owned(), bytes.len() as u64)]);
+    }
+
+    #[test]
+    fn a_large_file_reaches_a_folder() {
+        assert_a_file_of_several_parts_arrives(&Destination::Folder("x/../public".into()), &[]);
+    }
+
+    #[test]
+    #[ignore = "needs checks/s3.sh"]
+    fn a_large_file_reaches_s3() {
+        let endpoint = std::env::var("RENDERONCE_TEST_S3").expect("run this under checks/s3.sh");
+        assert!(endpoint.starts_with("http://127.0.0.1:"), "{endpoint}");
+        let bucket = Destination::Bucket {
+            cloud: Cloud::Amazon,
+            bucket: "media".into(),
+            prefix: fastrand::u64(..).to_string(),
+        };
+        let variables = [
+            ("AWS_ENDPOINT_URL", &*endpoint),
+            ("AWS_ACCESS_KEY_ID", "test"),
+            ("AWS_SECRET_ACCESS_KEY", "test-secret"),
+        ];
+        let variables = variables.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        assert_a_file_of_several_parts_arrives(&bucket, &variables);
+    }
+}

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::shop::{FORMAT, Shop, campaign};
 
 const ADDED: &str = "renderonce_id,renderonce_status,renderonce_key,renderonce_submission_id,\
-    renderonce_urls,renderonce_files,renderonce_cost_usd,renderonce_refunded,renderonce_error";
+    renderonce_urls,renderonce_files,renderonce_cost_usd,renderonce_refunded,renderonce_error,\
+    renderonce_take_id,renderonce_verdict,renderonce_reason,renderonce_published";
 
 /// Ids and titles.
 const AWKWARD: [[&str; 2]; 9] = [
@@ -120,14 +121,16 @@ fn json_lines_give_every_row_in_the_catalog_s_order() {
         panic!("not four rows")
     };
     let receipt: Value = serde_json::from_str(&shop.read("out/receipts.jsonl")).unwrap();
-    let (url, file) = (
+    let (take, url, file) = (
+        done["take_id"].as_str().unwrap(),
         done["urls"][0].as_str().unwrap(),
         done["files"][0].as_str().unwrap(),
     );
     assert_eq!(
         *done,
         json!({"id": "007", "status": "done", "key": receipt["key"], "submission_id": receipt["submission_id"],
-               "urls": [url], "files": [file], "cost_usd": "0.40", "refunded": false, "error": null})
+               "urls": [url], "files": [file], "cost_usd": "0.40", "refunded": false, "error": null,
+               "take_id": take, "verdict": null, "reason": null, "published": [], "matrix": {}})
     );
     assert!(
         url.starts_with("http://127.0.0.1:") && file.starts_with("out/media/007."),
@@ -137,7 +140,8 @@ fn json_lines_give_every_row_in_the_catalog_s_order() {
     assert_eq!(
         *new,
         json!({"id": "C", "status": "new", "key": null, "submission_id": null,
-               "urls": [], "files": [], "cost_usd": null, "refunded": false, "error": null})
+               "urls": [], "files": [], "cost_usd": null, "refunded": false, "error": null,
+               "take_id": null, "verdict": null, "reason": null, "published": [], "matrix": {}})
     );
     assert_eq!(
         (&failed["status"], &failed["refunded"]),
@@ -162,18 +166,20 @@ fn csv_has_the_catalog_s_columns_and_then_the_results() {
     let text = |at: &str| results[1].pointer(at).unwrap().as_str().unwrap();
     let [key, queue, url, file] = ["/key", "/submission_id", "/urls/0", "/files/0"].map(text);
     assert_eq!(rows.len(), 4);
+    assert_eq!(rows[1][12..], [text("/take_id"), "", "", ""]);
+    assert_eq!(rows[2][12..], [""; 4]);
     assert_eq!(
-        rows[1],
+        rows[1][..12],
         [
             "007", "Crème", "010", "007", "done", key, queue, url, file, "0.40", "false", ""
         ]
     );
     assert_eq!(
-        rows[0][9..],
+        rows[0][9..12],
         ["0.00", "true", results[0]["error"].as_str().unwrap()]
     );
     assert_eq!(
-        rows[2],
+        rows[2][..12],
         ["C", "Jug", "3", "C", "new", "", "", "", "", "", "false", ""]
     );
 }
