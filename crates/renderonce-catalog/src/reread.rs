@@ -8,8 +8,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::build::write_id;
-use crate::header::Name;
+use crate::header::{Header, Name};
 use crate::rows::Rows;
+use crate::table::{self, Shape};
 use crate::template::{Compiler, Fault, Given, Place, Template, Templates, Vocabulary};
 use crate::uses::{Reach, Reference, Uses};
 use crate::{Catalog, Error, Reader};
@@ -32,7 +33,8 @@ pub struct RawRecord<'a> {
     pub line: u64,
     /// Its rows in the [`Catalog`], one for each combination. Empty if `where` leaves it out.
     pub rows: Range<usize>,
-    cells: crate::table::Record<'a>,
+    cells: table::Record<'a>,
+    header: &'a Header,
 }
 
 impl<'a> RawRecord<'a> {
@@ -40,6 +42,11 @@ impl<'a> RawRecord<'a> {
     /// object of a JSON or XML catalog is JSON.
     pub fn cell(&self, column: usize) -> Cow<'a, str> {
         self.cells.cell(column).text
+    }
+
+    /// Why the cells of these columns may be misread, with the cure.
+    pub fn fault(&self, columns: &[usize]) -> Option<&'static str> {
+        Shape::of(self.cells, self.header, columns).fault()
     }
 }
 
@@ -169,7 +176,12 @@ impl Reader {
             &binding,
             |cells| {
                 let (line, rows) = (cells.line, join.rows(count).unwrap_or_default());
-                visit(RawRecord { line, rows, cells });
+                visit(RawRecord {
+                    line,
+                    rows,
+                    cells,
+                    header: &binding.header,
+                });
                 count += 1;
             },
             |batch, mut records| {

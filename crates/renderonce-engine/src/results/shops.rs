@@ -206,22 +206,23 @@ fn products(results: &Results<'_>, layout: &Layout, table: &mut Table) -> Result
             }
         }
     })?;
-    let mut nameless = None;
-    read(&mut |record| match layout.key(&record) {
-        Some(key) => {
-            if let Some(&at) = places.get(&key) {
+    let (used, mut first_fault) = (layout.columns.concat(), None);
+    read(&mut |record| {
+        let fault = match layout.key(&record) {
+            Some(key) => places.get(&key).and_then(|&at| {
                 products[at].lines.push(layout.cells(&record));
                 products[at].key = key.1;
-            }
-        }
-        None => nameless = nameless.or(Some(record.line)),
+                record.fault(&used)
+            }),
+            None => Some("the row has no handle: fill it in").filter(|_| layout.has_continuations),
+        };
+        first_fault = first_fault.or(fault.map(|fault| (record.line, fault)));
     })?;
-    match nameless.filter(|_| layout.has_continuations) {
-        Some(line) => {
-            let catalog = campaign.catalog_path.display();
-            let message = format!("{catalog}, line {line}: the row has no handle");
-            Err(refusal("not_from_shop", message)
-                .with_hint("fill it in, or the import could drop that variant or picture"))
+    match first_fault {
+        Some((line, fault)) => {
+            let message = format!("{}, line {line}: {fault}", campaign.catalog_path.display());
+            Err(refusal("invalid_catalog", message)
+                .with_hint("as it is, the import could drop a variant or a picture"))
         }
         None => Ok(products),
     }

@@ -240,6 +240,12 @@ fn a_file_that_could_do_harm_is_not_written() {
     refuses("import.csv", "woocommerce", "Use the shop's own export");
     shop.call(&["export", "results.csv"]).exits(0);
     for (file, old, new, cause) in [
+        (
+            "shop.csv",
+            "m2.jpg,2,,",
+            "m2.jpg,2,,,x",
+            "line 4: the row has more",
+        ),
         ("shop.csv", "Image Src", "Picture", "no column `Image Src`"),
         (
             "shop.csv",
