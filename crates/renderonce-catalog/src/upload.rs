@@ -48,6 +48,8 @@ impl Upload {
     }
 }
 
+const OUTSIDE: &str = "it is outside the campaign's folder; copy it there";
+
 type Hashed = Arc<OnceLock<Result<Upload, String>>>;
 
 /// Hashes each file once, however many rows and cores ask for it.
@@ -111,13 +113,13 @@ impl Uploader {
         }
         let folder = self.folder.as_ref()?;
         // A catalog made on Windows must give the same items everywhere.
-        let path = folder
-            .join(name.replace('\\', "/"))
-            .canonicalize()
-            .map_err(missing)?;
-        let inside = path
-            .strip_prefix(folder)
-            .map_err(|_| "it is outside the campaign's folder; copy it there")?;
+        let name = name.replace('\\', "/");
+        // Merely to look at `//host/share`, Windows signs in to that host as the user.
+        if cfg!(windows) && name.starts_with("//") {
+            return Err(OUTSIDE.into());
+        }
+        let path = folder.join(name).canonicalize().map_err(missing)?;
+        let inside = path.strip_prefix(folder).map_err(|_| OUTSIDE)?;
         // An upload is public, and a supplier's cell must not publish `.env` or the ledger.
         if inside
             .iter()

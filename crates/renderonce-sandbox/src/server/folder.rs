@@ -29,7 +29,8 @@ impl Store {
     pub(super) fn open(path: &Path, sandbox: &mut Sandbox) -> io::Result<Self> {
         let mut open = || {
             fs::create_dir_all(path.join(UPLOADS))?;
-            let lock = File::create(path.join(LOCK))?;
+            // Not cut to nothing: on Windows, another process's lock forbids any change.
+            let lock = open_as_it_is(&path.join(LOCK))?;
             lock.lock()?;
             let journal = replay(&path.join(JOURNAL), sandbox)?;
             sandbox.unsaved = Some(Vec::new());
@@ -97,14 +98,18 @@ impl Store {
     }
 }
 
-/// A last line with no end was torn by a kill before its answer left, and is dropped.
-fn replay(path: &Path, sandbox: &mut Sandbox) -> io::Result<File> {
-    let file = File::options()
+fn open_as_it_is(path: &Path) -> io::Result<File> {
+    File::options()
         .read(true)
         .write(true)
         .create(true)
         .truncate(false)
-        .open(path)?;
+        .open(path)
+}
+
+/// A last line with no end was torn by a kill before its answer left, and is dropped.
+fn replay(path: &Path, sandbox: &mut Sandbox) -> io::Result<File> {
+    let file = open_as_it_is(path)?;
     let mut reader = BufReader::new(&file);
     let (mut line, mut number, mut whole_bytes) = (Vec::new(), 0, 0);
     while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {

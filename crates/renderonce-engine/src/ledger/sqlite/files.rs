@@ -77,8 +77,10 @@ fn unless_missing<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
 /// a lock that nobody else can see.
 fn lock_file(ledger: &Path, suffix: &str) -> io::Result<File> {
     let path = beside(ledger, suffix);
-    // Reading is enough for a lock, where another user made the file.
+    // Reading is enough for a lock, where another user made the file. Windows locks no file that
+    // is open only for appending.
     File::options()
+        .read(true)
         .append(true)
         .create(true)
         .open(&path)
