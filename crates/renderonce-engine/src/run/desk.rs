@@ -8,7 +8,7 @@ use std::time::Duration;
 use hashbrown::HashMap;
 use renderonce_sume::{Budget, backoff};
 
-pub(super) use self::collection::{Awaited, Collection, Recent};
+pub(super) use self::collection::{Awaited, Collection, Loss, Recent};
 use super::options::{Event, Observer, Progress};
 use crate::error::{Action, Error, Result};
 use crate::ledger::Ledger;
@@ -277,9 +277,9 @@ impl<'a> Desk<'a> {
         self.trouble.get_or_insert(error);
     }
 
-    /// Gives up collecting so many renders, and stops the run if that keeps happening.
-    pub(super) fn fail_to_collect(&mut self, renders: usize, error: impl FnOnce() -> Error) {
-        if self.collection.fail(renders) {
+    /// Gives up collecting something, and stops the run if that keeps happening.
+    pub(super) fn fail_to_collect(&mut self, loss: Loss, error: impl FnOnce() -> Error) {
+        if self.collection.fail(loss) {
             self.stop(error());
         }
     }

@@ -8,7 +8,7 @@ use renderonce_catalog::Catalog;
 use renderonce_keys::{Fingerprint, IdempotencyKey};
 use renderonce_sume::{MediaFault, Outcome, ReadFault, Wire, read};
 
-use super::desk::{Awaited, Desk, Lane, Owner, Recent};
+use super::desk::{Awaited, Desk, Lane, Loss, Owner, Recent};
 use super::follower::Rendered;
 use super::tasks::Tasks;
 use crate::campaign::Campaign;
@@ -245,7 +245,7 @@ impl<'a> Downloads<'a> {
         }
         if download.awaited.take().is_some() {
             let path = self.path(download.row, download.take, &download.ending, at);
-            desk.fail_to_collect(1, || {
+            desk.fail_to_collect(Loss::Render, || {
                 let message = format!("downloads keep failing, so nothing new is sent. {}: {fault}", path.display());
                 Error::new(ErrorKind::Service, "download_failed", message).resumable(
                     "check the network and the disk. With `download = false` under [results] a run goes on without the files",

@@ -14,7 +14,7 @@ pub(crate) use self::followed::Scrutiny;
 pub(super) use self::followed::{Followed, left_by_earlier_runs};
 use self::renders::Fetch;
 pub(super) use self::renders::Rendered;
-use super::desk::{Desk, Lane, Owner};
+use super::desk::{Desk, Lane, Loss, Owner};
 use super::spending::Spending;
 use super::tasks::Tasks;
 use crate::error::{Action, Error, ErrorKind};
@@ -96,6 +96,9 @@ impl Follower {
             self.add_fetch(&mut followed, fetch);
         }
         if is_running {
+            // What an earlier run could not read is asked about before more is paid for.
+            let has_failed = followed.is_telling && followed.submission.error.is_some();
+            followed.awaited = desk.collection.awaits(has_failed);
             followed.tasks += 1;
             self.tasks.add_at(
                 desk.now() + wait.unwrap_or_default(),
@@ -208,7 +211,7 @@ impl Follower {
             failures,
             outcome,
             fault,
-            renders,
+            is_queue,
         } = failed;
         let is_garbled = outcome.as_ref().is_ok_and(Reply::is_success);
         let is_lost = followed.submission.state == State::Lost;
@@ -265,9 +268,12 @@ impl Follower {
                 .offering([Action::Doctor, Action::Finish])
         };
         if followed.is_telling {
-            // A whole queue that makes no sense shows a wrong guess about the wire at once.
-            let renders = if is_garbled && !is_lost { renders } else { 1 };
-            desk.fail_to_collect(renders, || {
+            let loss = match (is_queue, &fault) {
+                (false, _) | (_, ReadFault::NotFound(_)) => Loss::Render,
+                _ if is_garbled && !is_lost => Loss::Wire,
+                _ => Loss::Queue,
+            };
+            desk.fail_to_collect(loss, || {
                 error(format!(
                     "results cannot be read, so nothing new is sent: {cause}"
                 ))
@@ -287,6 +293,5 @@ struct FailedRead<'a> {
     failures: &'a mut u32,
     outcome: &'a Outcome,
     fault: ReadFault,
-    /// How many renders depend on it.
-    renders: usize,
+    is_queue: bool,
 }

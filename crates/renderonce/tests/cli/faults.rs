@@ -150,7 +150,7 @@ fn an_old_doubt_or_one_of_another_api_key_is_not_replayed_blindly() {
         .exits(4)
         .says("stored already");
     shop.json(&["resolve", key, "--id", &first.submission_id]);
-    shop.call(&["resolve", key, "--release"]).exits(2);
+    shop.call(&["resolve", key, "--replay"]).exits(2);
     assert_eq!(shop.pay(), 0);
     assert_eq!(shop.results()[0]["urls"][0], first.url.unwrap());
 }

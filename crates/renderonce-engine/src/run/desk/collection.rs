@@ -9,9 +9,19 @@ use crate::model::{FileState, Submission, SubmissionIndex, TakeIndex, TakeState}
 use crate::results::Results;
 use crate::standing::History;
 
-const FAILED_IN_A_ROW_MAX: usize = 3;
+/// The run stops when the failures since the last success weigh this much.
+const FAILED_IN_A_ROW_MAX: usize = Loss::Wire as usize;
 /// Longer than the gap between two runs of a nightly or a weekly job.
 const RECENT_MS: u64 = 8 * 24 * 3_600_000;
+
+/// What could not be collected, by how much it says against paying for more.
+#[derive(Clone, Copy)]
+pub(in crate::run) enum Loss {
+    Render = 1,
+    Queue = 2,
+    /// A queue whose reply makes no sense shows a wrong guess about the wire at once.
+    Wire = 3,
+}
 
 #[derive(Default)]
 pub(in crate::run) struct Collection {
@@ -45,10 +55,10 @@ impl Collection {
         self.is_working = false;
     }
 
-    /// So many renders are given up. Gives whether that is too many in a row.
-    pub(super) fn fail(&mut self, renders: usize) -> bool {
+    /// Gives whether too much has been given up in a row.
+    pub(super) fn fail(&mut self, loss: Loss) -> bool {
         self.is_working = false;
-        self.failed_in_a_row += renders;
+        self.failed_in_a_row += loss as usize;
         self.has_failed |= self.failed_in_a_row >= FAILED_IN_A_ROW_MAX;
         self.failed_in_a_row >= FAILED_IN_A_ROW_MAX
     }

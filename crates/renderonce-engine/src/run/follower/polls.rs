@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hashbrown::HashSet;
-use renderonce_sume::{End, Outcome, Poll, ReadFault, read};
+use renderonce_sume::{End, Outcome, Poll, ReadFault, Wire, read};
 
 use super::renders::{Fetch, failure};
 use super::{FailedRead, Followed, Follower, Next};
@@ -39,7 +39,7 @@ impl Follower {
                     failures: &mut failures,
                     outcome,
                     fault,
-                    renders: followed.unseen(),
+                    is_queue: matches!(self.wire, Wire::Format(_)),
                 };
                 let next = self.read_again(followed, failed, desk);
                 followed.poll_failures = failures;

@@ -8,7 +8,7 @@ use renderonce_sume::{Cost, End, Outcome, ReadFault, Render, Usd, read};
 use super::{FailedRead, Followed, Follower, NOT_FOUND_TRIES, Next};
 use crate::error::{Action, Error, ErrorKind};
 use crate::model::{Change, Ending, File, Step, TakeState};
-use crate::run::desk::{Awaited, Desk};
+use crate::run::desk::{Awaited, Desk, Loss};
 use crate::run::spending::Spending;
 
 /// How long a run asks for a render's files, and for its cost. A later run asks again.
@@ -111,7 +111,7 @@ impl Follower {
                 failures: &mut fetch.failures,
                 outcome,
                 fault,
-                renders: 1,
+                is_queue: false,
             };
             return (self.read_again(followed, failed, desk), None);
         }
@@ -164,7 +164,7 @@ impl Follower {
         }
         let awaited = fetch.awaited.take();
         if ending.state == TakeState::Empty && awaited.is_some() {
-            desk.fail_to_collect(1, no_files);
+            desk.fail_to_collect(Loss::Render, no_files);
         }
         let rendered = self.store(
             followed,
