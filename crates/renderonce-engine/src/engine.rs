@@ -5,6 +5,7 @@ mod cancel;
 mod caps;
 pub(crate) mod doctor;
 mod export;
+mod look;
 pub(crate) mod marks;
 pub(crate) mod plan;
 pub(crate) mod publish;

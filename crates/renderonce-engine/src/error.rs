@@ -63,6 +63,8 @@ pub enum Action {
     Keep,
     /// Give the submission with this key the id that the account shows.
     Adopt(String),
+    /// Have the submission with this key sent again, though the service may have forgotten the key.
+    Replay(String),
     /// Give up the submission with this key.
     Release(String),
     /// Rebuild the ledger from the receipts and the service.

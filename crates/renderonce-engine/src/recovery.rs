@@ -3,6 +3,7 @@
 pub(crate) mod decisions;
 pub(crate) mod jobs;
 pub(crate) mod receipts;
+pub(crate) mod released;
 
 use hashbrown::{HashMap, HashSet};
 use renderonce_keys::{Fingerprint, IdempotencyKey};
@@ -27,6 +28,27 @@ pub(crate) struct Adopted {
     pub(crate) takes: usize,
 }
 
+/// The numbers that each item's takes have, in the history and among those that are being added.
+#[derive(Default)]
+struct Numbers(HashMap<Fingerprint, Vec<u32>>);
+
+impl Numbers {
+    /// Gives `take` the next number if its own is taken.
+    fn make_free(&mut self, take: &mut NewTake, history: &History) {
+        let stored = || {
+            history
+                .takes_of(&take.fingerprint)
+                .map(|(_, it)| it.number)
+                .collect()
+        };
+        let used = self.0.entry(take.fingerprint).or_insert_with(stored);
+        if used.contains(&take.number) {
+            take.number = used.iter().max().map_or(1, |last| last.saturating_add(1));
+        }
+        used.push(take.number);
+    }
+}
+
 /// The changes that bring in what the history lacks of `found`, which comes from `origin`.
 ///
 /// Two people with a ledger each may have used one key, or given two takes of an item one number.
@@ -34,7 +56,7 @@ pub(crate) struct Adopted {
 pub(crate) fn adopt(history: &History, mut found: Vec<Found>, origin: &str) -> Adopted {
     let submissions = history.snapshot.submissions.iter();
     let mut ids: HashSet<String> = submissions.filter_map(|it| it.service_id.clone()).collect();
-    let (mut keys, mut numbers) = (HashSet::new(), HashMap::<Fingerprint, Vec<u32>>::new());
+    let (mut keys, mut numbers) = (HashSet::new(), Numbers::default());
     let mut adopted = Adopted::default();
     found.sort_by_key(|it| it.at_ms);
     for mut work in found
@@ -54,6 +76,7 @@ pub(crate) fn adopt(history: &History, mut found: Vec<Found>, origin: &str) -> A
             matches!(own.state, State::Claimed | State::Conflict)
                 && items.eq(work.takes.iter().map(|it| it.fingerprint))
         });
+        let is_unmatched = work.takes.is_empty();
         adopted.submissions += 1;
         adopted.takes += work.takes.len();
         if !(settles_doubt && is_first) {
@@ -64,17 +87,7 @@ pub(crate) fn adopt(history: &History, mut found: Vec<Found>, origin: &str) -> A
                     .unwrap_or(work.key);
             }
             for take in &mut work.takes {
-                let stored = || {
-                    history
-                        .takes_of(&take.fingerprint)
-                        .map(|(_, it)| it.number)
-                        .collect()
-                };
-                let used = numbers.entry(take.fingerprint).or_insert_with(stored);
-                if used.contains(&take.number) {
-                    take.number = used.iter().max().map_or(1, |last| last + 1);
-                }
-                used.push(take.number);
+                numbers.make_free(take, history);
             }
             let (items, takes, at_ms) = (work.items, work.takes, work.at_ms);
             let claim = Step::Claim(Claim {
@@ -91,7 +104,11 @@ pub(crate) fn adopt(history: &History, mut found: Vec<Found>, origin: &str) -> A
             reply: String::new(),
             origin: origin.to_owned(),
         };
-        adopted.changes.push(Change::Step(work.key, accept));
+        adopted.changes.push(Change::Step(work.key.clone(), accept));
+        // Nothing is known of its item. It is taken up again when a row gives its key.
+        if is_unmatched {
+            adopted.changes.push(Change::Step(work.key, Step::Release));
+        }
     }
     adopted
 }
@@ -114,7 +131,7 @@ pub(crate) fn release_replaced(history: &History, adopted: &[IdempotencyKey]) ->
         let mut pending = takes
             .filter(|take| take.state == TakeState::Pending)
             .peekable();
-        (submission.state == State::Lost || submission.error.is_some())
+        matches!(submission.state, State::Accepted | State::Lost)
             && pending.peek().is_some()
             && pending.all(has_better)
     };

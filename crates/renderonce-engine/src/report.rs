@@ -232,6 +232,10 @@ pub struct Doubt {
     pub needs_resolve: bool,
     /// How it came to this.
     pub reason: String,
+    /// The ways to settle it by hand, the cheapest first.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub actions: Vec<Action>,
 }
 
 /// A row that has no item.
@@ -530,6 +534,8 @@ pub struct Recovered {
     pub submissions: usize,
     /// The takes of those submissions.
     pub takes: usize,
+    /// How many receipts could not be used. A run refuses to go on while there are any.
+    pub unused_receipts: usize,
     /// Where the rows stand now.
     pub rows: RowCounts,
     /// What could not be recovered, and so may be paid for again.

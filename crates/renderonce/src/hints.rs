@@ -84,9 +84,14 @@ impl Hints {
                 command("keep --all")
             ),
             Action::Adopt(key) => format!(
-                "if your Sume account has the work, {} takes it up for free. If not, `--release` in the \
-                 place of `--id` makes its rows owed again, and `--replay` sends it again as stored",
+                "if your Sume account has the work, {} takes it up and pays nothing. If it has \
+                 not, `--release` in the place of `--id` makes its rows owed, to be paid for",
                 command(&format!("resolve --id QUEUE_OR_JOB {}", operands([key])))
+            ),
+            Action::Replay(key) => format!(
+                "if you cannot tell, {} has it sent again as stored. That pays twice if the \
+                 service has forgotten the key, or the API key is another",
+                command(&format!("resolve --replay {}", operands([key])))
             ),
             Action::Release(key) => format!(
                 "if it never ends, stop this run, and {} gives it up. Its rows are then paid for again",

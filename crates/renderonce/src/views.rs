@@ -7,7 +7,7 @@ mod status;
 
 use std::fmt::Display;
 
-use renderonce_engine::{Action, Budget, Doubt, FailedRow, RowCounts, WaitingRow};
+use renderonce_engine::{Budget, Doubt, FailedRow, RowCounts, WaitingRow};
 
 pub(crate) use self::history::history;
 pub(crate) use self::plan::{plan, plan_warnings, purchase};
@@ -111,7 +111,7 @@ fn doubts(page: &mut Page, doubts: &[Doubt], output: &Output) {
         );
     });
     if let Some(doubt) = doubts.iter().find(|doubt| doubt.needs_resolve) {
-        output.offer(page, "  hint: ", &[Action::Adopt(doubt.key.clone())]);
+        output.offer(page, "  hint: ", &doubt.actions);
     }
 }
 

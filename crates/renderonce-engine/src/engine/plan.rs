@@ -189,6 +189,7 @@ pub(crate) fn prepare(
     };
     let mut plan = plan::describe(campaign, standing, &purchase, &prices, background);
     plan.left_out = saved.map(|saved| saved.left_out(standing, &purchase));
+    super::recover::warn_of_other_name(&mut plan, campaign, standing);
     if budget.is_some() {
         plan.note_unproven_price();
     }

@@ -1,69 +1,103 @@
 //! Moving a campaign's history to a new name.
 
+use hashbrown::HashSet;
+
 use super::Engine;
 use crate::campaign::check_name;
 use crate::error::{Action, Error, ErrorKind, Result};
-use crate::ledger::Access;
-use crate::ledger::receipts::Receipts;
+use crate::ledger::receipts::{Receipt, Receipts};
+use crate::ledger::{Access, Ledger};
+use crate::model::Scope;
 use crate::recovery::decisions;
 use crate::standing::History;
 use crate::system::calendar_ms;
 
 impl Engine {
     /// Moves the history of the campaign `old`, on every target, to the name `new`, and gives how
-    /// many submissions that is. The receipts get a line under the new name for each.
+    /// many submissions that is. The receipts get a line under the new name for each, so what the
+    /// ledger has lost can be recovered under that name.
     pub fn rename(&self, old: &str, new: &str) -> Result<usize> {
         check_name(new).map_err(|(cause, cure)| {
             Error::new(ErrorKind::Input, "usage", cause).with_hint(cure)
         })?;
-        let has = |scopes: &[(crate::model::Scope, u64)], name: &str| {
-            scopes.iter().any(|it| it.0.campaign == name)
-        };
-        // A rename that was cut short has only its receipts left to write.
-        let scopes = self.ledger(Access::Read)?.scopes()?;
-        let is_resumed = has(&scopes, new)
-            && !Receipts::of(&self.campaign)
-                .named(old)
-                .read(false)?
-                .is_empty();
-        if old == new || !(has(&scopes, old) || is_resumed) {
-            let message =
-                format!("the ledger has no campaign `{old:.80}` to give the name `{new}`");
-            let error = Error::new(ErrorKind::Input, "unknown_campaign", message);
-            return Err(error
-                .with_hint("the old name comes first")
-                .offering([Action::NameLedger]));
-        }
+        let receipts = Receipts::of(&self.campaign).named(old).read(true)?;
+        check(&mut self.ledger(Access::Read)?, &receipts, old, new)?;
         let mut ledger = self.ledger(Access::Write)?;
         for name in [old, new] {
             if !ledger.try_lock(name)? {
-                let error = Error::new(
-                    ErrorKind::Storage,
-                    "campaign_running",
-                    format!("the campaign `{name}` is running"),
-                );
-                return Err(error.with_hint("let the run end or stop it; nothing was renamed"));
+                let message = format!("the campaign `{name}` is running");
+                return Err(Error::new(ErrorKind::Storage, "campaign_running", message)
+                    .with_hint("let the run end or stop it; nothing was renamed"));
             }
-        }
-        // What the ledger has lost would be forgotten for good under the new name.
-        if has(&scopes, old) {
-            Receipts::of(&self.campaign).named(old).check(&mut ledger)?;
         }
         ledger.rename(old, new)?;
 
+        let file = Receipts::of(&self.campaign).named(new);
         let (origin, mut submissions) = (ledger.origin()?, 0);
-        for (scope, _) in ledger
-            .scopes()?
-            .into_iter()
-            .filter(|it| it.0.campaign == new)
-        {
+        decisions::rename(&self.campaign, old, new)?;
+        for scope in scopes_of(&mut ledger, new)? {
             let history = History::read(&mut ledger, &scope)?;
             submissions += history.snapshot.submissions.len();
             if let Some(origin) = &origin {
-                Receipts::of(&self.campaign).complete(&scope, origin, &history.snapshot)?;
+                file.complete(&scope, origin, &history.snapshot)?;
             }
             decisions::complete(&self.campaign, &history, calendar_ms())?;
         }
-        Ok(submissions)
+        file.take_over(receipts)?;
+        Ok(submissions + file.missing(&mut ledger)?.len())
     }
+}
+
+fn scopes_of(ledger: &mut Ledger, name: &str) -> Result<Vec<Scope>> {
+    let scopes = ledger.scopes()?.into_iter().map(|(scope, _)| scope);
+    Ok(scopes.filter(|scope| scope.campaign == name).collect())
+}
+
+/// The ids of the queues and jobs that the ledger has under a name.
+fn ids_of(ledger: &mut Ledger, name: &str) -> Result<HashSet<String>> {
+    let mut ids = HashSet::new();
+    for scope in scopes_of(ledger, name)? {
+        ids.extend(
+            ledger
+                .submissions(&scope)?
+                .into_iter()
+                .filter_map(|it| it.service_id),
+        );
+    }
+    Ok(ids)
+}
+
+/// Refuses a renaming that has nothing to move, or that would lose something. `receipts` are those
+/// of the old name.
+fn check(ledger: &mut Ledger, receipts: &[Receipt], old: &str, new: &str) -> Result<()> {
+    let (old_ids, new_ids) = (ids_of(ledger, old)?, ids_of(ledger, new)?);
+    // A renaming that was cut short has only its receipts left to write.
+    let is_resumed = receipts
+        .iter()
+        .any(|it| new_ids.contains(&it.submission_id));
+    let has_only_receipts = !receipts.is_empty() && (new_ids.is_empty() || is_resumed);
+    if old == new || (scopes_of(ledger, old)?.is_empty() && !has_only_receipts) {
+        let message = format!("the ledger has no campaign `{old:.80}` to give the name `{new}`");
+        return Err(Error::new(ErrorKind::Input, "unknown_campaign", message)
+            .with_hint("the old name comes first")
+            .offering([Action::NameLedger]));
+    }
+    // A receipt that names no items is matched by its key, which holds the old name.
+    let is_lost =
+        |it: &Receipt| !old_ids.contains(&it.submission_id) && !new_ids.contains(&it.submission_id);
+    if receipts
+        .iter()
+        .any(|it| is_lost(it) && it.takes().is_none())
+    {
+        let message = format!(
+            "the ledger lacks submissions of `{old}` that can be recovered only under that name"
+        );
+        let cure = format!(
+            "set name = \"{old}\" in the campaign file, recover the ledger, and then rename it"
+        );
+        return Err(Error::new(ErrorKind::Storage, "ledger_lost", message)
+            .with_hint(cure)
+            .offering([Action::Recover]));
+    }
+    Ok(())
 }

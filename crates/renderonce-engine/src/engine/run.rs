@@ -2,23 +2,20 @@
 
 use std::path::Path;
 
-use hashbrown::HashSet;
 use renderonce_catalog::Catalog;
-use renderonce_keys::Fingerprint;
 use renderonce_sume::Usd;
 
+use super::look::look_before_paying;
 use super::plan::{PreparedPlan, Wish, prepare};
 use super::{Engine, Session, caps};
-use crate::campaign::Target;
 use crate::error::{Action, Error, ErrorKind, Result};
 use crate::ledger::receipts::Receipts;
 use crate::model::Change;
-use crate::plan::keys::Keys;
 use crate::plan::saved::SavedPlan;
-use crate::recovery::{self, decisions, jobs};
+use crate::recovery::decisions;
 use crate::report::{Plan, Status, Summary};
 use crate::results::{Results, export};
-use crate::run::{self, Event, Observer, Order, RunOptions, RunOutcome, Runner, Scrutiny};
+use crate::run::{self, Event, Observer, Order, RunOptions, RunOutcome, Runner};
 use crate::service::{Service, target};
 use crate::standing::doubt::{self, Replay};
 use crate::standing::{History, Standing, aliases};
@@ -180,99 +177,6 @@ pub(crate) fn carry_out(
     let mut outcome = runner.run();
     outcome.charged += look.charged;
     Ok((outcome, plan))
-}
-
-/// The history after every free step that could spare a payment.
-struct Look {
-    history: History,
-    /// Items whose last render had no file, and could not be read again.
-    held_back: HashSet<Fingerprint>,
-    charged: Usd,
-    notes: Vec<String>,
-    warnings: Vec<String>,
-}
-
-fn look_before_paying(session: &mut Session<'_>, catalog: &Catalog) -> Result<Look> {
-    let (campaign, origin) = (session.campaign, &session.sender.origin);
-    let (mut history, mut notes, mut warnings) = (session.history()?, Vec::new(), Vec::new());
-    let mut found = Vec::new();
-    // The receipt is written first, so a crash can leave it with the id that the ledger lacks.
-    if history
-        .snapshot
-        .submissions
-        .iter()
-        .any(|it| it.first_send.is_some())
-    {
-        let is_of_doubt = |key: &str, at_ms| {
-            history
-                .find(key)
-                .is_some_and(|(_, it)| it.first_send.is_some() && it.claimed_ms == at_ms)
-        };
-        let receipts = Receipts::of(campaign).read(true)?;
-        let own = receipts
-            .iter()
-            .filter(|it| it.target == history.scope.target && is_of_doubt(&it.key, it.at_ms));
-        found.extend(own.filter_map(recovery::receipts::found));
-    }
-    if let Target::Job { .. } = campaign.target {
-        found.extend(jobs::of_doubts(&history, &mut session.asker));
-        if history.snapshot.takes.is_empty() {
-            let (listed, fault) = jobs::list(&mut session.asker, |_, count| count >= jobs::NEWEST);
-            found.extend(jobs::of_catalog(
-                Keys {
-                    campaign,
-                    catalog,
-                    history: &history,
-                },
-                &listed,
-            ));
-            warnings.extend(fault.map(|fault| {
-                format!("the account's jobs cannot be listed ({fault}), so any that a lost ledger had paid for are not found")
-            }));
-        }
-    }
-    session.asker.check_bounds()?;
-    let adopted = recovery::adopt(&history, found, origin);
-    if adopted.submissions > 0 {
-        session.ledger.apply(&history.scope, &adopted.changes)?;
-        let with_takes = session.history()?;
-        session
-            .ledger
-            .apply(&history.scope, &decisions::restore(campaign, &with_takes)?)?;
-        history = session.history()?;
-        notes.push(format!(
-            "{} renders were found at the service, and are not paid for again",
-            adopted.takes
-        ));
-    }
-
-    let runner = Runner::to_look(
-        campaign,
-        &history,
-        Scrutiny::MarkedEmpties,
-        session.ledger,
-        &mut session.asker,
-    )?;
-    let (mut held_back, mut charged) = (HashSet::new(), Usd::ZERO);
-    if runner.has_work() {
-        let outcome = runner.run();
-        outcome.error.map_or(Ok(()), Err)?;
-        (history, charged) = (session.history()?, outcome.charged);
-        held_back.extend(outcome.unread);
-    }
-    if !held_back.is_empty() {
-        warnings.push(format!(
-            "{} items are left out: their last renders were charged and had no file, and cannot be read again now",
-            held_back.len()
-        ));
-    }
-    Ok(Look {
-        history,
-        held_back,
-        charged,
-        notes,
-        warnings,
-    })
 }
 
 fn failures(status: &Status) -> Option<Error> {

@@ -4,11 +4,14 @@
 //! The file is only ever appended to, and the order of its lines means nothing, so it stays right
 //! when git joins two people's lines.
 
+pub(crate) mod lines;
+
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use hashbrown::{HashMap, HashSet};
+use renderonce_keys::Fingerprint;
 use serde::{Deserialize, Serialize};
 
 use super::Ledger;
@@ -16,7 +19,7 @@ use super::rows::Hex;
 use crate::campaign::Campaign;
 use crate::error::{Action, Error, ErrorKind, Result};
 use crate::model::{NewTake, Scope, Snapshot, Submission};
-use crate::system::{folder_of, write_whole};
+use crate::system::write_whole;
 
 const VERSION: u32 = 2;
 
@@ -47,6 +50,10 @@ impl Receipt {
         submission: &Submission,
         takes: &[NewTake],
     ) -> Option<Self> {
+        // A job that was given up has lost its take, and an earlier line says more of it.
+        if takes.is_empty() && submission.items == 1 {
+            return None;
+        }
         let mut by_position = vec![None; submission.items as usize];
         for take in takes {
             let place = by_position.get_mut(take.position as usize)?;
@@ -141,6 +148,42 @@ impl Receipts {
             .collect())
     }
 
+    /// Another name under which some item that `is_wanted` was sent to `target`.
+    pub(crate) fn other_name(
+        &self,
+        target: &str,
+        is_wanted: impl Fn(&Fingerprint) -> bool,
+    ) -> Result<Option<String>> {
+        let mut name = None;
+        for path in self.paths.iter().rev() {
+            for_each_line(path, true, |_, receipt| {
+                let fits = |it: &Receipt| {
+                    let mut items = it.takes.iter().flatten().map(|take| take.0.into());
+                    it.campaign != self.campaign
+                        && it.target == target
+                        && items.any(|item| is_wanted(&item))
+                };
+                name = receipt.filter(fits).map(|it| it.campaign).or(name.take());
+                Ok(())
+            })?;
+        }
+        Ok(name)
+    }
+
+    /// Adds a line under this name for each of another name's `receipts` that has none.
+    pub(crate) fn take_over(&self, receipts: Vec<Receipt>) -> Result<()> {
+        let own = self.read(false)?;
+        let own: HashSet<&str> = own.iter().map(|it| it.submission_id.as_str()).collect();
+        let new = receipts
+            .into_iter()
+            .filter(|it| !own.contains(&*it.submission_id));
+        let renamed = |receipt| Receipt {
+            campaign: self.campaign.clone(),
+            ..receipt
+        };
+        lines::append_all(&self.paths[0], new.map(renamed))
+    }
+
     /// Those of work that the ledger has not heard of.
     pub(crate) fn missing(&self, ledger: &mut Ledger) -> Result<Vec<Receipt>> {
         let mut by_scope: BTreeMap<Scope, Vec<Receipt>> = BTreeMap::new();
@@ -179,11 +222,15 @@ impl Receipts {
         for (scope, _) in ledger.scopes()? {
             let has_it = |it: &Submission| it.service_id.as_ref() == Some(&first.submission_id);
             if scope.target == first.target && ledger.submissions(&scope)?.iter().any(has_it) {
-                let (old, new) = (&self.campaign, scope.campaign);
-                return Err(lost(format!(
-                    "the ledger has the history of `{old}` under the name `{new}`"
-                ))
-                .with_hint(format!("set name = \"{new}\" in the campaign file")));
+                // Either this campaign file or this ledger has missed a renaming.
+                let (own, other) = (self.campaign.clone(), scope.campaign);
+                let message =
+                    format!("the ledger has the history of `{own}` under the name `{other}`");
+                let cure =
+                    format!("if that is its new name, set name = \"{other}\" in the campaign file");
+                return Err(lost(message)
+                    .with_hint(cure)
+                    .offering([Action::Rename(other, own)]));
             }
         }
         let message = format!(
@@ -206,7 +253,7 @@ impl Receipts {
             .iter()
             .filter(|path| !ids.is_empty() && path.exists())
         {
-            let mut old = append_to(&path.with_extension("old.jsonl")).map_err(Error::file)?;
+            let mut old = lines::open_to_append(&path.with_extension("old.jsonl"))?;
             write_whole(path, |rest| {
                 for_each_line(path, false, |line, receipt| {
                     let is_missing = receipt.is_some_and(|receipt| {
@@ -235,7 +282,7 @@ impl Receipts {
             Ok(())
         })?;
         let mut log = ReceiptLog {
-            file: append_to(&self.paths[0]).map_err(Error::file)?,
+            file: lines::open_to_append(&self.paths[0])?,
             scope: scope.clone(),
             origin: origin.to_owned(),
         };
@@ -264,70 +311,21 @@ impl ReceiptLog {
         let Some(receipt) = Receipt::new(&self.scope, &self.origin, submission, takes) else {
             return Ok(());
         };
-        // One write, so that a line is not mixed with that of another campaign's run.
-        let line = serde_json::to_string(&receipt).map_err(Error::file)? + "\n";
-        self.file.write_all(line.as_bytes()).map_err(Error::file)
+        lines::append(&mut self.file, &receipt)
     }
 }
 
-/// Visits each line without its end. A line that a crash cut, and a mark that git left between two
-/// people's lines, come with no receipt.
 fn for_each_line(
     path: &Path,
     with_takes: bool,
-    mut visit: impl FnMut(&[u8], Option<Receipt>) -> Result<()>,
+    visit: impl FnMut(&[u8], Option<Receipt>) -> Result<()>,
 ) -> Result<()> {
-    let file = match fs_err::File::open(path) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
-        opened => opened.map_err(Error::file)?,
-    };
-    for (index, line) in BufReader::with_capacity(1 << 16, file)
-        .split(b'\n')
-        .enumerate()
-    {
-        let line = line.map_err(Error::file)?;
-        let line = line
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(&line)
-            .trim_ascii();
-        let receipt = parse(line, with_takes);
-        let is_harmless = line.first().is_none_or(|first| b"{<=>|\0".contains(first));
-        if receipt.is_none() && !is_harmless {
-            let message = format!(
-                "{}, line {}: this is not a receipt",
-                path.display(),
-                index + 1
-            );
-            return Err(Error::new(ErrorKind::Storage, "receipts", message)
-                .with_hint("restore the file as renderonce wrote it, in UTF-8"));
+    let parse = |line: &[u8]| {
+        let takes_start = memchr::memmem::find(line, b",\"takes\":[");
+        match takes_start.filter(|_| !with_takes && line.ends_with(b"]]}")) {
+            Some(end) => serde_json::from_slice(&[&line[..end], b"}"].concat()),
+            None => serde_json::from_slice(line),
         }
-        visit(line, receipt)?;
-    }
-    Ok(())
-}
-
-fn parse(line: &[u8], with_takes: bool) -> Option<Receipt> {
-    let takes_start = memchr::memmem::find(line, b",\"takes\":[");
-    match takes_start.filter(|_| !with_takes && line.ends_with(b"]]}")) {
-        Some(end) => serde_json::from_slice(&[&line[..end], b"}"].concat()).ok(),
-        None => serde_json::from_slice(line).ok(),
-    }
-}
-
-/// Opens a file of lines at its end, after ending a last line that a crash cut.
-pub(crate) fn append_to(path: &Path) -> io::Result<fs_err::File> {
-    fs_err::create_dir_all(folder_of(path))?;
-    let mut file = fs_err::OpenOptions::new()
-        .create(true)
-        .read(true)
-        .append(true)
-        .open(path)?;
-    let mut last = *b"\n";
-    if file.seek(SeekFrom::End(-1)).is_ok() {
-        file.read_exact(&mut last)?;
-    }
-    if last != *b"\n" {
-        file.write_all(b"\n")?;
-    }
-    Ok(file)
+    };
+    lines::for_each(path, parse, visit)
 }

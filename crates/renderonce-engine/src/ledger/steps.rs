@@ -10,7 +10,7 @@ use super::rows::{Mark, ReplyKind, TakeRow};
 use super::writer::{self, Replies, Writer};
 use super::{fault, reader};
 use crate::error::Result;
-use crate::model::{Change, Claim, Ending, Scope, Step, Submission, TakeState, stale};
+use crate::model::{Change, Claim, Ending, NewTake, Scope, Step, Submission, TakeState, stale};
 
 /// The members of those `$changes` that match.
 macro_rules! members {
@@ -137,6 +137,7 @@ fn take_steps(writer: &mut Writer, key: &IdempotencyKey, steps: &[&Step]) -> Res
                 writer.delete_pending_takes(number)?;
             }
             Step::Release => writer.delete_pending_takes(number)?,
+            Step::Reopen(takes) => add_takes(writer, number, &submission, takes)?,
             Step::Relist { position, files } => {
                 check_ended(writer.relist(number, *position, files)?, *position)?;
             }
@@ -158,12 +159,22 @@ fn take_steps(writer: &mut Writer, key: &IdempotencyKey, steps: &[&Step]) -> Res
 fn claim(writer: &mut Writer, key: &IdempotencyKey, claim: &Claim) -> Result<(i64, Submission)> {
     let Claim { payload, takes, .. } = claim;
     let submission = Submission::claimed(key.clone(), claim);
-    takes
-        .iter()
-        .try_for_each(|take| submission.check_position(take.position))?;
     let Some(number) = writer.add_submission(&submission, payload)? else {
         return Err(stale(format!("the key `{key}` is already claimed")));
     };
+    add_takes(writer, number, &submission, takes)?;
+    Ok((number, submission))
+}
+
+fn add_takes(
+    writer: &mut Writer,
+    number: i64,
+    submission: &Submission,
+    takes: &[NewTake],
+) -> Result<()> {
+    takes
+        .iter()
+        .try_for_each(|take| submission.check_position(take.position))?;
     let takes = takes.iter().map(|take| TakeRow {
         position: take.position,
         fingerprint: take.fingerprint,
@@ -173,9 +184,10 @@ fn claim(writer: &mut Writer, key: &IdempotencyKey, claim: &Claim) -> Result<(i6
         row_id: &take.row_id,
     });
     if !writer.add_takes(number, &takes.collect::<Vec<_>>())? {
+        let key = &submission.key;
         return Err(stale(format!("an item of `{key}` is already claimed")));
     }
-    Ok((number, submission))
+    Ok(())
 }
 
 fn refusal((position, cause): &(u32, String)) -> Ending {

@@ -158,6 +158,8 @@ pub(crate) enum Step {
     Replay,
     /// Claimed, accepted, in conflict or lost: released. Its pending takes are deleted.
     Release,
+    /// Released, with an id: accepted, with these takes in the place of those that were deleted.
+    Reopen(Vec<NewTake>),
 }
 
 impl Submission {
@@ -256,6 +258,9 @@ impl Submission {
                 self.status_route = None;
             }
             (Claimed | Accepted | Conflict | Lost, Step::Release) => self.end_doubt(Released),
+            (Released, Step::Reopen(_)) if self.service_id.is_some() => {
+                (self.state, self.error) = (Accepted, None);
+            }
             _ => return Err(stale(format!("`{}` {}", self.key, self.state_in_words()))),
         }
         Ok(())

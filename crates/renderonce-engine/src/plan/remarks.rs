@@ -123,10 +123,14 @@ fn most_changed(plan: &Plan) -> Option<String> {
     for change in plan.changes.iter().flat_map(|row| &row.members) {
         *members.entry(&change.member).or_insert(0) += 1;
     }
-    let (member, _) = members.into_iter().max_by_key(|(_, count)| *count)?;
+    // A recovered ledger has no bodies to compare.
+    let chief = members.into_iter().max_by_key(|(_, count)| *count);
+    let chief = chief.map_or(String::new(), |(member, _)| {
+        format!(", chiefly in `{member}`")
+    });
     (changed > done.max(1)).then(|| {
         format!(
-            "most of this campaign would be rendered again: {changed} of {} rows changed, chiefly in `{member}`",
+            "most of this campaign would be rendered again: {changed} of {} rows changed{chief}",
             changed + done
         )
     })

@@ -13,7 +13,7 @@ use crate::service::Asker;
 use crate::standing::History;
 
 /// How far back a run looks, where no time bounds it. A recovery reads them all.
-pub(crate) const NEWEST: usize = 10_000;
+const NEWEST: usize = 10_000;
 /// How far the service's clock may be behind the one that dated a send.
 const SKEW_MS: u64 = 3_600_000;
 /// A refusal uses up a key and leaves no job, so later keys are tried past so many gaps.
@@ -87,6 +87,35 @@ pub(crate) fn of_doubts(history: &History, asker: &mut Asker<'_>) -> Vec<Found> 
         })
     };
     listed.into_iter().filter_map(found).collect()
+}
+
+/// The jobs that may be this campaign's and that its history lacks: a colleague's, a lost ledger's,
+/// or those that were given up. With them comes why the list ended early, if it did.
+pub(crate) fn unrecorded(history: &History, asker: &mut Asker<'_>) -> Listing {
+    let submissions = &history.snapshot.submissions;
+    let known: HashSet<&str> = (submissions.iter())
+        .filter_map(|it| it.service_id.as_deref())
+        .collect();
+    // The run that sent the newest known job had looked at the older ones. But a recovery finds
+    // only the rows that the catalog had at the time, and a doubt's job may be of any age.
+    let has_gaps = submissions.iter().any(|it| {
+        let is_recovered = it.quote.is_none() && it.claimed_ms.is_some();
+        is_recovered || (it.state == State::Released && it.service_id.is_none())
+    });
+    let (mut listed, fault) = list(asker, |page, count| {
+        count >= NEWEST || (!has_gaps && page.iter().any(|job| known.contains(job.id.as_str())))
+    });
+    listed.retain(|job| !known.contains(job.id.as_str()));
+    listed.extend(released(history));
+    (listed, fault)
+}
+
+/// The jobs that were given up, as the list would tell of them.
+pub(crate) fn released(history: &History) -> impl Iterator<Item = Listed> {
+    let submissions = history.snapshot.submissions.iter();
+    submissions
+        .filter(|it| it.state == State::Released)
+        .filter_map(|it| Some(Listed::new(it.service_id.as_deref()?, it.key.as_str())))
 }
 
 /// Those of `listed` that were sent for an item of the catalog, under its first key or a later one.

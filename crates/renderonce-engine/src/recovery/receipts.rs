@@ -2,16 +2,17 @@
 
 use hashbrown::{HashMap, HashSet};
 use renderonce_keys::IdempotencyKey;
+use renderonce_sume::Wire;
 
 use super::Found;
 use crate::campaign::Campaign;
 use crate::error::Result;
 use crate::ledger::receipts::Receipt;
-use crate::model::NewTake;
+use crate::model::{NewTake, State};
 use crate::plan::chunks::{self, Chunk, Entry, Pick};
 use crate::plan::keys::Keys;
 use crate::service::Asker;
-use crate::standing::Standing;
+use crate::standing::{History, Standing};
 
 /// `None` for a receipt of version 1, which names no items.
 pub(crate) fn found(receipt: &Receipt) -> Option<Found> {
@@ -28,6 +29,37 @@ pub(crate) fn with_takes(receipt: &Receipt, items: u32, takes: Vec<NewTake>) -> 
         items,
         takes,
     })
+}
+
+/// The submissions whose ids the receipts have and the ledger lacks. A receipt is written first, so
+/// a crash can leave that, and so can a backup that was made at the wrong moment.
+pub(crate) fn of_doubts(
+    history: &History,
+    receipts: &[Receipt],
+    wire: &Wire,
+    asker: &mut Asker<'_>,
+) -> Vec<Found> {
+    let of_doubt = |receipt: &Receipt| {
+        let (index, own) = history.find(&receipt.key)?;
+        let is_same = receipt
+            .at_ms
+            .is_none_or(|_| receipt.at_ms == own.claimed_ms);
+        let work = match own.state {
+            _ if own.service_id.is_some() || !is_same => None,
+            State::Claimed => with_takes(receipt, own.items, history.snapshot.claimed_takes(index)),
+            State::Released => found(receipt),
+            _ => None,
+        }?;
+        // If the user has settled it by hand, that may be because the service has lost this very id.
+        let mut is_there = || {
+            let request = wire.identify(&receipt.submission_id);
+            asker
+                .ask(&request, 3, |data| wire.read_identity(data))
+                .is_ok()
+        };
+        (own.first_send.is_some() || is_there()).then_some(work)
+    };
+    receipts.iter().filter_map(of_doubt).collect()
 }
 
 /// The chunks of a Format's receipts of version 1, as far as today's catalog gives their keys again.

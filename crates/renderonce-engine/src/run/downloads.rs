@@ -21,6 +21,8 @@ use crate::service::{Call, Done, Ticket};
 const TRIES: u32 = 4;
 /// Nothing more is sent while so many of this run's renders wait for their files.
 const WAITING_MAX: usize = 2000;
+/// With no download that worked, more takes than this with a 403 point at the network.
+const FORBIDDEN_FEW: usize = 2;
 /// How many rows an offer to render again names.
 const IDS_OFFERED_MAX: usize = 20;
 
@@ -288,14 +290,17 @@ impl<'a> Downloads<'a> {
     pub(super) fn finish(mut self, has_sent_all: bool, desk: &mut Desk<'_>) {
         // If the failures held work back, they must count again in the next run.
         let is_general = desk.collection.has_failed() && !has_sent_all;
+        // A host answers 403 for a file that has gone, but so does a proxy for every file.
+        let is_forbidden =
+            |it: &&Download| it.given_up.iter().any(|it| it.1 == MediaFault::Status(403));
+        let is_few = self.failed.iter().filter(is_forbidden).count() <= FORBIDDEN_FEW;
         let (mut gone, mut failures) = (Vec::new(), Vec::new());
         for mut download in std::mem::take(&mut self.failed) {
             for (at, fault) in std::mem::take(&mut download.given_up) {
                 let file = &download.ending.files[at];
-                // A host also answers 403 for a URL that has expired, but so does a proxy for all.
                 let is_gone = matches!(fault, MediaFault::Status(404 | 410))
                     || (fault == MediaFault::Status(403)
-                        && (self.has_fetched || file.state == FileState::Fetched));
+                        && (self.has_fetched || (is_few && file.state == FileState::Fetched)));
                 let path = self.path(download.row, download.take, &download.ending, at);
                 if file.state == FileState::Gone {
                     continue;

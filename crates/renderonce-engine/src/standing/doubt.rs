@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::History;
 use crate::error::{Action, Error, ErrorKind};
-use crate::model::{State, Submission, SubmissionIndex};
+use crate::model::{FirstSend, State, Submission, SubmissionIndex};
 use crate::report::Doubt;
 use crate::service::Sender;
 
@@ -28,9 +28,9 @@ impl Replay<'_> {
             (State::Lost, _) => {
                 "the service accepted it, and no longer knows its id or will not say how it ended"
             }
-            (_, Some(first)) if self.sender.is_some_and(|sender| sender.tag != first.sender) => {
-                "it was sent with another API key or to another address, so a replay would be paid \
-                 for again, unless it goes with that key"
+            (_, Some(first)) if self.is_of_other_sender(first) => {
+                "it was sent with another API key or to another address. A run with that key settles \
+                 it, and a replay with this one would be paid for again"
             }
             (_, Some(first)) if first.at_ms > self.calendar_ms + SKEW_MS => {
                 "it is dated in the future, so its age is unknown and the service may have \
@@ -44,6 +44,10 @@ impl Replay<'_> {
             }
             _ => return None,
         })
+    }
+
+    fn is_of_other_sender(&self, first: &FirstSend) -> bool {
+        self.sender.is_some_and(|sender| sender.tag != first.sender)
     }
 
     pub(crate) fn doubts(&self, history: &History) -> Vec<Doubt> {
@@ -64,8 +68,17 @@ impl Replay<'_> {
                      service has forgotten its key, or the API key is another"
                 }
             });
+            let key = submission.key.to_string();
+            let mut actions = vec![Action::Adopt(key.clone())];
+            // Only where its age is the obstacle can a replay cost less than giving it up.
+            let first =
+                (submission.first_send.as_ref()).filter(|_| submission.state == State::Claimed);
+            if obstacle.is_some() && first.is_some_and(|it| !self.is_of_other_sender(it)) {
+                actions.push(Action::Replay(key.clone()));
+            }
             Doubt {
-                key: submission.key.to_string(),
+                key,
+                actions,
                 items: submission.items as usize,
                 ids: takes
                     .map(|take| history.snapshot.row_id(take).to_owned())
@@ -110,5 +123,5 @@ pub(crate) fn error(doubts: &[Doubt]) -> Option<Error> {
         true => error.with_hint("look for the work in your Sume account"),
         false => error.resumable("it goes again under the same key, and is paid for once"),
     };
-    Some(error.offering([Action::Adopt(doubt.key.clone())]))
+    Some(error.offering(doubt.actions.clone()))
 }

@@ -12,6 +12,9 @@ use crate::report::{
 use crate::service::target::json;
 
 const FAILURES_MAX: usize = 20;
+/// Files that have not come so long after the claim are hardly worth waiting for. They are still
+/// asked for before another take is paid for.
+const FILES_AGE_MAX_MS: u64 = 24 * 3_600_000;
 
 pub(crate) fn read(
     standing: &Standing<'_>,
@@ -54,7 +57,11 @@ pub(crate) fn read(
         spent_usd: spent.captured,
         costs_unknown: spent.unknown,
         budget,
-        files_may_come: failed().any(|(_, take)| take.state == TakeState::Empty),
+        files_may_come: failed().any(|(_, take)| {
+            let claimed_ms = history.snapshot.submission(take).claimed_ms.unwrap_or(0);
+            take.state == TakeState::Empty
+                && replay.calendar_ms.saturating_sub(claimed_ms) < FILES_AGE_MAX_MS
+        }),
     })
 }
 

@@ -131,10 +131,16 @@ fn recover(context: &Context) -> Result {
         page.line(format_args!("Recovered {submissions} and {takes}."));
         views::rows(page, &recovered.rows);
     })?;
-    context.output.suggest(&[(
-        "To fetch the files, and buy nothing new",
-        "run --limit 0".into(),
-    )]);
+    context.output.suggest(&[match recovered.unused_receipts {
+        0 => (
+            "To fetch the files, and buy nothing new",
+            "run --limit 0".into(),
+        ),
+        _ => (
+            "To see which rows would be paid for without those receipts",
+            "plan".into(),
+        ),
+    }]);
     Ok(())
 }
 

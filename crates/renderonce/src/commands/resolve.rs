@@ -50,7 +50,8 @@ impl Args {
                 Resolution::Replay,
                 Need::Nothing,
                 "replay",
-                "will be sent again, as stored",
+                "will be sent again, as stored. If the service has it, and has forgotten its key or \
+                 the API key is another, it is paid for twice",
             ),
             None => (
                 Resolution::Release,
