@@ -6,16 +6,20 @@ mod credentials;
 #[cfg(unix)]
 mod disks;
 mod doctor;
+mod doubts;
 mod edits;
 mod exports;
 mod faults;
 mod feeds;
 #[cfg(unix)]
 mod guard;
+mod laptop;
 mod manual;
 mod models;
 mod publish;
 mod real_files;
+mod recovery;
+mod results;
 mod review;
 mod s3;
 mod sheets;
@@ -23,6 +27,7 @@ mod shop;
 mod shop_files;
 mod surprises;
 mod upgrades;
+mod uploads;
 mod usage;
 mod verdicts;
 mod waits;
