@@ -124,7 +124,9 @@ impl Look {
                 catalog,
                 history,
             };
-            found.extend(jobs::of_catalog(keys, &listed));
+            found.extend(jobs::of_catalog(keys, &listed, |item| {
+                is_owed(history, item)
+            }));
             let fault = fault.filter(|_| history.snapshot.takes.is_empty());
             self.warnings.extend(fault.map(|fault| {
                 format!("the account's jobs cannot be listed ({fault}), so any that a lost ledger had paid for are not found")

@@ -212,6 +212,7 @@ impl Recovery<'_> {
                         history: &history,
                     },
                     &listed,
+                    |_| true,
                 ));
                 found.extend(jobs::of_doubts(&history, asker));
                 let old = old.iter().filter(|_| !catalog.is_empty());

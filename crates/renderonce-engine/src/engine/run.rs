@@ -48,6 +48,10 @@ impl Engine {
 
         let history = History::read(&mut ledger, &self.campaign.scope())
             .map_err(|unread| outcome.error.clone().unwrap_or(unread))?;
+        // Git replaces a file that it checks out, and what a run then adds to the old one is lost.
+        let receipts = (outcome.progress.submitted > 0).then(|| {
+            Receipts::of(&self.campaign).complete(&history.scope, &sender.origin, &history.snapshot)
+        });
         let standing = Standing::new(&catalog, &history);
         let status = self.status_of(&standing, &mut ledger)?;
         let results = self.campaign.results_path();
@@ -63,6 +67,7 @@ impl Engine {
             gallery: written.is_ok().then_some(page),
             error: (outcome.error)
                 .or_else(|| doubt::error(&status.doubts))
+                .or(receipts.and_then(Result::err))
                 .or(written.err())
                 .or_else(|| failures(&status)),
             status,

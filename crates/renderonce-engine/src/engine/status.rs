@@ -3,6 +3,7 @@
 use super::{Engine, Opened, caps};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::Ledger;
+use crate::ledger::receipts::Receipts;
 use crate::report::{RowHistory, Status};
 use crate::standing::{Standing, status};
 
@@ -15,7 +16,12 @@ impl Engine {
             history,
             mut ledger,
         } = self.open()?;
-        self.status_of(&Standing::new(&catalog, &history), &mut ledger)
+        let mut status = self.status_of(&Standing::new(&catalog, &history), &mut ledger)?;
+        // Otherwise a fresh clone would look as if nothing had been paid for.
+        if status.rows.new + status.rows.changed > 0 {
+            status.ledger_fault = Receipts::of(&self.campaign).check(&mut ledger).err();
+        }
+        Ok(status)
     }
 
     /// The item and the history of the row with this id.

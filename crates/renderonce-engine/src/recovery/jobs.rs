@@ -3,6 +3,7 @@
 
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
+use renderonce_keys::Fingerprint;
 use renderonce_sume::ReadFault;
 use renderonce_sume::jobs::{self, Listed};
 
@@ -118,8 +119,13 @@ pub(crate) fn released(history: &History) -> impl Iterator<Item = Listed> {
         .filter_map(|it| Some(Listed::new(it.service_id.as_deref()?, it.key.as_str())))
 }
 
-/// Those of `listed` that were sent for an item of the catalog, under its first key or a later one.
-pub(crate) fn of_catalog(keys: Keys<'_>, listed: &[Listed]) -> Vec<Found> {
+/// Those of `listed` that were sent for an item of the catalog that `is_wanted`, under its first key
+/// or a later one.
+pub(crate) fn of_catalog(
+    keys: Keys<'_>,
+    listed: &[Listed],
+    is_wanted: impl Fn(&Fingerprint) -> bool + Sync,
+) -> Vec<Found> {
     let mut by_key: HashMap<&str, Vec<&Listed>> = HashMap::new();
     // Oldest first, as takes are numbered.
     for job in listed.iter().rev() {
@@ -139,6 +145,9 @@ pub(crate) fn of_catalog(keys: Keys<'_>, listed: &[Listed]) -> Vec<Found> {
             let Some(key) = key.filter(|_| nth <= last_hit + KEY_GAPS_MAX) else {
                 break;
             };
+            if keys.history.find(key.as_str()).is_some() {
+                last_hit = nth;
+            }
             for job in by_key.get(key.as_str()).into_iter().flatten() {
                 let (fingerprint, row_id) = (*row.fingerprint(), row.id().to_owned());
                 let number = found.len() as u32 + 1;
@@ -163,6 +172,7 @@ pub(crate) fn of_catalog(keys: Keys<'_>, listed: &[Listed]) -> Vec<Found> {
     keys.catalog
         .by_id()
         .par_iter()
+        .filter(|&&row| is_wanted(keys.catalog.row(row as usize).fingerprint()))
         .flat_map_iter(of_row)
         .collect()
 }

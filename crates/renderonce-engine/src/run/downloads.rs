@@ -1,7 +1,7 @@
 //! Fetching the files of renders, beside the rendering. Each file stands by itself, and before one
 //! is given up its render is read again, as the service may give a better URL, size or checksum.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use renderonce_catalog::Catalog;
@@ -84,7 +84,9 @@ impl<'a> Downloads<'a> {
                 let submission = results.standing.history.snapshot.submission(take);
                 // A row that is marked for another take has been given up by the user.
                 let is_telling = recent.is_telling(take.submission, submission) && !take.is_marked;
+                let first_id = results.standing.history.snapshot.row_id(take);
                 let take = (take.fingerprint, take.number);
+                downloads.copy_from(first_id, row, take, ending);
                 downloads.add_for_row(row, &submission.key, take, ending, is_telling, desk);
             }
         }
@@ -114,6 +116,24 @@ impl<'a> Downloads<'a> {
             );
         }
         self.tasks.len() > before
+    }
+
+    /// Gives a row the files that were fetched for the row that the take was made for, which may be
+    /// its own earlier id. The service may no longer have them.
+    fn copy_from(&self, first_id: &str, row: RowIndex, take: (Fingerprint, u32), ending: &Ending) {
+        if first_id == self.catalog.row(row.get()).id() {
+            return;
+        }
+        for (at, file) in ending.files.iter().enumerate() {
+            let from = self
+                .dir
+                .join(files::name(first_id, &take.0, take.1, ending, at));
+            let to = self.path(row, take, ending, at);
+            if !files::is_whole(&to, file) && files::is_whole(&from, file) {
+                // What is not copied whole is downloaded.
+                _ = std::fs::copy(from, to);
+            }
+        }
     }
 
     fn add_for_row(
@@ -312,7 +332,7 @@ impl<'a> Downloads<'a> {
                         "the poster {} is gone from the service ({fault})",
                         path.display()
                     ));
-                } else {
+                } else if !has_copy(&path, file) {
                     gone.push(self.catalog.row(download.row.get()).id().to_owned());
                 }
                 (download.ending.files[at].state, download.is_relisted) = (FileState::Gone, true);
@@ -341,6 +361,11 @@ impl<'a> Downloads<'a> {
             );
         }
     }
+}
+
+/// A recovered ledger may not know the size of a file that is on the disk, and so fetches it again.
+fn has_copy(path: &Path, file: &File) -> bool {
+    files::is_whole(path, file) && is_no_render(path, file).is_ok_and(|is_wrong| !is_wrong)
 }
 
 impl Download {

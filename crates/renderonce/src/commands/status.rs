@@ -1,6 +1,6 @@
 use crate::setup::{self, Need};
 use crate::views::Failures;
-use crate::{Context, Result, meter, views};
+use crate::{Context, Result, meter, terminal, views};
 
 /// Show where the rows stand, and what has been spent
 ///
@@ -23,7 +23,14 @@ impl Args {
         let setup = setup::engine(common, need)?;
         let status = meter::during("Reading the ledger", || setup.engine.status())?;
         output.data(&status, |page| views::status(page, &status, output))?;
-        output.suggest(&views::next_steps(&status.rows, Failures::of(&status)));
+        match &status.ledger_fault {
+            Some(fault) => {
+                output.warn(&[fault]);
+                let cure = fault.actions().get(..1).unwrap_or_default();
+                terminal::tell(|page| output.offer(page, "  hint: ", cure));
+            }
+            None => output.suggest(&views::next_steps(&status.rows, Failures::of(&status))),
+        }
         Ok(())
     }
 }

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::laptop::{Laptop, RECEIPTS};
-use crate::shop::{FORMAT, MODEL, Shop, catalog};
+use crate::shop::{FORMAT, MODEL, Shop, catalog, wait_until};
 
 #[test]
 fn a_fresh_clone_stops_and_then_recovers_every_render_and_file() {
@@ -18,6 +18,9 @@ fn a_fresh_clone_stops_and_then_recovers_every_render_and_file() {
     let new = Laptop::clone(&shop, "new");
     let submits = shop.sandbox.bill().submits;
     new.call("plan")
+        .exits(0)
+        .says("`renderonce ledger recover`");
+    new.call("status")
         .exits(0)
         .says("`renderonce ledger recover`");
     let refusal = new.call("run --yes --json").exits(1).says("ledger recover");
@@ -470,6 +473,94 @@ fn a_name_that_changed_while_the_ledger_was_lost_is_noticed_and_mended() {
         .says("`renderonce ledger rename bf26 spring`");
     shop.json(&["ledger", "rename", "bf26", "spring"]);
     shop.call(&["plan"]).exits(0).says("ledger recover");
+    shop.json(&["ledger", "recover"]);
+    assert_eq!(shop.pay(), 0);
+}
+
+#[test]
+fn verdicts_are_recovered_and_a_rejection_buys_nothing_by_itself() {
+    let shop = Shop::new(3);
+    let old = Laptop::first(&shop, "old");
+    old.pay("");
+    let first = old.results()[0]["take_id"].as_str().unwrap().to_owned();
+    old.json("reject S000 --reason blurred");
+    old.edit("catalog.csv", "Item 1,", "Reworded,");
+    let earlier = old.json("plan --show S001")["takes"][0]["take_id"].take();
+    assert_eq!(old.pay(""), 2);
+    old.json(&format!("approve S000 --take {first}"));
+    old.json(&format!(
+        "approve S001 --take {}",
+        earlier.as_str().unwrap()
+    ));
+    let results = old.results();
+    old.json("reject S002 --reason dark");
+    old.push();
+
+    let new = Laptop::clone(&shop, "new");
+    new.json("ledger recover");
+    assert_eq!(new.pay(""), 0);
+    let recovered = new.results();
+    assert_eq!(recovered[..2], results[..2]);
+    assert_eq!(
+        [&recovered[2]["verdict"], &recovered[2]["reason"]],
+        ["rejected", "dark"]
+    );
+}
+
+#[test]
+fn a_verdict_stays_with_its_render_when_a_colleague_has_used_the_same_key() {
+    let shop = Shop::new(1);
+    let ada = Laptop::first(&shop, "ada");
+    let bo = Laptop::clone(&shop, "bo");
+    assert_eq!((ada.pay(""), bo.pay("")), (1, 1));
+    ada.json("approve --all");
+    ada.push();
+    bo.pull();
+    bo.json("ledger recover");
+    let (ours, theirs) = (ada.results().remove(0), bo.results().remove(0));
+    assert_eq!(
+        [&theirs["urls"], &theirs["verdict"]],
+        [&ours["urls"], &json!("approved")]
+    );
+}
+
+#[test]
+fn a_kept_render_counts_when_a_models_run_finds_its_jobs_by_itself() {
+    let shop = Shop::with(2, MODEL, "");
+    shop.pay();
+    // The second row still has the item whose render the first one keeps.
+    shop.edit("catalog.csv", "Item 0,", "Reworded,");
+    shop.json(&["keep", "S000"]);
+    shop.edit("catalog.csv", "Item 1,", "Item 0,");
+    lose_ledger_and_keys(&shop);
+    std::fs::remove_file(shop.path("out/receipts.jsonl")).unwrap();
+    assert_eq!(shop.pay(), 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn receipts_that_git_replaces_during_a_run_are_whole_at_its_end() {
+    let shop = Shop::with(
+        3,
+        &format!("{FORMAT}\nopen_queues = 1"),
+        "[chunks]\nsize = 1",
+    );
+    shop.sandbox.switch(|switches| switches.latency_ms = 300);
+    let mut run = shop.spawn(&["run", "--yes"]);
+    wait_until("a submit", || shop.sandbox.bill().submits > 0);
+    std::fs::remove_file(shop.path("out/receipts.jsonl")).unwrap();
+    assert!(run.wait().unwrap().success());
+    assert_eq!(shop.read("out/receipts.jsonl").lines().count(), 3);
+}
+
+#[test]
+fn starting_over_sets_the_receipts_aside_and_can_be_undone() {
+    let shop = Shop::new(3);
+    shop.pay();
+    lose_ledger_and_keys(&shop);
+    assert_eq!(shop.pay_with(&["--start-over", "--limit", "1"], 0), 1);
+    let all = shop.read("out/receipts.jsonl") + &shop.read("out/receipts.old.jsonl");
+    shop.write("out/receipts.jsonl", all);
     shop.json(&["ledger", "recover"]);
     assert_eq!(shop.pay(), 0);
 }

@@ -330,3 +330,20 @@ fn an_svg_keeps_its_extension_only_if_it_holds_no_script() {
         assert_collected(&shop);
     }
 }
+
+#[test]
+fn a_file_that_is_gone_from_the_service_but_is_on_the_disk_is_no_reason_to_redo() {
+    let shop = shop(2, MODEL, "", |switches| switches.sizes = Sizes::Missing);
+    shop.pay();
+    shop.sandbox
+        .switch(|switches| switches.gone_matching = Some("Item".into()));
+    shop.edit("catalog.csv", "S000,", "Renamed,");
+    for loses_ledger in [false, true] {
+        if loses_ledger {
+            shop.remove(".renderonce");
+            shop.json(&["ledger", "recover"]);
+        }
+        assert!(!shop.call(&["run"]).exits(0).stderr.contains("redo"));
+        assert_collected(&shop);
+    }
+}
