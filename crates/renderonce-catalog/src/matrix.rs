@@ -95,7 +95,7 @@ impl Matrix {
     }
 
     /// The product and the values that a typed id gives. A value may hold commas, but no `=`.
-    pub(crate) fn parse_id<'a>(&self, id: &'a str) -> Option<(&'a str, Vec<(&'a str, &'a str)>)> {
+    pub fn parse_id<'a>(&self, id: &'a str) -> Option<(&'a str, Vec<(&'a str, &'a str)>)> {
         let (product, suffix) = id.rsplit_once('@')?;
         let (mut name, mut rest) = suffix.split_once('=')?;
         let mut values = Vec::new();

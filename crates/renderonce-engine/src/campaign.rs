@@ -160,7 +160,7 @@ impl Campaign {
     /// Each row's cell of a column, or its value for a name of the matrix.
     pub(crate) fn column(&self, catalog: &Catalog, name: &str) -> Result<Vec<String>> {
         let mut values = vec![String::new(); catalog.len()];
-        if catalog.matrix().names().iter().any(|it| it == name) {
+        if let Some(name) = matrix_name(catalog, name) {
             for (row, text) in values.iter_mut().enumerate() {
                 let own = catalog
                     .row(row)
@@ -184,6 +184,11 @@ impl Campaign {
     pub(crate) fn hashes_path(&self) -> PathBuf {
         self.folder
             .join(format!(".renderonce/hashes/{}.cache", self.name))
+    }
+
+    /// An error about a setting, which names the file and the setting's line.
+    pub(crate) fn setting_error(&self, setting: &str, message: impl fmt::Display) -> Error {
+        self.places.error(setting, message)
     }
 
     pub(crate) fn catalog_error(&self, error: renderonce_catalog::Error) -> Error {
@@ -266,6 +271,13 @@ impl fmt::Debug for Campaign {
             .field("path", &self.path)
             .finish_non_exhaustive()
     }
+}
+
+/// The matrix's name that a user means by `ratio` or `matrix.ratio`.
+pub(crate) fn matrix_name<'a>(catalog: &'a Catalog, typed: &str) -> Option<&'a str> {
+    let typed = typed.strip_prefix("matrix.").unwrap_or(typed);
+    let mut names = catalog.matrix().names().iter();
+    names.find(|name| *name == typed).map(String::as_str)
 }
 
 fn bad_campaign(message: impl ToString) -> Error {

@@ -47,6 +47,8 @@ pub enum Action {
     Resume,
     /// Collect what is paid for, and buy nothing.
     Finish,
+    /// Fetch the files that are not on the disk.
+    Download,
     /// Send one item, whose charge proves the price.
     ProvePrice,
     /// Send a part of the plan.

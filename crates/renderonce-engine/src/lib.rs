@@ -39,6 +39,8 @@ pub use error::{Action, Error, ErrorKind};
 pub use ledger::Backup;
 pub use plan::Selection;
 pub use renderonce_sume::{ApiKey, Client, Origin, Usd};
+#[doc(hidden)]
+pub use report::steers;
 pub use report::{
     Budget, Canceled, ChangedMember, ChangedRow, Doubt, FailedRow, InvalidRow, LeftOut, Marked,
     Plan, Planned, Recovered, RowCounts, RowHistory, RowStatus, Spend, SpendGroup, Status,
@@ -46,7 +48,7 @@ pub use report::{
 };
 pub use report::{FileToPublish, Publication, Shop, ShopFile};
 #[doc(hidden)]
-pub use results::export::json::{steers, write as write_inert_json};
+pub use results::export::json::write as write_inert_json;
 pub use run::{Event, Observer, Progress, RunOptions};
 pub use standing::marks::Rows;
 pub use system::Waits;

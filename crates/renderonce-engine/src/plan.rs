@@ -130,6 +130,7 @@ pub(crate) fn describe(
         warnings: Vec::new(),
         notes: notes.chain(prices.remark(purchase.lots())).collect(),
         actions: Vec::new(),
+        is_sandbox: campaign.is_sandbox,
     };
     remarks::add(&mut plan, standing, work, &background.scopes);
     plan
@@ -170,6 +171,26 @@ impl Plan {
             );
         }
         Ok(())
+    }
+
+    /// Warns if a run would refuse the plan for its budget.
+    pub(crate) fn warn_if_over_budget(&mut self) {
+        let Some(Budget { left_usd, .. }) = self.budget else {
+            return;
+        };
+        match self.estimate_usd {
+            Some(price) if price <= left_usd => {}
+            Some(price) => {
+                self.warnings.push(format!(
+                    "the plan is estimated at ${price}, and ${left_usd} is left of the budget, so \
+                     a run will refuse it"
+                ));
+                self.actions.push(Action::SendPart);
+            }
+            None => self.warnings.push(
+                "the plan's price is unknown, so a run under the budget will refuse it".to_owned(),
+            ),
+        }
     }
 
     /// Says, for a run under a cap, how far the cap can be trusted.

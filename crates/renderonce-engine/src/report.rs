@@ -179,6 +179,8 @@ pub struct Plan {
     #[doc(hidden)]
     #[serde(skip)]
     pub actions: Vec<Action>,
+    #[serde(skip)]
+    pub(crate) is_sandbox: bool,
 }
 
 /// What a campaign may spend, over all of its runs and targets.
@@ -283,7 +285,7 @@ pub struct ChangedRow {
 }
 
 /// One difference between two items.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct ChangedMember {
     /// Its path, such as `input.title`.
@@ -292,6 +294,9 @@ pub struct ChangedMember {
     pub old: Option<Value>,
     /// What would be. `None` if the member is gone.
     pub new: Option<Value>,
+    /// The file that `new` names by its SHA-256, as it has not been uploaded yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
 }
 
 /// Where the rows and submissions stand.
@@ -552,7 +557,7 @@ pub struct Recovered {
 pub struct Spend {
     /// The sum of the groups.
     pub usd: Usd,
-    /// How many finished renders have no final cost, and so are in no group.
+    /// How many renders are under way or have no final cost, and so are in no group.
     pub costs_unknown: u64,
     /// In the order of their keys.
     pub groups: Vec<SpendGroup>,
@@ -568,4 +573,15 @@ pub struct SpendGroup {
     pub renders: u64,
     /// What they cost.
     pub usd: Usd,
+}
+
+/// Whether a character can steer a terminal, break a line or reorder the text around it.
+/// It is for the command, and not promised.
+#[doc(hidden)]
+pub fn steers(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{061C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}'
+        )
 }

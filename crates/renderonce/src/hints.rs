@@ -63,6 +63,7 @@ impl Hints {
                     command("run --limit 0")
                 )
             }
+            Action::Download => format!("{} downloads it", command("run --limit 0")),
             Action::ProvePrice => {
                 "a run with `--limit 1` would prove it for the price of one render".into()
             }

@@ -345,7 +345,7 @@ fn check_for_model(file: &File, places: &Places) -> Result<()> {
             .with_hint("remove `on_edit`")
             .offering([Action::CapRenders]));
     }
-    if file.item.contains_key("model") {
+    if file.target.model.is_some() && file.item.contains_key("model") {
         return Err(places
             .error(
                 "item.model",

@@ -131,9 +131,8 @@ pub(super) fn spending(
         inherited: Usd::ZERO,
     };
     let submissions = history.snapshot.indexed_submissions();
-    let in_plan = submissions.filter(|(index, it)| {
-        saved.is_some_and(|saved| saved.holds(it, history.snapshot.takes_in(*index)))
-    });
+    let in_plan = submissions
+        .filter(|(index, _)| saved.is_some_and(|saved| saved.holds(&history.snapshot, *index)));
     let in_plan: HashSet<&str> = in_plan.map(|(_, it)| it.key.as_str()).collect();
     let mut spent_on_plan = Usd::ZERO;
     if !in_plan.is_empty() {

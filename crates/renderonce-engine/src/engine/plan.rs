@@ -119,8 +119,9 @@ impl Engine {
             &wish,
         )?;
 
-        // A run would refuse both. The other service's renders would look like this one's.
         let plan = &mut prepared.plan;
+        plan.warn_if_over_budget();
+        // A run would refuse both. The other service's renders would look like this one's.
         let receipts = plan
             .spends()
             .then(|| Receipts::of(&self.campaign).check(&mut ledger));
@@ -236,7 +237,7 @@ fn resends(
         }
         let takes = history.snapshot.takes_in(index);
         let payload = ledger.payload(&history.scope, &submission.key)?;
-        if payload.is_known() && saved.is_none_or(|saved| saved.holds(submission, takes)) {
+        if payload.is_known() && saved.is_none_or(|saved| saved.holds(&history.snapshot, index)) {
             let ended = takes.iter().filter(|take| take.state != TakeState::Pending);
             // A job's body is its item, and a Format's settings do not depend on the item.
             let settings = || target::settings(&campaign.target, &payload.body);

@@ -75,12 +75,20 @@ impl Engine {
     }
 
     fn read_plan(&self, path: &Path) -> Result<SavedPlan> {
-        let text = fs_err::read_to_string(path).map_err(|cause| {
-            Error::new(ErrorKind::Input, "invalid_plan", cause)
-                .with_hint("name a saved plan, in UTF-8")
-                .offering([Action::SavePlan])
+        let bytes = fs_err::read(path).map_err(|cause| {
+            Error::new(ErrorKind::Input, "invalid_plan", cause).offering([Action::SavePlan])
         })?;
-        SavedPlan::parse(&text, path, &self.campaign.scope())
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let saved = SavedPlan::parse(&text, path, &self.campaign.scope())?;
+        if saved.is_sandbox && !self.campaign.is_sandbox {
+            let message = format!(
+                "{} was saved in the sandbox, so it approves no real payment",
+                path.display()
+            );
+            let error = Error::new(ErrorKind::Refused, "other_plan", message);
+            return Err(error.offering([Action::UseSandbox, Action::SavePlan]));
+        }
+        Ok(saved)
     }
 }
 

@@ -8,69 +8,114 @@ use renderonce_catalog::Catalog;
 use renderonce_keys::Fingerprint;
 use renderonce_sume::Usd;
 
-use super::Engine;
-use crate::error::Result;
-use crate::ledger::Access;
+use super::{Engine, LedgerAt};
+use crate::campaign::matrix_name;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ledger::{Access, Ledger, Location};
+use crate::model::{Ending, Scope, Take};
 use crate::report::{Spend, SpendGroup};
 use crate::standing::History;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
+
+impl Spend {
+    /// What a ledger can be grouped by without a catalog. It is for the command, and not promised.
+    #[doc(hidden)]
+    pub const GROUPINGS: [&str; 5] = ["day", "week", "month", "campaign", "target"];
+}
 
 impl Engine {
     /// What was paid under the campaign's name, on any target, or with `is_for_all` by every
     /// campaign of the ledger. `by` is `day`, `week` or `month` (in UTC), `campaign`, `target`, or
     /// a column of the catalog or a name of its matrix.
     pub fn spend(&self, by: &str, is_for_all: bool) -> Result<Spend> {
-        let is_column = !["day", "week", "month", "campaign", "target"].contains(&by);
+        let is_column = !Spend::GROUPINGS.contains(&by);
         let catalog = is_column.then(|| self.catalog()).transpose()?;
-        let column = catalog
-            .as_ref()
-            .map(|catalog| Column::read(self, catalog, by))
-            .transpose()?;
-        let mut ledger = self.ledger(Access::Read)?;
-        let (mut groups, mut costs_unknown) = (BTreeMap::<String, (u64, Usd)>::new(), 0);
+        let column = catalog.as_ref().map(|it| Column::read(self, it, by));
+        let column = column.transpose()?;
+        let (mut ledger, mut tally) = (self.ledger(Access::Read)?, Tally::default());
         for (scope, _) in ledger.scopes()? {
             let is_own = scope.campaign == self.campaign.name;
-            if !is_own && !is_for_all {
-                continue;
+            match &column {
+                _ if !is_own && !is_for_all => {}
+                None => tally.add(&mut ledger, &scope, |_, it| group(by, &scope, it))?,
+                Some(column) if is_own => {
+                    let history = History::read(&mut ledger, &scope)?;
+                    tally.add(&mut ledger, &scope, |key, ending| {
+                        column.of_take(&history, key, ending.position).to_owned()
+                    })?;
+                }
+                Some(_) => tally.add(&mut ledger, &scope, |_, _| "(another campaign)".into())?,
             }
-            let history = (is_column && is_own)
-                .then(|| History::read(&mut ledger, &scope))
-                .transpose()?;
-            ledger.endings(&scope, |key, ending| {
-                costs_unknown += u64::from(ending.final_cost().is_none());
-                let Some(cost) = ending
-                    .cost
-                    .filter(|&cost| cost > Usd::ZERO || ending.was_completed())
-                else {
-                    return;
-                };
-                let group = match (by, &column, &history) {
-                    ("campaign", ..) => scope.campaign.clone(),
-                    ("target", ..) => scope.target.clone(),
-                    (_, Some(column), Some(history)) => {
-                        column.of_take(history, key, ending.position).to_owned()
-                    }
-                    (_, Some(_), None) => "(another campaign)".to_owned(),
-                    _ => ending
-                        .charged_ms
-                        .and_then(|ms| period(by, ms))
-                        .unwrap_or_else(|| "(undated)".to_owned()),
-                };
-                let group = groups.entry(group).or_default();
-                *group = (group.0 + 1, group.1 + cost);
-            })?;
         }
-        let groups =
-            groups
-                .into_iter()
-                .map(|(key, (renders, usd))| SpendGroup { key, renders, usd });
-        let groups: Vec<_> = groups.collect();
-        Ok(Spend {
-            usd: groups.iter().map(|group| group.usd).sum(),
-            costs_unknown,
-            groups,
+        Ok(tally.report())
+    }
+}
+
+impl LedgerAt<'_> {
+    /// As [`Engine::spend`] for every campaign. `by` is one of [`Spend::GROUPINGS`].
+    pub fn spend(&self, by: &str) -> Result<Spend> {
+        let location = Location::parse(self.0);
+        // A slip in the name must not read as nothing spent.
+        if location.path().is_some_and(|path| !path.exists()) {
+            let message = format!("there is no ledger at {location}");
+            return Err(Error::new(ErrorKind::Input, "ledger_location", message)
+                .with_hint("check its path; the first run makes a ledger"));
+        }
+        let (mut ledger, mut tally) = (location.open(Access::Read, self.1)?, Tally::default());
+        for (scope, _) in ledger.scopes()? {
+            tally.add(&mut ledger, &scope, |_, it| group(by, &scope, it))?;
+        }
+        Ok(tally.report())
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    groups: BTreeMap<String, (u64, Usd)>,
+    costs_unknown: u64,
+}
+
+impl Tally {
+    /// `group_of` is given each charged ending, after the key of its submission.
+    fn add(
+        &mut self,
+        ledger: &mut Ledger,
+        scope: &Scope,
+        group_of: impl Fn(&str, &Ending) -> String,
+    ) -> Result<()> {
+        for under_way in ledger.unsettled(scope)? {
+            self.costs_unknown += u64::from(under_way.pending);
+        }
+        ledger.endings(scope, |key, ending| match ending.final_cost() {
+            None => self.costs_unknown += 1,
+            Some(Usd::ZERO) if !ending.was_completed() => {}
+            Some(cost) => {
+                let group = self.groups.entry(group_of(key, &ending)).or_default();
+                *group = (group.0 + 1, group.1 + cost);
+            }
         })
+    }
+
+    fn report(self) -> Spend {
+        let group = |(key, (renders, usd))| SpendGroup { key, renders, usd };
+        let groups: Vec<_> = self.groups.into_iter().map(group).collect();
+        Spend {
+            usd: groups.iter().map(|group| group.usd).sum(),
+            costs_unknown: self.costs_unknown,
+            groups,
+        }
+    }
+}
+
+/// An ending's group, for one of [`Spend::GROUPINGS`].
+fn group(by: &str, scope: &Scope, ending: &Ending) -> String {
+    match by {
+        "campaign" => scope.campaign.clone(),
+        "target" => scope.target.clone(),
+        _ => (ending.charged_ms)
+            .and_then(|ms| period(by, ms))
+            .unwrap_or_else(|| "(undated)".to_owned()),
     }
 }
 
@@ -79,51 +124,62 @@ struct Column<'a> {
     catalog: &'a Catalog,
     values: Vec<String>,
     by_item: HashMap<&'a Fingerprint, usize>,
-    /// A product has one value for all of its combinations, unless the column is a matrix's name.
-    is_of_product: bool,
+    /// It is this name of the matrix, and no column of the file.
+    matrix_name: Option<&'a str>,
 }
 
 impl<'a> Column<'a> {
     fn read(engine: &Engine, catalog: &'a Catalog, name: &str) -> Result<Self> {
         let rows = catalog.by_id().iter().rev().map(|&row| row as usize);
+        let values = engine.campaign.column(catalog, name).map_err(|error| {
+            let choices = format!("name {}, or a column", Spend::GROUPINGS.join(", "));
+            match error.hint().map(|hint| format!("{choices}: {hint}")) {
+                Some(hint) => error.with_hint(hint),
+                None => error.with_hint(choices),
+            }
+        });
         Ok(Self {
             catalog,
-            values: engine.campaign.column(catalog, name)?,
+            values: values?,
             by_item: rows
                 .map(|row| (catalog.row(row).fingerprint(), row))
                 .collect(),
-            is_of_product: !catalog.matrix().names().iter().any(|it| it == name),
+            matrix_name: matrix_name(catalog, name),
         })
     }
 
     /// The value of the row that a take was made for, or else of a row that has its item now.
-    fn of_take(&self, history: &History, key: &str, position: u32) -> &str {
+    fn of_take<'h>(&'h self, history: &'h History, key: &str, position: u32) -> &'h str {
         let takes = history
             .find(key)
             .map_or(&[][..], |(index, _)| history.snapshot.takes_in(index));
-        let row = takes
+        let value = |take: &Take| {
+            let id = history.snapshot.row_id(take);
+            let row = self.catalog.find_any(id);
+            match row.or_else(|| self.by_item.get(&take.fingerprint).copied()) {
+                Some(row) => Some(self.values[row].as_str()),
+                None => self.of_lost_combination(id),
+            }
+        };
+        match takes
             .iter()
-            .find(|take| take.position == position)
-            .and_then(|take| {
-                let id = history.snapshot.row_id(take);
-                let product = id.rsplit_once('@').map_or(id, |(product, _)| product);
-                let of_product = || {
-                    self.catalog
-                        .select(product)
-                        .first()
-                        .copied()
-                        .filter(|_| self.is_of_product)
-                };
-                self.catalog
-                    .find_any(id)
-                    .or_else(|| self.by_item.get(&take.fingerprint).copied())
-                    .or_else(of_product)
-            });
-        match row.map(|row| self.values[row].as_str()) {
+            .find(|it| it.position == position)
+            .and_then(value)
+        {
             Some("") => "(blank)",
             Some(value) => value,
             None => "(removed)",
         }
+    }
+
+    /// The id still tells the matrix's values, and the product's other rows its cells.
+    fn of_lost_combination<'h>(&'h self, id: &'h str) -> Option<&'h str> {
+        if let Some(name) = self.matrix_name {
+            let (_, values) = self.catalog.matrix().parse_id(id)?;
+            return values.iter().find(|it| it.0 == name).map(|it| it.1);
+        }
+        let product = id.rsplit_once('@').map_or(id, |(product, _)| product);
+        Some(&self.values[*self.catalog.select(product).first()?])
     }
 }
 

@@ -26,20 +26,25 @@ impl Engine {
 
     /// The item and the history of the row with this id.
     pub fn show(&self, id: &str) -> Result<RowHistory> {
+        let mut rows = self.show_all(id)?;
+        if rows.len() > 1 {
+            let message = format!("`{id}` has {} combinations", rows.len());
+            let cure = format!("name one, such as `{}`", rows[0].id);
+            return Err(Error::new(ErrorKind::Input, "several_rows", message).with_hint(cure));
+        }
+        Ok(rows.remove(0))
+    }
+
+    /// As [`show`](Self::show), for an id that may be a product's and mean all of its combinations.
+    pub fn show_all(&self, id: &str) -> Result<Vec<RowHistory>> {
         let Opened {
             catalog,
             history,
             mut ledger,
         } = self.open()?;
         let standing = Standing::new(&catalog, &history);
-        match standing.find(id)?[..] {
-            [row] => status::of_row(&self.campaign.target, &standing, &mut ledger, row),
-            ref rows => {
-                let message = format!("`{id}` has {} combinations", rows.len());
-                let cure = format!("name one, such as `{}`", standing.row(rows[0]).id());
-                Err(Error::new(ErrorKind::Input, "several_rows", message).with_hint(cure))
-            }
-        }
+        let of_row = |row| status::of_row(&self.campaign.target, &standing, &mut ledger, row);
+        standing.find(id)?.into_iter().map(of_row).collect()
     }
 
     pub(super) fn status_of(&self, standing: &Standing<'_>, ledger: &mut Ledger) -> Result<Status> {

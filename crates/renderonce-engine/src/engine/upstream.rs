@@ -1,6 +1,6 @@
 //! The files of the campaigns that this one builds on. They are only read: a run never runs its upstream.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use hashbrown::HashMap;
 use renderonce_catalog::{Catalog, Combination, ReadOptions, Upload, UpstreamFile};
@@ -47,7 +47,7 @@ impl Engine {
     }
 
     fn offer_of(&self, upstream: &Upstream) -> Result<Offer> {
-        let path = self.campaign.folder.join(&upstream.campaign);
+        let path = shortened(self.campaign.folder.join(&upstream.campaign));
         let within = |error: Error| {
             error.within(format!(
                 "[upstream.{}] of {}",
@@ -55,7 +55,12 @@ impl Engine {
                 self.campaign.path.display()
             ))
         };
-        let mut campaign = Campaign::load(&path).map_err(within)?;
+        let mut campaign = Campaign::load(&path).map_err(|error| match error.code() {
+            "no_campaign" => (self.campaign)
+                .setting_error(&format!("upstream.{}.campaign", upstream.name), error)
+                .with_hint("name the other campaign's file or folder, relative to this file"),
+            _ => within(error),
+        })?;
         campaign.is_sandbox = self.campaign.is_sandbox;
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let downstream = [&self.downstream[..], &[real(&self.campaign.path)]].concat();
@@ -105,6 +110,21 @@ impl Engine {
     }
 }
 
+/// `photos` for `videos/../photos`, unless a link makes them two places.
+fn shortened(path: PathBuf) -> PathBuf {
+    let mut short = PathBuf::new();
+    for part in path.components() {
+        match (part, short.components().next_back()) {
+            (Component::ParentDir, Some(Component::Normal(_))) => drop(short.pop()),
+            _ => short.push(part),
+        }
+    }
+    match (short.canonicalize(), path.canonicalize()) {
+        (Ok(one), Ok(other)) if one == other => short,
+        _ => path,
+    }
+}
+
 impl Offer {
     fn file(&self, product: &str, combination: Combination<'_>) -> UpstreamFile {
         let (path, id) = (self.path.display(), |row: usize| self.catalog.row(row).id());
@@ -142,16 +162,18 @@ fn ready_file(
             return Err(("is not approved yet", Action::Review));
         }
         (Some(take), _, RowStatus::Done) => take,
-        (.., RowStatus::Failed | RowStatus::InDoubt | RowStatus::Invalid | RowStatus::Waiting) => {
-            return Err(("is held up", Action::Status));
-        }
+        (.., RowStatus::Running) => return Err(("is being rendered", Action::Finish)),
+        (.., RowStatus::Failed) => return Err(("has failed", Action::Status)),
+        (.., RowStatus::InDoubt) => return Err(("is in doubt", Action::Status)),
+        (.., RowStatus::Invalid) => return Err(("has an invalid row", Action::Status)),
+        (.., RowStatus::Waiting) => return Err(("waits for an earlier step", Action::Status)),
         _ => return Err(("is not rendered yet", Action::Run)),
     };
     let absent = || match results.campaign.download {
-        true => ("is not on this disk", Action::Finish),
+        true => ("is not on this disk", Action::Download),
         false => (
-            "is not on this disk, as that campaign has `download = false`. Remove that",
-            Action::Finish,
+            "is not on this disk, as its campaign has `download = false`: remove that line",
+            Action::Download,
         ),
     };
     let (at, file) = results

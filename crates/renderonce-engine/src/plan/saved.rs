@@ -14,20 +14,30 @@ use serde_json::value::RawValue;
 
 use super::Purchase;
 use crate::error::{Action, Error, ErrorKind, Result};
-use crate::model::{Scope, Submission, Take};
-use crate::report::{LeftOut, Plan, RowStatus};
+use crate::model::{Scope, Snapshot, SubmissionIndex};
+use crate::report::{LeftOut, Plan, RowStatus, steers};
 use crate::standing::Standing;
 
 const VERSION: u32 = 1;
+
+/// What every version of the file has.
+#[derive(Deserialize)]
+struct Head {
+    renderonce_plan: Option<u32>,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File<'a> {
     #[serde(rename = "renderonce_plan")]
-    version: u32,
+    _version: u32,
     campaign: String,
     target: String,
+    #[serde(default)]
+    sandbox: bool,
     renders: usize,
+    /// It must be there, if only as `null`: a lost line must not lift the cap.
+    #[serde(deserialize_with = "Option::deserialize")]
     estimate_usd: Option<String>,
     replays: Vec<Replay>,
     #[serde(borrow)]
@@ -56,8 +66,10 @@ pub(crate) struct SavedPlan {
     pub(crate) renders: usize,
     /// The id of the row of each take, by its fingerprint and number.
     takes: HashMap<(Fingerprint, u32), String>,
-    /// The keys of the submissions in doubt that may go again.
-    replays: HashSet<String>,
+    /// The submissions in doubt that may go again: the ids of their rows, by their keys.
+    replays: HashMap<String, Vec<String>>,
+    /// It was saved in the sandbox, and so approves no real payment.
+    pub(crate) is_sandbox: bool,
 }
 
 /// Whether `start` is that of a saved plan.
@@ -77,17 +89,26 @@ pub(crate) fn write(
         json!(plan.target),
         json!(plan.estimate_usd),
     );
+    let sandbox = match plan.is_sandbox {
+        true => "\"sandbox\": true,\n  ",
+        false => "",
+    };
     write!(
         out,
         "{{\n  \"renderonce_plan\": {VERSION},\n  \"campaign\": {campaign},\n  \"target\": {target},\n  \
-         \"renders\": {},\n  \"estimate_usd\": {price},\n  \"replays\": [",
+         {sandbox}\"renders\": {},\n  \"estimate_usd\": {price},\n  \"replays\": [",
         plan.renders
     )?;
     let comma = |index| if index == 0 { "" } else { "," };
     for (index, resend) in purchase.resends.iter().enumerate() {
         let ids: Vec<_> = resend.takes.iter().map(|take| &take.row_id).collect();
         let replay = json!({"key": resend.submission.key.as_str(), "ids": ids});
-        write!(out, "{}\n    {replay}", comma(index))?;
+        write!(
+            out,
+            "{}\n    {}",
+            comma(index),
+            legible(&replay.to_string())
+        )?;
     }
     write!(out, "\n  ],\n  \"takes\": [")?;
     for (index, entry) in purchase
@@ -99,13 +120,22 @@ pub(crate) fn write(
     {
         let row = standing.row(entry.row);
         let (id, take, item) = (json!(row.id()), entry.take, row.item());
-        write!(
-            out,
-            "{}\n    {{\"id\": {id}, \"take\": {take}, \"item\": {item}}}",
-            comma(index)
-        )?;
+        let line = format!("{{\"id\": {id}, \"take\": {take}, \"item\": {item}}}");
+        write!(out, "{}\n    {}", comma(index), legible(&line))?;
     }
     writeln!(out, "\n  ]\n}}")
+}
+
+/// The same JSON, with no character that could hide or reorder what a reviewer reads.
+fn legible(json: &str) -> String {
+    let mut text = String::with_capacity(json.len());
+    for character in json.chars() {
+        match steers(character) {
+            true => text += &format!("\\u{:04x}", u32::from(character)),
+            false => text.push(character),
+        }
+    }
+    text
 }
 
 impl SavedPlan {
@@ -121,14 +151,22 @@ impl SavedPlan {
             .with_hint("use the file as it was saved")
             .offering([Action::SavePlan])
         };
-        let file: File<'_> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|it| broken(it.to_string()))?;
-        if file.version != VERSION {
-            return Err(broken(format!(
-                "it has version {}, and this renderonce knows {VERSION}",
-                file.version
-            )));
-        } else if (&file.campaign, &file.target) != (&scope.campaign, &scope.target) {
+        let head: Head = serde_json::from_str(text).map_err(|it| broken(it.to_string()))?;
+        match head.renderonce_plan {
+            Some(VERSION) => {}
+            Some(version) => {
+                let cause =
+                    format!("it has version {version}, and this renderonce knows {VERSION}");
+                return Err(broken(cause));
+            }
+            None => {
+                let message = format!("{path} is not a saved plan");
+                let error = Error::new(ErrorKind::Input, "invalid_plan", message);
+                return Err(error.offering([Action::SavePlan]));
+            }
+        }
+        let file: File<'_> = serde_json::from_str(text).map_err(|it| broken(it.to_string()))?;
+        if (&file.campaign, &file.target) != (&scope.campaign, &scope.target) {
             let message = format!(
                 "{path} is a plan of `{}` on {}, and this is `{}` on {}",
                 file.campaign, file.target, scope.campaign, scope.target
@@ -157,10 +195,15 @@ impl SavedPlan {
             .map(str::parse::<Usd>)
             .transpose();
         Ok(Self {
-            price: price.map_err(|cause| broken(cause.to_string()))?,
+            price: price.map_err(|cause| broken(format!("`estimate_usd`: {cause}")))?,
             renders: file.renders + file.replays.iter().map(|it| it.ids.len()).sum::<usize>(),
             takes: file.takes.into_iter().map(take).collect::<Result<_>>()?,
-            replays: file.replays.into_iter().map(|it| it.key).collect(),
+            replays: file
+                .replays
+                .into_iter()
+                .map(|it| (it.key, it.ids))
+                .collect(),
+            is_sandbox: file.sandbox,
         })
     }
 
@@ -171,56 +214,66 @@ impl SavedPlan {
             .is_some_and(|id| id == row.id())
     }
 
-    /// Whether the file has a submission, as a replay or by each of its takes.
-    pub(crate) fn holds(&self, submission: &Submission, takes: &[Take]) -> bool {
-        self.replays.contains(submission.key.as_str())
-            || (!takes.is_empty()
-                && takes
-                    .iter()
-                    .all(|take| self.takes.contains_key(&(take.fingerprint, take.number))))
+    /// Whether the file has a submission, as a replay with all of its rows or by each of its takes.
+    pub(crate) fn holds(&self, snapshot: &Snapshot, submission: SubmissionIndex) -> bool {
+        let takes = snapshot.takes_in(submission);
+        let Some(first) = takes.first() else {
+            return false;
+        };
+        let replay = self.replays.get(snapshot.submission(first).key.as_str());
+        replay.is_some_and(|ids| ids.iter().eq(takes.iter().map(|it| snapshot.row_id(it))))
+            || takes
+                .iter()
+                .all(|take| self.takes.contains_key(&(take.fingerprint, take.number)))
     }
 
-    /// The rows that owe a render which `purchase` does not buy, and the file's that are not owed.
+    /// The file's rows that `purchase` does not buy and no earlier run has, and then the other rows
+    /// that still need a render.
     pub(crate) fn left_out(&self, standing: &Standing<'_>, purchase: &Purchase) -> Vec<LeftOut> {
-        let history = standing.history;
+        let (catalog, history) = (standing.catalog, standing.history);
         let entries = purchase.work.chunks.iter().flat_map(|chunk| &chunk.entries);
+        let resent = purchase.resends.iter().flat_map(|resend| &resend.takes);
         let bought: HashSet<_> = entries
             .map(|entry| standing.row(entry.row).fingerprint())
+            .chain(resent.map(|take| &take.fingerprint))
             .collect();
         let saved: HashSet<&str> = self.takes.values().map(String::as_str).collect();
-        let mut left: HashMap<&str, &str> = HashMap::new();
-        for (row, status) in standing
-            .indexes()
-            .map(|row| (standing.row(row), standing.status(row)))
-        {
-            if status.is_owed() && !bought.contains(row.fingerprint()) {
-                let is_as_saved = |take| self.takes.contains_key(&(*row.fingerprint(), take));
-                left.insert(
-                    row.id(),
-                    match (status, saved.contains(row.id())) {
-                        (RowStatus::Again, _)
-                            if !is_as_saved(history.last_number(row.fingerprint()) + 1) =>
-                        {
-                            "it is marked for a take that the plan does not have"
-                        }
-                        (_, true) => "it was edited after the plan was saved",
-                        (_, false) => "it is not in the plan",
-                    },
-                );
-            }
+
+        let mut left: HashMap<&str, String> = HashMap::new();
+        for row in catalog.invalid() {
+            left.insert(&row.id, format!("it is invalid: {}", row.message));
+        }
+        for index in standing.indexes() {
+            let (row, status) = (standing.row(index), standing.status(index));
+            let reason = match status {
+                _ if bought.contains(row.fingerprint()) => continue,
+                RowStatus::InDoubt => "it is in doubt, and is not sent again",
+                RowStatus::Waiting if saved.contains(row.id()) => row.waiting().unwrap_or_default(),
+                _ if !status.is_owed() => continue,
+                _ if self.allows(row, history.last_number(row.fingerprint()) + 1) => {
+                    "it is in the plan, and is left for another run"
+                }
+                RowStatus::Again => "it is marked for a take that the plan does not have",
+                _ if saved.contains(row.id()) => "it was edited after the plan was saved",
+                _ => "it is not in the plan",
+            };
+            left.insert(row.id(), reason.to_owned());
         }
         for ((item, number), id) in &self.takes {
             if !bought.contains(item) && history.last_number(item) < *number {
-                left.entry(id).or_insert("it is no longer owed");
+                left.entry(id)
+                    .or_insert_with(|| match catalog.find_any(id) {
+                        Some(_) => "it is no longer owed".to_owned(),
+                        None => "it has left the catalog".to_owned(),
+                    });
             }
         }
         let mut left: Vec<_> = left.into_iter().collect();
-        left.sort_unstable();
-        left.into_iter()
-            .map(|(id, reason)| LeftOut {
-                id: id.to_owned(),
-                reason: reason.to_owned(),
-            })
-            .collect()
+        left.sort_by_cached_key(|&(id, _)| (!saved.contains(id), id));
+        let left_out = |(id, reason): (&str, _)| LeftOut {
+            id: id.to_owned(),
+            reason,
+        };
+        left.into_iter().map(left_out).collect()
     }
 }

@@ -25,8 +25,8 @@ const FREE_MEMBERS: [&str; 5] = [
 pub(crate) fn body(target: &Target, route: &str, mut items: Vec<String>) -> String {
     match target {
         Target::Format { concurrency, .. } => Routes::create_body(*concurrency, &items),
-        // A route that Sume's catalog gives for one model is told no model; a router must be.
-        Target::Job { route: None, .. } if !route.contains("-router/") => {
+        // A router must be told the model. Any other route has only one, and refuses the member.
+        Target::Job { model: Some(_), .. } if !route.contains("-router/") => {
             let mut item = json(&items[0]);
             item.as_object_mut()
                 .and_then(|members| members.remove("model"));

@@ -52,7 +52,19 @@ pub(crate) fn of_rows(
         if !old.is_null() {
             differences("", Some(old), Some(&new), &mut members);
             // It comes from [target], and some routes are not sent it.
-            members.retain(|it| it.member != "model" || matches!(target, Target::Format { .. }));
+            if let Target::Job { model: Some(_), .. } = target {
+                members.retain(|it| it.member != "model");
+            }
+        }
+        for member in members.iter_mut().filter(|_| !row.uploads().is_empty()) {
+            let new = member
+                .new
+                .as_ref()
+                .map(Value::to_string)
+                .unwrap_or_default();
+            let upload = row.uploads().iter().find(|it| new.contains(&it.sha256));
+            let upload = upload.filter(|it| !urls.contains_key(&it.sha256));
+            member.file = upload.map(|it| it.path.display().to_string());
         }
         changed.push(ChangedRow {
             id: row.id().to_owned(),
@@ -85,6 +97,7 @@ fn differences(
             member: path.to_owned(),
             old: old.cloned(),
             new: new.cloned(),
+            file: None,
         }),
     }
 }

@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use serde_json::json;
+
 use crate::args::{RowArgs, shell_path};
 use crate::setup::{self, Need};
 use crate::views::Failures;
@@ -29,8 +31,12 @@ impl Args {
     pub(super) fn run(self, Context { common, output, .. }: &Context) -> Result {
         let setup = setup::engine(common, Need::Optional)?;
         if let Some(id) = &self.show {
-            let history = meter::during("Reading the catalog", || setup.engine.show(id))?;
-            return output.data(&history, |page| views::history(page, &history));
+            let rows = meter::during("Reading the catalog", || setup.engine.show_all(id))?;
+            let write = |page: &mut _| rows.iter().for_each(|row| views::history(page, row));
+            return match &rows[..] {
+                [row] => output.data(row, write),
+                _ => output.data(&json!({"id": id, "rows": rows}), write),
+            };
         }
         let (selection, skip_invalid) = (self.rows.selection(), self.rows.skip_invalid);
         let plan = meter::during("Planning", || match &self.out {

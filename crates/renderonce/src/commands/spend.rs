@@ -1,3 +1,5 @@
+use renderonce_engine::{LedgerAt, Spend};
+
 use crate::views::{count, number};
 use crate::{Context, Result, meter, setup};
 
@@ -14,15 +16,19 @@ pub(crate) struct Args {
     /// day, week or month (in UTC), campaign, target, or a column of the catalog
     #[arg(long, value_name = "WHAT", default_value = "month")]
     by: String,
-    /// Count every campaign of the ledger
+    /// Count every campaign of the ledger; with --ledger, no campaign file is needed
     #[arg(long)]
     all: bool,
 }
 
 impl Args {
     pub(super) fn run(self, context: &Context) -> Result {
-        let engine = setup::offline(&context.common)?;
-        let spend = meter::during("Reading the ledger", || engine.spend(&self.by, self.all))?;
+        let needs_no_campaign = self.all && Spend::GROUPINGS.contains(&self.by.as_str());
+        let ledger = setup::named_ledger(&context.common)?.filter(|_| needs_no_campaign);
+        let spend = meter::during("Reading the ledger", || match ledger {
+            Some(ledger) => LedgerAt(&ledger, &meter::WAITS).spend(&self.by),
+            None => setup::offline(&context.common)?.spend(&self.by, self.all),
+        })?;
         context.output.data(&spend, |page| {
             let total = format!("${}", spend.usd);
             let renders: u64 = spend.groups.iter().map(|group| group.renders).sum();

@@ -6,6 +6,7 @@ use super::plan::change;
 use crate::terminal::{Page, Tone};
 
 pub(crate) fn history(page: &mut Page, row: &RowHistory) {
+    page.gap();
     page.labelled(
         Tone::Strong,
         "Row ",

@@ -120,7 +120,7 @@ pub(crate) fn plan(page: &mut Page, plan: &Plan, output: &Output) {
     budget(page, plan.budget.as_ref());
 }
 
-/// A product's combinations stand together, with the changes of the first.
+/// A product's combinations stand together, and a change that they share is shown once.
 fn changes(page: &mut Page, plan: &Plan) {
     let products: Vec<&[ChangedRow]> = plan
         .changes
@@ -141,16 +141,20 @@ fn changes(page: &mut Page, plan: &Plan) {
             ),
         };
         page.labelled(Tone::Caution, "  ~ ", name);
-        first
-            .members
-            .iter()
-            .take(MEMBERS_LISTED)
-            .for_each(|member| change(page, member));
-        if let Some(more @ 1..) = first.members.len().checked_sub(MEMBERS_LISTED) {
+        let mut members: Vec<&ChangedMember> = Vec::new();
+        for member in rows.iter().flat_map(|row| &row.members) {
+            if !members.contains(&member) {
+                members.push(member);
+            }
+        }
+        for member in members.iter().take(MEMBERS_LISTED) {
+            change(page, member);
+        }
+        if let Some(more @ 1..) = members.len().checked_sub(MEMBERS_LISTED) {
             page.labelled(
                 Tone::Plain,
                 "      ",
-                format_args!("… and {}", count(more, "more member")),
+                format_args!("… and {}", count(more, "more change")),
             );
         }
     }
@@ -219,6 +223,13 @@ pub(super) fn change(page: &mut Page, change: &ChangedMember) {
         text(&change.old),
         text(&change.new),
     );
+    if let Some(file) = &change.file {
+        return page.labelled(
+            Tone::Plain,
+            "      ",
+            format_args!("{member}: another file, {file}"),
+        );
+    }
     let line = format!("{member}: {old} → {new}");
     if line.chars().count() <= VALUE_CHARS {
         return page.verbatim(format_args!("      {line}"));

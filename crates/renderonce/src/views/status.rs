@@ -43,7 +43,10 @@ pub(crate) fn summary(
     rows(page, &summary.status.rows);
     match sandbox_bill {
         Some(sandbox_bill) => bill(page, sandbox_bill),
-        None => spent(page, &summary.status),
+        None => {
+            page.line(format_args!("Spent in this run: ${}", summary.run_usd));
+            spent(page, &summary.status);
+        }
     }
     troubles(page, &summary.status, output);
     if let Some(gallery) = &summary.gallery {

@@ -1,6 +1,7 @@
 //! The real binary, against a sandbox on loopback. The sandbox's bill is the judge.
 
 mod caps;
+mod budget;
 mod crashes;
 mod credentials;
 #[cfg(unix)]
@@ -15,6 +16,7 @@ mod feeds;
 mod guard;
 mod laptop;
 mod manual;
+mod matrix;
 mod models;
 mod publish;
 mod real_files;
@@ -28,6 +30,14 @@ mod shop_files;
 mod surprises;
 mod upgrades;
 mod uploads;
+mod routes;
+mod saved_plans;
+mod sheets;
+mod shop;
+mod spend;
+mod surprises;
+mod upgrades;
+mod upstream;
 mod usage;
 mod verdicts;
 mod waits;

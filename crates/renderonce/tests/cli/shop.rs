@@ -149,6 +149,11 @@ impl Shop {
         self.pay_with(&[], 0)
     }
 
+    /// The sandbox's bill, written as the command writes dollars.
+    pub(crate) fn billed_usd(&self) -> String {
+        renderonce_engine::Usd::from_micros(self.sandbox.bill().usd_micros).to_string()
+    }
+
     /// The lines of `export results.jsonl`.
     pub(crate) fn results(&self) -> Vec<Value> {
         self.call(&["export", "results.jsonl"]).exits(0);
@@ -160,10 +165,14 @@ impl Shop {
 
     /// Starts a run, and kills it once the service has taken a submission whose answer has not left.
     pub(crate) fn kill_before_the_answer(&self) {
+        self.kill_before_the_answer_to(&["run", "--yes"]);
+    }
+
+    pub(crate) fn kill_before_the_answer_to(&self, command: &[&str]) {
         let before = self.sandbox.bill().renders;
         self.sandbox
             .switch(|switches| switches.answer_delay_ms = 50_000);
-        let mut run = self.spawn(&["run", "--yes"]);
+        let mut run = self.spawn(command);
         wait_until("a submit", || self.sandbox.bill().renders > before);
         run.kill().unwrap();
         run.wait().unwrap();

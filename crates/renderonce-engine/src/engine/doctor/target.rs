@@ -190,7 +190,10 @@ fn model_routes(document: &Document, submit: &str, catalog: Option<&Catalog>) ->
         "routes",
         "the OpenAPI document lacks some of the model's",
     )
-    .with_hint("the service may have changed: look for a newer renderonce");
+    .with_hint(match document.find("post", submit) {
+        Some(_) => "the service may have changed: look for a newer renderonce",
+        None => "check `route` under [target], or else look for a newer renderonce",
+    });
     Check::failed("routes", &error).with_details(details)
 }
 

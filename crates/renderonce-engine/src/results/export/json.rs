@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
 use crate::model::TakeId;
+use crate::report::steers;
 use crate::report::{RowStatus, TakeVerdict};
 use crate::results::Results;
 
@@ -51,17 +52,6 @@ pub(super) fn write_lines(results: &Results<'_>, out: &mut impl Write) -> io::Re
         out.write_all(b"\n")?;
     }
     Ok(())
-}
-
-/// Whether a character can steer a terminal, break a line or reorder the text around it.
-/// It is for the command, and not promised.
-#[doc(hidden)]
-pub fn steers(character: char) -> bool {
-    character.is_control()
-        || matches!(
-            character,
-            '\u{061C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}'
-        )
 }
 
 /// Writes JSON that cannot end a `<script>`, steer a terminal or be split into two lines.
