@@ -1,17 +1,19 @@
 #!/usr/bin/env bash
-# Runs a command beside a throw-away PostgreSQL server on loopback:
+# Runs a command beside a throw-away PostgreSQL server and PgBouncer, on loopback:
 #
-#   checks/postgres.sh cargo test -p renderonce-engine --lib ledger -- --include-ignored
+#   checks/postgres.sh cargo test --workspace --lib --tests -- --ignored
 #
-# It needs Debian's `postgresql` and `openssl`, and gives the command:
+# It needs Debian's `postgresql`, `pgbouncer` and `openssl`, and gives the command:
 #
 #   RENDERONCE_TEST_POSTGRES     the URL of a superuser, with its password and no query
 #   RENDERONCE_TEST_POSTGRES_CA  the authority that signed the server's certificate, which is for
 #                                127.0.0.1 alone. Beside it are other-ca.crt, which signed
 #                                nothing, and client.crt with client.key
+#   RENDERONCE_TEST_PGBOUNCER    the port of PgBouncer, which has the same databases
 #
 # The server lets the role `tls_only` in only with TLS, `plain_only` only without, and
-# `certified` only with client.crt.
+# `certified` only with client.crt. PgBouncer has three sessions for each database and user. It is
+# in transaction mode, but for the superusers `by_session` and `by_statement`.
 set -euo pipefail
 
 if [ $# -eq 0 ]; then
@@ -21,6 +23,10 @@ fi
 bin=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
 if [ ! -x "$bin/initdb" ]; then
     echo "$0: PostgreSQL is not installed: apt-get install postgresql" >&2
+    exit 1
+fi
+if ! pgbouncer=$(PATH=$PATH:/usr/sbin command -v pgbouncer); then
+    echo "$0: PgBouncer is not installed: apt-get install pgbouncer" >&2
     exit 1
 fi
 
@@ -36,6 +42,9 @@ as_server() {
 }
 
 stop() {
+    if [ -f "$dir/pgbouncer.pid" ]; then
+        kill "$(cat "$dir/pgbouncer.pid")" || true
+    fi
     if [ -f "$dir/data/postmaster.pid" ]; then
         as_server "$bin/pg_ctl" stop --pgdata "$dir/data" --mode immediate --silent || true
     fi
@@ -86,18 +95,62 @@ hostssl   all certified  127.0.0.1/32 cert
 host      all all        127.0.0.1/32 scram-sha-256
 EOF
 
-# Only binding a port shows that it is free.
-for tries_left in 9 8 7 6 5 4 3 2 1 0; do
-    port=$((20000 + RANDOM % 10000))
-    if as_server "$bin/pg_ctl" start --pgdata "$dir/data" --options "-p $port" \
-        --log "$dir/log" --wait --silent 2>/dev/null; then
-        break
-    elif [ "$tries_left" -eq 0 ]; then
-        cat "$dir/log" >&2
-        exit 1
-    fi
-done
+start_server() {
+    as_server "$bin/pg_ctl" start --pgdata "$dir/data" --options "-p $1" \
+        --log "$dir/log" --wait --silent 2>/dev/null
+}
 
-export RENDERONCE_TEST_POSTGRES="postgres://postgres:$password@127.0.0.1:$port/postgres"
+start_pooler() {
+    cat >"$dir/pgbouncer.ini" <<EOF
+[databases]
+* = host=127.0.0.1 port=$server_port
+[users]
+by_session = pool_mode=session
+by_statement = pool_mode=statement
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = $1
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = $dir/users
+pool_mode = transaction
+default_pool_size = 3
+logfile = $dir/log
+pidfile = $dir/pgbouncer.pid
+EOF
+    # It goes to the background before it binds its port, and writes its pid afterwards.
+    as_server "$pgbouncer" --daemon --quiet "$dir/pgbouncer.ini"
+    for _ in $(seq 100); do
+        [ ! -s "$dir/pgbouncer.pid" ] || return 0
+        sleep 0.1
+    done
+    return 1
+}
+
+# Prints the port that a function has started on. Only binding a port shows that it is free.
+on_a_free_port() {
+    local port
+    for _ in $(seq 10); do
+        port=$((20000 + RANDOM % 10000))
+        if "$1" "$port" >&2; then
+            echo "$port"
+            return
+        fi
+    done
+    cat "$dir/log" >&2
+    return 1
+}
+
+server_port=$(on_a_free_port start_server)
+export RENDERONCE_TEST_POSTGRES="postgres://postgres:$password@127.0.0.1:$server_port/postgres"
 export RENDERONCE_TEST_POSTGRES_CA="$dir/ca.crt"
+
+for user in postgres by_session by_statement; do
+    echo "\"$user\" \"$password\"" >>"$dir/users"
+    [ $user = postgres ] || quietly "$bin/psql" "$RENDERONCE_TEST_POSTGRES" \
+        --command "CREATE ROLE $user SUPERUSER LOGIN PASSWORD '$password'"
+done
+RENDERONCE_TEST_PGBOUNCER=$(on_a_free_port start_pooler)
+export RENDERONCE_TEST_PGBOUNCER
+
 "$@"

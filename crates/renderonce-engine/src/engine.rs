@@ -93,8 +93,15 @@ impl Engine {
 
     /// Keeps the ledger in this SQLite file, or at this `postgres://` URL.
     #[must_use]
-    pub fn with_ledger(mut self, path_or_url: &str) -> Self {
-        self.ledger = Some(Location::parse(path_or_url));
+    pub fn with_ledger(self, path_or_url: &str) -> Self {
+        self.with_ledger_at(LedgerAt::new(path_or_url, None))
+    }
+
+    /// As [`with_ledger`](Self::with_ledger), with a password that is given apart.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_ledger_at(mut self, ledger: LedgerAt) -> Self {
+        self.ledger = Some(ledger.0);
         self
     }
 

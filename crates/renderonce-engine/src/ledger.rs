@@ -218,6 +218,10 @@ impl Ledger {
             // A later release may have upgraded it since it was opened.
             schema::check(driver.version(), &self.name)?;
             let value = work(driver)?;
+            if access == Access::Write {
+                // So a runner that has lost its lock cannot count a send, and sends nothing more.
+                driver.check_locks()?;
+            }
             driver.commit()?;
             Ok(value)
         });

@@ -26,6 +26,7 @@ pub use reply::{Failure, Fault, Outcome, Reply};
 pub use request::{Request, is_plain_route};
 pub use usd::Usd;
 pub use wire::format::Routes;
+pub use wire::members::Role;
 pub use wire::model::{self as jobs, Router};
 pub use wire::{Artifact, Capacity, Cost, End, Item, Poll, Render, STATUS_WORDS, Wire};
 

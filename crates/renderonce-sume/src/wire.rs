@@ -1,6 +1,7 @@
 //! The two kinds of target behind one set of calls, so that one runner serves both.
 
 pub(crate) mod format;
+pub(crate) mod members;
 pub mod model;
 
 use std::time::Duration;

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::path::Path;
 use std::{env, io};
 
-use renderonce_engine::{ApiKey, Campaign, Client, Engine, Error, ErrorKind, Origin, Usd};
+use renderonce_engine::{ApiKey, Campaign, Client, Engine, Error, ErrorKind, LedgerAt, Origin, Usd};
 use renderonce_sandbox::{Server, Switches};
 
 use crate::args::{Common, usage};
@@ -40,13 +40,12 @@ pub(crate) fn offline(common: &Common) -> Result<Engine> {
 }
 
 /// The ledger that the flag or the variable names.
-pub(crate) fn named_ledger(common: &Common) -> Result<Option<String>> {
-    setting(
-        common,
-        common.ledger.as_deref(),
-        "--ledger",
-        "RENDERONCE_LEDGER",
-    )
+pub(crate) fn named_ledger(common: &Common) -> Result<Option<LedgerAt>> {
+    let flag = common.ledger.as_deref();
+    let place = setting(common, flag, "--ledger", "RENDERONCE_LEDGER")?;
+    let password = env::var_os("PGPASSWORD").filter(|password| !password.is_empty());
+    let password = password.as_ref().map(|it| it.as_encoded_bytes());
+    Ok(place.map(|place| LedgerAt::new(&place, password)))
 }
 
 pub(crate) fn engine(common: &Common, need: Need) -> Result<Setup> {
@@ -74,7 +73,7 @@ pub(crate) fn engine(common: &Common, need: Need) -> Result<Setup> {
         .with_waits(meter::WAITS.clone())
         .with_wording(move |action| hints.word(action));
     if let Some(ledger) = ledger {
-        engine = engine.with_ledger(&ledger);
+        engine = engine.with_ledger_at(ledger);
     }
     if common.sandbox {
         engine = engine.in_sandbox(sandbox.as_ref().map(Server::media_url).as_deref());

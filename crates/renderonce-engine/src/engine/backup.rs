@@ -31,18 +31,27 @@ impl Engine {
     }
 }
 
-/// The ledger in a file or at a URL, with no campaign. It is for the command, and not promised.
+/// The ledger in a file or at a URL. It is for the command, and not promised.
 #[doc(hidden)]
-pub struct LedgerAt<'a>(pub &'a str, pub &'a Waits);
+pub struct LedgerAt(pub(super) Location);
 
-impl LedgerAt<'_> {
-    /// As [`Engine::export_ledger`].
-    pub fn export(&self, path: &Path) -> Result<Backup> {
-        ledger::export(&Location::parse(self.0), path, self.1)
+impl LedgerAt {
+    /// `password` serves a database's URL that has none.
+    pub fn new(path_or_url: &str, password: Option<&[u8]>) -> Self {
+        let mut location = Location::parse(path_or_url);
+        if let Some(password) = password {
+            location.default_password(password);
+        }
+        Self(location)
     }
 
-    /// As [`Engine::import_ledger`].
-    pub fn import(&self, path: &Path) -> Result<Backup> {
-        ledger::import(&Location::parse(self.0), path, self.1)
+    /// As [`Engine::export_ledger`], with no campaign.
+    pub fn export(&self, path: &Path, waits: &Waits) -> Result<Backup> {
+        ledger::export(&self.0, path, waits)
+    }
+
+    /// As [`Engine::import_ledger`], with no campaign.
+    pub fn import(&self, path: &Path, waits: &Waits) -> Result<Backup> {
+        ledger::import(&self.0, path, waits)
     }
 }

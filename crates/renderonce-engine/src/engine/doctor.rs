@@ -1,24 +1,24 @@
 //! Whether a run would work, found out for free.
 
 mod account;
-mod likely;
-mod members;
+mod bodies;
+mod ledger;
 mod openapi;
-mod target;
+mod replies;
+mod routes;
+mod wire;
 
 use renderonce_catalog::Catalog;
 use renderonce_sume::Usd;
 use serde::Serialize;
 
+pub(super) use self::wire::warn_before_first_use;
 use super::Engine;
 use crate::error::{Action, Error, ErrorKind, Result};
-use crate::ledger::Access;
-use crate::ledger::receipts::Receipts;
 use crate::plan::Selection;
 use crate::service::{Asker, Bounds};
 
-/// Enough to ride out one dropped connection, and few enough to answer soon.
-const TRIES: u32 = 2;
+const NETWORK_CURE: &str = "check the network, and SUME_API_BASE_URL if it is set";
 
 /// What [`Engine::doctor`] found.
 ///
@@ -26,11 +26,13 @@ const TRIES: u32 = 2;
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Diagnosis {
-    /// `campaign`, `ledger`, `api_key`, `balance`, `routes` and `body`, in that order.
+    /// `campaign`, `ledger`, `api_key`, `balance`, `routes`, `body`, `replies` and `receipts`, in
+    /// that order.
     pub checks: Vec<Check>,
     /// The account's balance, where it could be read.
     pub balance_usd: Option<Usd>,
-    /// A `routes = { … }` line for `[target]`, where a Format's route is missing and a likely one is there.
+    /// A `routes = { … }` line for `[target]`, where a Format's route is missing and the service
+    /// has just one that could be it.
     pub routes_line: Option<String>,
 }
 
@@ -102,53 +104,62 @@ impl Check {
         }
     }
 
+    fn failing(name: &'static str, kind: ErrorKind, message: impl ToString) -> Self {
+        Self {
+            failure: Some(kind),
+            ..Self::new(name, Verdict::Failed, message)
+        }
+    }
+
     fn failed(name: &'static str, error: &Error) -> Self {
         Self {
             hint: error.hint().map(str::to_owned),
             actions: error.actions().to_vec(),
-            failure: Some(error.kind()),
-            ..Self::new(name, Verdict::Failed, error)
+            ..Self::failing(name, error.kind(), error)
         }
     }
 
-    fn with_details(self, details: Vec<String>) -> Self {
-        Self { details, ..self }
+    fn with_details(mut self, details: impl IntoIterator<Item = String>) -> Self {
+        self.details.extend(details);
+        self
+    }
+
+    fn with_hint(mut self, hint: impl ToString) -> Self {
+        self.hint = Some(hint.to_string());
+        self
     }
 }
 
 impl Engine {
-    /// Checks the campaign, the ledger, the API key and the balance, and holds the routes and body
-    /// members that a run would use against the service's OpenAPI document.
+    /// Checks the campaign, the ledger, the API key and the balance, holds the routes, bodies and
+    /// replies that a run would use against the service's OpenAPI document, and asks `git`
+    /// whether the receipts are kept anywhere else.
     ///
     /// It spends nothing and writes nothing. [`Diagnosis::check`] tells whether all is well.
     pub fn doctor(&self) -> Diagnosis {
         let catalog = self.catalog();
         let (campaign, estimate) = self.examine_campaign(&catalog);
-        let ledger = self
-            .examine_ledger()
-            .unwrap_or_else(|error| Check::failed("ledger", &error));
-        let mut diagnosis = Diagnosis {
-            checks: vec![campaign, ledger],
-            ..Diagnosis::default()
-        };
+        let [ledger, receipts] = ledger::examine(self);
+        let mut diagnosis = Diagnosis::default();
+        diagnosis.checks.extend([campaign, ledger]);
         match self.http() {
             Ok(mut http) => {
-                let mut http = Asker {
+                let asker = &mut Asker {
                     service: &mut http,
                     bounds: Bounds::default(),
                 };
-                account::examine(self, &mut http, estimate, &mut diagnosis);
-                target::examine(
-                    &self.campaign,
-                    catalog.as_ref().ok(),
-                    &mut http,
-                    &mut diagnosis,
-                );
+                let (account, balance) = account::examine(self, asker, estimate);
+                let (wire, line) = wire::examine(&self.campaign.target, catalog.as_ref().ok(), asker);
+                diagnosis.checks.extend(account.into_iter().chain(wire));
+                (diagnosis.balance_usd, diagnosis.routes_line) = (balance, line);
             }
-            Err(error) => diagnosis.checks.extend(
-                ["api_key", "balance", "routes", "body"].map(|name| Check::failed(name, &error)),
-            ),
+            Err(error) => {
+                let names = ["api_key", "balance", "routes", "body", "replies"];
+                let checks = names.map(|name| Check::failed(name, &error));
+                diagnosis.checks.extend(checks);
+            }
         }
+        diagnosis.checks.push(receipts);
         diagnosis
     }
 
@@ -187,21 +198,5 @@ impl Engine {
             Check::new("campaign", verdict, message).with_details(details),
             plan.estimate_usd,
         )
-    }
-
-    fn examine_ledger(&self) -> Result<Check> {
-        let ledger = &mut self.ledger(Access::Read)?;
-        if let Some(origin) = self.origin() {
-            // Only the origin is compared, so this needs no API key.
-            ledger.check_origin(&origin)?;
-        }
-        Receipts::of(&self.campaign).check(ledger)?;
-        let submissions = ledger.snapshot(&self.campaign.scope())?.submissions.len();
-        let location = self.location();
-        let message = match submissions {
-            0 => format!("{location} has nothing of this campaign yet"),
-            _ => format!("{location} opens. Submissions of this campaign: {submissions}"),
-        };
-        Ok(Check::new("ledger", Verdict::Ok, message))
     }
 }

@@ -7,7 +7,8 @@ use renderonce_sume::Usd;
 
 use super::look::look_before_paying;
 use super::plan::{PreparedPlan, Wish, prepare};
-use super::{Engine, Session, caps};
+use super::{Engine, Session, caps, doctor};
+use crate::campaign::Target;
 use crate::error::{Action, Error, ErrorKind, Result};
 use crate::ledger::receipts::Receipts;
 use crate::model::Change;
@@ -38,7 +39,8 @@ impl Engine {
         self.refresh(&|| bounds.check(http.now()))?;
         let catalog = self.catalog()?;
         let mut ledger = self.lock(observer, || bounds.check(http.now()))?;
-        let session = self.session(&mut ledger, &mut http, &sender, bounds);
+        let mut session = self.session(&mut ledger, &mut http, &sender, bounds);
+        doctor::warn_before_first_use(&mut session, &catalog, observer)?;
         let (outcome, plan) = carry_out(session, &catalog, options, saved.as_ref(), observer)?;
         drop(http);
         // The file may not be the one whose hash was remembered.

@@ -9,8 +9,8 @@ use crate::error::Result;
 /// The most columns that a query may select.
 pub(super) const COLUMNS_MAX: usize = 14;
 
-/// One connection. Statements are SQL that both databases understand, with
-/// parameters written `?1`, and are prepared once.
+/// An open database. Statements are SQL that both databases understand, with parameters
+/// written `?1`.
 pub(super) trait Driver: Send {
     /// A transaction that reads sees one moment.
     fn begin(&mut self, access: Access) -> Result<()>;
@@ -28,6 +28,11 @@ pub(super) trait Driver: Send {
 
     /// As [`Ledger::try_lock`](super::Ledger::try_lock).
     fn try_lock(&mut self, campaign: &str) -> Result<bool>;
+
+    /// Fails if a lock that it took has been lost. A file's lock cannot be.
+    fn check_locks(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     fn query(&mut self, sql: &'static str, values: &[Value], visit: Visit) -> Result<()>;
 

@@ -54,6 +54,13 @@ impl Location {
         })
     }
 
+    /// Gives a database's URL this password, unless it has one.
+    pub(crate) fn default_password(&mut self, password: &[u8]) {
+        if let Place::Postgres(address) = &mut self.0 {
+            address.default_password(password);
+        }
+    }
+
     pub(crate) fn file(path: PathBuf) -> Self {
         Self(Place::File(path))
     }

@@ -133,7 +133,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn judge<'v>(&mut self, verdicts: impl Iterator<Item = &'v Verdict>) -> Result<()> {
-        let last: BTreeMap<_, _> = verdicts.map(|it| ((it.item, it.take), it)).collect();
+        let last = latest(verdicts, |it| ((it.item, it.take), it.at_ms));
         let Reader { driver, scope } = &mut self.reader;
         let sql = "INSERT INTO verdicts (scope, fingerprint, take, verdict, reason, at_ms)
             VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (scope, fingerprint, take)
@@ -148,7 +148,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn prove<'p>(&mut self, proofs: impl Iterator<Item = &'p Proof>) -> Result<()> {
-        let last: BTreeMap<_, _> = proofs.map(|proof| (proof.settings, proof)).collect();
+        let last = latest(proofs, |it| (it.settings, it.at_ms));
         let Reader { driver, scope } = &mut self.reader;
         let sql = "INSERT INTO prices (scope, settings, price_micros, at_ms)
             VALUES (?1, ?2, ?3, ?4) ON CONFLICT (scope, settings)
@@ -186,4 +186,15 @@ impl Writer<'_> {
         });
         driver.execute_each(sql, rows).map(drop)
     }
+}
+
+/// The latest record for each identity. Of two with the same time, the last stands.
+fn latest<'r, Record, Identity: Ord>(
+    records: impl Iterator<Item = &'r Record>,
+    identity_and_time: impl Fn(&Record) -> (Identity, u64),
+) -> BTreeMap<Identity, &'r Record> {
+    let mut records = Vec::from_iter(records);
+    records.sort_by_key(|record| identity_and_time(record).1);
+    let identified = |record| (identity_and_time(record).0, record);
+    records.into_iter().map(identified).collect()
 }

@@ -25,7 +25,12 @@ macro_rules! members {
 /// Makes `changes` inside a transaction that writes.
 pub(super) fn apply(driver: &mut dyn Driver, scope: &Scope, changes: &[Change]) -> Result<()> {
     apply_shared(driver, changes)?;
-    let adds = |change: &Change| !matches!(change, Change::Withdraw | Change::Upload { .. });
+    let adds = |change: &Change| {
+        !matches!(
+            change,
+            Change::Withdraw | Change::Mark(..) | Change::Unmark(..) | Change::Upload { .. }
+        )
+    };
     let mut writer = Writer::new(driver, scope, changes.iter().any(adds))?;
     write(&mut writer, changes, OnConflict::Replace)?;
     writer.finish()

@@ -1,7 +1,7 @@
 //! One suite for both databases. The tests of PostgreSQL are ignored unless asked for:
 //!
 //! ```sh
-//! checks/postgres.sh cargo test -p renderonce-engine --lib ledger -- --include-ignored
+//! checks/postgres.sh cargo test --workspace --lib ledger -- --include-ignored
 //! ```
 
 /// Makes two tests of each function that takes a [`Place`].
@@ -27,6 +27,7 @@ macro_rules! on_both {
 mod backup;
 mod files;
 mod operations;
+mod records;
 mod server;
 mod sharing;
 mod support;

@@ -6,9 +6,9 @@ use crate::{Context, Result, meter};
 
 /// Check the campaign, ledger, API key, balance and routes
 ///
-/// It holds the routes and body members that this campaign would use against the service's
-/// OpenAPI document. Where a Format's route is not there, it prints the `routes` line to paste.
-/// It spends nothing.
+/// It holds the routes, bodies and replies that this campaign would use against the service's
+/// OpenAPI document, and lists candidates for a Format's route that is not there. It warns when
+/// nothing outside this disk could rebuild the ledger. It spends nothing.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
@@ -43,7 +43,7 @@ impl Args {
                 }
             }
             if let Some(line) = &diagnosis.routes_line {
-                page.heading("The likeliest routes, as a line for [target]:");
+                page.heading("The routes that have one candidate, as a line for [target]:");
                 page.verbatim(line);
             }
         })

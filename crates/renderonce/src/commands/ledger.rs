@@ -67,7 +67,7 @@ impl Command {
                 let backup = on_ledger(
                     context,
                     "Exporting",
-                    |it| it.export(&file),
+                    |it| it.export(&file, &meter::WAITS),
                     |it| it.export_ledger(&file),
                 )?;
                 tell(context, backup, ("Wrote", "to"), &file)
@@ -76,7 +76,7 @@ impl Command {
                 let backup = on_ledger(
                     context,
                     "Importing",
-                    |it| it.import(&file),
+                    |it| it.import(&file, &meter::WAITS),
                     |it| it.import_ledger(&file),
                 )?;
                 tell(context, backup, ("Added", "from"), &file)
@@ -89,11 +89,11 @@ impl Command {
 fn on_ledger(
     context: &Context,
     label: &'static str,
-    on_named: impl FnOnce(LedgerAt<'_>) -> Result<Backup>,
+    on_named: impl FnOnce(LedgerAt) -> Result<Backup>,
     on_own: impl FnOnce(Engine) -> Result<Backup>,
 ) -> Result<Backup> {
     meter::during(label, || match setup::named_ledger(&context.common)? {
-        Some(ledger) => on_named(LedgerAt(&ledger, &meter::WAITS)),
+        Some(ledger) => on_named(ledger),
         None => on_own(setup::offline(&context.common)?),
     })
 }

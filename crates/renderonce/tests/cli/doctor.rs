@@ -1,5 +1,8 @@
 //! `doctor` finds what would stop a run, and spends nothing.
 
+use std::process::Command;
+
+use renderonce_sandbox::{Costs, FormatReplies};
 use serde_json::Value;
 
 use crate::shop::{MODEL, Ran, Shop};
@@ -9,7 +12,7 @@ use crate::shop::{MODEL, Ran, Shop};
 fn findings(ran: Ran, code: i32) -> Vec<String> {
     let report = ran.exits(code).json();
     let checks = report["checks"].as_array().unwrap();
-    assert_eq!(checks.len(), 6);
+    assert_eq!(checks.len(), 8);
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let found = checks.iter().filter(|check| check["verdict"] != "ok");
     found
@@ -36,7 +39,9 @@ fn the_line_that_it_prints_mends_wrongly_assumed_routes() {
     shop.sandbox
         .switch(|switches| switches.format_routes = Some("batch".into()));
     assert_eq!(findings(doctor(&shop), 4), ["routes failed"]);
-    let printed = shop.call(&["doctor"]).stdout;
+    let printed = (shop.call(&["doctor"]))
+        .says("Candidates: /v1/format-batch-queues/{id}")
+        .stdout;
     let line = printed
         .lines()
         .find(|line| line.starts_with("routes = "))
@@ -112,17 +117,17 @@ fn a_ledger_that_a_run_would_refuse_fails() {
     let elsewhere = shop.call(&["doctor", "--json", "--base-url", &other.sandbox.url()]);
     assert_eq!(
         findings(elsewhere, 1),
-        ["campaign warning", "ledger failed"]
+        ["campaign warning", "ledger failed", "receipts skipped"]
     );
     shop.remove(".renderonce");
     assert_eq!(
         findings(doctor(&shop), 1),
-        ["campaign warning", "ledger failed"]
+        ["campaign warning", "ledger failed", "receipts skipped"]
     );
     shop.write(".renderonce/ledger.sqlite", "");
     assert_eq!(
         findings(doctor(&shop), 1),
-        ["campaign skipped", "ledger failed"]
+        ["campaign skipped", "ledger failed", "receipts skipped"]
     );
 }
 
@@ -143,7 +148,8 @@ fn a_bad_catalog_or_a_failing_service_hides_no_other_check() {
             "api_key warning",
             "balance skipped",
             "routes failed",
-            "body skipped"
+            "body skipped",
+            "replies skipped"
         ]
     );
     shop.sandbox.switch(|switches| switches.error_rate = 1.0);
@@ -151,4 +157,104 @@ fn a_bad_catalog_or_a_failing_service_hides_no_other_check() {
         findings(doctor(&shop), 1),
         ["api_key failed", "balance skipped"]
     );
+}
+
+#[test]
+fn replies_that_a_run_could_not_read_are_named() {
+    for (replies, finding, code, words) in [
+        (FormatReplies::Members, "replies failed", 4, "no `data.items[].index`, only `created_at`, `entries`"),
+        (FormatReplies::Members, "replies failed", 4, "no `data.artifacts[].url`"),
+        (FormatReplies::Words, "replies failed", 4, "`data.status` may be `delivered`"),
+        (FormatReplies::Cost, "replies warning", 0, "so costs stay unknown"),
+    ] {
+        let shop = Shop::new(3);
+        shop.sandbox.switch(|it| it.format_replies = Some(replies));
+        assert_eq!(findings(doctor(&shop), code), [finding]);
+        shop.call(&["doctor"]).says(words);
+        assert_eq!(shop.sandbox.bill().submits, 0);
+    }
+    for shop in [Shop::new(3), Shop::with(3, MODEL, "")] {
+        shop.sandbox.switch(|it| it.other_words = true);
+        assert_eq!(findings(doctor(&shop), 0), [""; 0]);
+        shop.sandbox.switch(|it| it.costs = Costs::Missing);
+        assert_eq!(findings(doctor(&shop), 0), ["replies warning"]);
+    }
+}
+
+#[test]
+fn a_run_warns_before_it_asks_until_the_format_has_accepted_work() {
+    let shop = Shop::new(3);
+    let asked = || {
+        let said = shop.call(&["run"]).exits(2).stderr;
+        let (before, _) = said.split_once("no terminal to ask on").unwrap();
+        before.split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    assert!(!asked().contains("warning"));
+    shop.sandbox.switch(|it| it.format_routes = Some("batch".into()));
+    assert!(asked().contains("warning: routes: the OpenAPI document lacks 4"));
+    shop.sandbox.switch(|it| {
+        (it.format_routes, it.format_replies) = (None, Some(FormatReplies::Cost));
+    });
+    let said = asked();
+    assert!(said.contains("warning: replies: ") && said.contains("renderonce doctor"), "{said}");
+    assert_eq!(shop.sandbox.bill().submits, 0);
+
+    assert_eq!(shop.pay_with(&["--limit", "1"], 0), 1);
+    assert!(!asked().contains("replies: "));
+}
+
+#[test]
+fn a_route_and_its_body_are_held_against_the_document() {
+    let shop = Shop::with(3, "route = \"/v1/rmbg-1.0/remove\"", "");
+    shop.call(&["doctor"]).exits(4).says("`image_url` is required");
+    let url = "image_url = \"https://shop.invalid/";
+    shop.edit("renderonce.toml", "input.title = \"", url);
+    assert_eq!(findings(doctor(&shop), 0), [""; 0]);
+    shop.edit("renderonce.toml", "remove", "remov");
+    shop.call(&["doctor"])
+        .exits(4)
+        .says("did you mean /v1/rmbg-1.0/remove?")
+        .says("check `route`");
+    assert_eq!(shop.sandbox.bill().submits, 0);
+}
+
+#[test]
+fn it_warns_until_a_formats_receipts_have_left_this_disk() {
+    let (shop, remote) = (Shop::new(3), tempfile::TempDir::new().unwrap());
+    let path = std::env::var_os("PATH").unwrap();
+    let git = |arguments: &[&str]| {
+        let mut git = Command::new("git");
+        git.env_clear().env("PATH", &path).current_dir(&shop.folder);
+        git.args(["-c", "user.name=Ann", "-c", "user.email=ann@shop.invalid"]);
+        Ran::from(git.args(arguments).output().unwrap()).exits(0);
+    };
+    let doctor = || {
+        let mut doctor = shop.command(&["doctor", "--json"]);
+        Ran::from(doctor.env("PATH", &path).output().unwrap())
+    };
+    let warns = |words| assert_eq!(findings(doctor().says(words), 0), ["receipts warning"]);
+    shop.pay_with(&["--limit", "1"], 0);
+    warns("set receipts = ");
+
+    let named = "[results]\nreceipts = \"bf26.receipts.jsonl\"";
+    shop.edit("renderonce.toml", "[results]", named);
+    warns("is missing");
+    shop.pay_with(&["--limit", "1"], 0);
+    warns("is not in a git repository");
+    git(&["init"]);
+    warns("is not in a git repository");
+    git(&["add", "bf26.receipts.jsonl"]);
+    git(&["commit", "-m", "Add receipts"]);
+    warns("not pushed");
+    let remote = remote.path().to_str().unwrap();
+    git(&["init", "--bare", remote]);
+    git(&["remote", "add", "origin", remote]);
+    git(&["push", "origin", "HEAD"]);
+    assert_eq!(findings(doctor(), 0), [""; 0]);
+    shop.pay();
+    warns("not committed");
+
+    let model = Shop::with(3, MODEL, "");
+    model.pay();
+    assert_eq!(findings(model.call(&["doctor", "--json"]), 0), [""; 0]);
 }

@@ -2,12 +2,14 @@
 //!
 //! `released/1` has a ledger of format version 1, written by real runs of `format.toml` and
 //! `model.toml`, with the backup and the results that were exported from it then.
+//! `ledger.sql` is what that release made of the backup in PostgreSQL.
 
 use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::shop::Shop;
+use crate::database::{Database, connect, select};
+use crate::shop::{Ran, Shop, wait_until};
 
 fn released() -> Shop {
     let shop = Shop::empty();
@@ -41,6 +43,78 @@ fn assert_lines_hold(now: &str, then: &str) {
     }
 }
 
+/// Opens the ledger to write, and has nothing to add to it.
+const UPGRADE: &[&str] = &["ledger", "import", "backup.jsonl"];
+
+/// The first release sends nothing unless the ledger's `origin` is its service.
+const STOPS_THE_FIRST_RELEASE: &str = "a newer renderonce";
+
+fn arguments<'a>(ledger: &'a str, campaign: &str, command: &[&'a str]) -> Vec<&'a str> {
+    let file = match campaign {
+        "format" => "format.toml",
+        _ => "model.toml",
+    };
+    [command, &["-c", file, "--ledger", ledger]].concat()
+}
+
+#[track_caller]
+fn call(shop: &Shop, ledger: &str, campaign: &str, command: &[&str]) -> Value {
+    shop.json(&arguments(ledger, campaign, command))
+}
+
+/// Its exports hold all that the release's did.
+#[track_caller]
+fn assert_whole(shop: &Shop, ledger: &str) {
+    for campaign in ["format", "model"] {
+        call(shop, ledger, campaign, &["export", "now.jsonl"]);
+        let then = shop.read(&format!("{campaign}.results.jsonl"));
+        assert_lines_hold(&shop.read("now.jsonl"), &then);
+    }
+    call(shop, ledger, "format", &["ledger", "export", "again.jsonl"]);
+    let backup = shop.read("backup.jsonl").replacen("backup\":1", "backup\":2", 1);
+    assert_lines_hold(&shop.read("again.jsonl"), &backup);
+}
+
+#[track_caller]
+fn assert_goes_on(shop: &Shop, ledger: &str) {
+    assert_whole(shop, ledger);
+    let spent = call(shop, ledger, "format", &["spend", "--all"]);
+    call(shop, ledger, "format", &["redo", "A-1"]);
+    let plan = call(shop, ledger, "format", &["plan"]);
+    let rows = json!({"new": 3, "changed": 1, "again": 3, "in_doubt": 4, "done": 1, "failed": 1});
+    assert!(holds(&plan, &json!({"rows": rows, "renders": 7})), "{plan}");
+    assert_ne!(spent["usd"], "0.00");
+    assert_eq!(call(shop, ledger, "format", &["spend", "--all"])["usd"], spent["usd"]);
+}
+
+#[track_caller]
+fn read_in_every_way(shop: &Shop, ledger: &str) {
+    assert_whole(shop, ledger);
+    for campaign in ["format", "model"] {
+        for command in [
+            &["plan"][..],
+            &["plan", "--show", "A-1"],
+            &["status"],
+            &["spend", "--by", "month"],
+            &["export", "page.html"],
+        ] {
+            call(shop, ledger, campaign, command);
+        }
+        // The sandbox of this test is not the ledger's service.
+        shop.call(&arguments(ledger, campaign, &["doctor"]))
+            .says("the ledger belongs to");
+    }
+}
+
+#[track_caller]
+fn race_to_upgrade(shop: &Shop, ledger: &str) {
+    let racers = [(); 4].map(|()| shop.spawn(&arguments(ledger, "format", &["redo", "A-1"])));
+    for racer in racers {
+        Ran::from(racer.wait_with_output().unwrap()).exits(0);
+    }
+    assert_eq!(call(shop, ledger, "format", &["plan"])["renders"], 7);
+}
+
 #[test]
 fn a_ledger_of_version_1_opens_whole_and_goes_on() {
     let shop = released();
@@ -53,40 +127,94 @@ fn a_ledger_of_version_1_opens_whole_and_goes_on() {
             "{state}"
         );
     }
-    shop.json(&[
-        "ledger",
-        "import",
-        "backup.jsonl",
-        "-c",
-        "format.toml",
-        "--ledger",
-        "restored.sqlite",
-    ]);
-
+    call(&shop, "restored.sqlite", "format", &["ledger", "import", "backup.jsonl"]);
     for ledger in ["ledger.sqlite", "restored.sqlite"] {
-        let call = |campaign: &str, args: &[&str]| {
-            shop.json(
-                &[
-                    args,
-                    &["-c", &format!("{campaign}.toml"), "--ledger", ledger],
-                ]
-                .concat(),
-            )
-        };
-        for campaign in ["format", "model"] {
-            call(campaign, &["export", "now.jsonl"]);
-            let then = shop.read(&format!("{campaign}.results.jsonl"));
-            assert_lines_hold(&shop.read("now.jsonl"), &then);
-        }
-        call("format", &["ledger", "export", "again.jsonl"]);
-        assert_lines_hold(&shop.read("again.jsonl"), &backup);
-
-        call("format", &["redo", "A-1"]);
-        let plan = call("format", &["plan"]);
-        let rows =
-            json!({"new": 3, "changed": 1, "again": 3, "in_doubt": 4, "done": 1, "failed": 1});
-        assert!(holds(&plan, &json!({"rows": rows, "renders": 7})), "{plan}");
+        assert_goes_on(&shop, ledger);
     }
+}
+
+#[test]
+fn reading_leaves_a_ledger_of_version_1_byte_for_byte() {
+    let shop = released();
+    let before = fs::read(shop.path("ledger.sqlite")).unwrap();
+    read_in_every_way(&shop, "ledger.sqlite");
+    assert!(fs::read(shop.path("ledger.sqlite")).unwrap() == before);
+    assert!(!shop.path("ledger.sqlite-wal").exists());
+}
+
+#[test]
+fn commands_that_race_to_upgrade_all_succeed_and_stop_the_first_release() {
+    let shop = released();
+    let old = rusqlite::Connection::open(shop.path("ledger.sqlite")).unwrap();
+    let mut origin = old.prepare("SELECT origin FROM ledger").unwrap();
+    let mut origin = || origin.query_row([], |row| row.get::<_, String>(0)).unwrap();
+    assert!(origin().starts_with("http://"));
+    race_to_upgrade(&shop, "ledger.sqlite");
+    assert!(origin().starts_with(STOPS_THE_FIRST_RELEASE));
+    assert_eq!(sqlite_version(&shop), 2);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_kill_while_the_upgrade_is_written_leaves_version_1_whole() {
+    let shop = released();
+    let upgrade = shop.command(&arguments("ledger.sqlite", "format", UPGRADE));
+    // The system kills it as the log grows past 32 KiB, which is short of the upgrade's last page.
+    let mut shell = std::process::Command::new("/bin/sh");
+    shell.args(["-c", "ulimit -c 0; ulimit -f 64; exec \"$@\"", "sh"]);
+    shell.arg(upgrade.get_program()).args(upgrade.get_args());
+    let status = shell.env_clear().current_dir(&shop.folder).status().unwrap();
+    assert_eq!(status.code(), None);
+    assert_eq!(shop.path("ledger.sqlite-wal").metadata().unwrap().len(), 32 << 10);
+    assert_whole(&shop, "ledger.sqlite");
+    assert_eq!(sqlite_version(&shop), 1);
+    assert_goes_on(&shop, "ledger.sqlite");
+}
+
+fn sqlite_version(shop: &Shop) -> i64 {
+    let ledger = rusqlite::Connection::open(shop.path("ledger.sqlite")).unwrap();
+    ledger.query_row("PRAGMA user_version", [], |row| row.get(0)).unwrap()
+}
+
+fn released_in_postgres() -> (Shop, Database) {
+    let (shop, database) = (released(), Database::new());
+    database.select(&shop.read("ledger.sql"));
+    (shop, database)
+}
+
+const VERSION: &str = "SELECT number FROM renderonce.version";
+
+#[test]
+#[ignore = "needs checks/postgres.sh"]
+fn postgres_of_version_1_is_read_without_a_write_and_goes_on() {
+    let (shop, database) = released_in_postgres();
+    let ledger = database.url.as_str();
+    let read_only = format!("{ledger}?options=-c%20default_transaction_read_only%3Don");
+    read_in_every_way(&shop, &read_only);
+    assert_eq!(database.select(VERSION), "1");
+    assert_goes_on(&shop, ledger);
+    assert_eq!(database.select(VERSION), "2");
+}
+
+#[test]
+#[ignore = "needs checks/postgres.sh"]
+fn postgres_is_upgraded_in_one_transaction_that_stops_the_first_release() {
+    let (shop, database) = released_in_postgres();
+    let (ledger, mut old) = (database.url.as_str(), connect(&database.url));
+    // The upgrade waits here, after it has changed three other tables.
+    select(&mut old, "BEGIN; LOCK renderonce.endings IN ACCESS SHARE MODE");
+    let mut upgrade = shop.spawn(&arguments(ledger, "format", UPGRADE));
+    wait_until("the upgrade", || database.locks("NOT granted") > 0);
+    upgrade.kill().unwrap();
+    upgrade.wait().unwrap();
+    select(&mut old, "COMMIT");
+    let origin = "SELECT encode(origin, 'escape') FROM renderonce.ledger";
+    assert!(select(&mut old, origin).starts_with("http://"));
+    assert_eq!(database.select(VERSION), "1");
+    assert_whole(&shop, ledger);
+
+    race_to_upgrade(&shop, database.pooled("postgres").as_str());
+    assert!(select(&mut old, origin).starts_with(STOPS_THE_FIRST_RELEASE));
 }
 
 #[test]

@@ -2,41 +2,31 @@
 
 use renderonce_sume::{Fault, ReadFault, Usd, account};
 
-use super::{Check, Diagnosis, TRIES, Verdict};
+use super::{Check, NETWORK_CURE, Verdict};
 use crate::campaign::Target;
-use crate::engine::Engine;
-use crate::error::{Error, ErrorKind};
+use crate::engine::{Engine, no_api_key};
+use crate::error::ErrorKind;
 use crate::service::{API_KEY_CURE, Asker};
 
+/// Enough to ride out one dropped connection, and few enough to answer soon.
+const TRIES: u32 = 2;
+
+/// The checks `api_key` and `balance`, and the balance itself.
 pub(super) fn examine(
     engine: &Engine,
-    http: &mut Asker<'_>,
+    asker: &mut Asker<'_>,
     estimate: Option<Usd>,
-    diagnosis: &mut Diagnosis,
-) {
-    let key = match engine.connect() {
-        Ok((_, sender)) => {
-            let answers =
-                account::balance().map(|request| http.ask(&request, TRIES, account::read_balance));
-            diagnosis.balance_usd = answers
-                .iter()
-                .find_map(|answer| answer.as_ref().ok().copied());
-            let faults: Vec<&ReadFault> = answers
-                .iter()
-                .filter_map(|answer| answer.as_ref().err())
-                .collect();
-            judge_key(
-                &engine.campaign.target,
-                &sender.origin,
-                diagnosis.balance_usd.is_some(),
-                &faults,
-            )
-        }
-        Err(error) => Check::failed("api_key", &error),
+) -> ([Check; 2], Option<Usd>) {
+    let Some(sender) = engine.sender() else {
+        let key = Check::failed("api_key", &no_api_key());
+        return ([key, judge_balance(None, estimate)], None);
     };
-    diagnosis
-        .checks
-        .extend([key, judge_balance(diagnosis.balance_usd, estimate)]);
+    let answers = account::balance().map(|it| asker.ask(&it, TRIES, account::read_balance));
+    let balance = answers.iter().flatten().next().copied();
+    let faults = Vec::from_iter(answers.iter().filter_map(|answer| answer.as_ref().err()));
+    let target = &engine.campaign.target;
+    let key = judge_key(target, &sender.origin, balance.is_some(), &faults);
+    ([key, judge_balance(balance, estimate)], balance)
 }
 
 /// Every key is refused on one of the two routes, so one refusal says nothing.
@@ -47,43 +37,27 @@ fn judge_key(target: &Target, origin: &str, has_balance: bool, faults: &[&ReadFa
             _ => None,
         })
     };
-    let failed = |kind, message: String, hint| {
-        Check::failed(
-            "api_key",
-            &Error::new(kind, "api_key", message).with_hint(hint),
-        )
-    };
+    let failed = |kind, message: &str| Check::failing("api_key", kind, message);
     let is_for_models = refusal(|fault| fault.code == "open_key_route_not_allowed").is_some();
     let outage = faults
         .iter()
         .find(|fault| matches!(fault, ReadFault::Failed(_) | ReadFault::Busy(..)));
     if is_for_models && matches!(target, Target::Format { .. }) {
-        let message = "this key is for models only, and the target is a Format".to_owned();
-        failed(
-            ErrorKind::Credentials,
-            message,
-            "set SUME_API_KEY to a key that may run Formats",
-        )
+        let message = "this key is for models only, and the target is a Format";
+        failed(ErrorKind::Credentials, message)
+            .with_hint("set SUME_API_KEY to a key that may run Formats")
     } else if has_balance {
         Check::new("api_key", Verdict::Ok, format!("{origin} accepts it"))
     } else if let Some(fault) = refusal(|fault| fault.status == 401) {
-        let hint = API_KEY_CURE;
-        failed(
-            ErrorKind::Credentials,
-            format!("{origin} refuses it: {fault}"),
-            hint,
-        )
+        let message = format!("{origin} refuses it: {fault}");
+        failed(ErrorKind::Credentials, &message).with_hint(API_KEY_CURE)
     } else if let Some(fault) = outage {
-        let hint = "check the network, and SUME_API_BASE_URL if it is set";
-        failed(
-            ErrorKind::Service,
-            format!("it cannot be tried at {origin}: {fault}"),
-            hint,
-        )
+        let message = format!("it cannot be tried at {origin}: {fault}");
+        failed(ErrorKind::Service, &message).with_hint(NETWORK_CURE)
     } else {
         let message = "it cannot read the balance, so whether it works is not known";
         Check::new("api_key", Verdict::Warning, message)
-            .with_details(faults.iter().map(ToString::to_string).collect())
+            .with_details(faults.iter().map(ToString::to_string))
     }
 }
 

@@ -101,7 +101,7 @@ impl<'a> News<'a> {
                 Some(our) if our.state != ending.state => {
                     return Err(format!("has another result for item {}", ending.position));
                 }
-                Some(our) if our.is_cost_pending && !ending.is_cost_pending => {
+                Some(our) if tells_cost(&ending, our) => {
                     endings.push(Ending {
                         cost: ending.cost,
                         is_cost_pending: false,
@@ -145,6 +145,12 @@ impl<'a> News<'a> {
             replies,
         })
     }
+}
+
+/// Whether `theirs` has the final word on a cost that `ours` lacks or is still waiting for.
+fn tells_cost(theirs: &Ending, ours: &Ending) -> bool {
+    let is_missing = ours.cost.is_none() && theirs.cost.is_some();
+    !theirs.is_cost_pending && (ours.is_cost_pending || is_missing)
 }
 
 /// Where a submission stands, given two moments of its life in either order.

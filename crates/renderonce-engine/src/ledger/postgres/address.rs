@@ -2,16 +2,17 @@
 
 use std::error::Error as _;
 use std::path::PathBuf;
-use std::sync::mpsc;
 use std::time::Duration;
-use std::{fmt, io, thread};
+use std::{fmt, io};
 
 use percent_encoding::percent_decode_str;
-use postgres::config::{Host, SslMode};
-use postgres::error::SqlState;
-use postgres::{Client, Config};
+use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::error::SqlState;
+use tokio_postgres::tls::MakeTlsConnect;
+use tokio_postgres::{Client, Config, Socket};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::cause;
+use super::connection::cause;
 use super::tls::{Mode, Tls};
 use crate::error::{Error, Result};
 use crate::ledger::fault;
@@ -19,14 +20,24 @@ use crate::ledger::fault;
 /// Long enough for a hosted database to wake up.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// The parameters that the `postgres` crate reads as libpq does.
-const PASSED_ON: [&str; 12] = [
+/// The default of `keepalives_idle`. A server that has vanished then shows within a minute.
+const IDLE_MAX: &str = "keepalives_idle=30";
+
+/// A client, and the future that drives its socket.
+type Connected = (
+    Client,
+    tokio_postgres::Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream>,
+);
+
+/// The parameters that `tokio_postgres` reads as libpq does.
+const PASSED_ON: [&str; 13] = [
     "application_name",
     "channel_binding",
     "connect_timeout",
     "dbname",
     "host",
     "hostaddr",
+    "keepalives_idle",
     "options",
     "password",
     "port",
@@ -57,7 +68,8 @@ impl Address {
         } else {
             user.replace('@', "%40") + "@"
         };
-        let url = format!("postgres://{user}{hosts}{path}?{}", passed_on.join("&"));
+        let query = [&[IDLE_MAX], &passed_on[..]].concat().join("&");
+        let url = format!("postgres://{user}{hosts}{path}?{query}");
         let mut config: Config = url.parse().map_err(|error| cause(&error))?;
         if config.get_hosts().is_empty() {
             return Err("it names no host".into());
@@ -65,21 +77,34 @@ impl Address {
         if config.get_application_name().is_none() {
             config.application_name("renderonce");
         }
-        let timeout = config
-            .get_connect_timeout()
-            .copied()
-            .unwrap_or(CONNECT_TIMEOUT);
-        // A server that has vanished shows as an error within a minute.
         config
-            .connect_timeout(timeout)
-            .keepalives_idle(Duration::from_secs(30))
             .keepalives_interval(Duration::from_secs(10))
             .keepalives_retries(3)
             .tcp_user_timeout(Duration::from_secs(60));
-        Ok(Self { config, tls })
+        let mut address = Self { config, tls };
+        let timeout = address.connect_timeout();
+        address.config.connect_timeout(timeout);
+        Ok(address)
     }
 
-    pub(super) fn connect(&self) -> Result<Client> {
+    /// Uses `password`, unless the URL has one.
+    pub(in crate::ledger) fn default_password(&mut self, password: &[u8]) {
+        if self.config.get_password().is_none_or(<[u8]>::is_empty) {
+            self.config.password(password);
+        }
+    }
+
+    pub(super) fn connect_timeout(&self) -> Duration {
+        let given = self.config.get_connect_timeout();
+        given.copied().unwrap_or(CONNECT_TIMEOUT)
+    }
+
+    /// How long a connection may send nothing.
+    pub(super) fn idle_max(&self) -> Duration {
+        self.config.get_keepalives_idle()
+    }
+
+    pub(super) async fn connect(&self) -> Result<Connected> {
         let is_socket = !self
             .config
             .get_hosts()
@@ -92,15 +117,15 @@ impl Address {
             Mode::Prefer => (SslMode::Prefer, Some(SslMode::Disable)),
             Mode::Require | Mode::VerifyCa | Mode::VerifyFull => (SslMode::Require, None),
         };
-        let error = match self.attempt(first)? {
-            Ok(client) => return Ok(client),
+        let error = match self.attempt(first).await? {
+            Ok(connected) => return Ok(connected),
             Err(error) => error,
         };
         let is_turned_away = error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION);
         let Some(second) = second.filter(|_| is_turned_away || is_tls(&error)) else {
             return Err(self.failure(&cause(&error), hint(&error)));
         };
-        self.attempt(second)?.map_err(|next| {
+        self.attempt(second).await?.map_err(|next| {
             self.failure(
                 &format!("{}; then {}", cause(&error), cause(&next)),
                 hint(&next),
@@ -108,7 +133,7 @@ impl Address {
         })
     }
 
-    fn attempt(&self, mode: SslMode) -> Result<Result<Client, postgres::Error>> {
+    async fn attempt(&self, mode: SslMode) -> Result<Result<Connected, tokio_postgres::Error>> {
         let mut config = self.config.clone();
         config.ssl_mode(mode);
         let tls = if mode == SslMode::Disable {
@@ -123,17 +148,10 @@ impl Address {
             )
         })?;
         // The crate's time-out ends when the socket opens, and a server may then say nothing.
-        let each = config
-            .get_connect_timeout()
-            .copied()
-            .unwrap_or(CONNECT_TIMEOUT);
-        let timeout = each.saturating_mul(config.get_hosts().len().try_into().unwrap_or(u32::MAX));
-        let (sender, receiver) = mpsc::channel();
-        thread::Builder::new()
-            .spawn(move || drop(sender.send(config.connect(connector))))
-            .map_err(|error| self.failure(&error.to_string(), "run the command again"))?;
-        receiver
-            .recv_timeout(timeout)
+        let hosts = config.get_hosts().len().try_into().unwrap_or(u32::MAX);
+        let timeout = self.connect_timeout().saturating_mul(hosts);
+        tokio::time::timeout(timeout, config.connect(connector))
+            .await
             .map_err(|_| self.failure(&format!("no answer in {} s", timeout.as_secs()), REACH_CURE))
     }
 
@@ -195,9 +213,13 @@ fn parameters(query: &str) -> Result<(Tls, Vec<&str>), String> {
 const REACH_CURE: &str =
     "check the host, the port and `sslmode`, and that the server lets this machine in";
 
-fn hint(error: &postgres::Error) -> &'static str {
+const PASSWORD_CURE: &str = "check the user, and the password in the URL or else in PGPASSWORD";
+
+fn hint(error: &tokio_postgres::Error) -> &'static str {
     match error.code().cloned() {
-        Some(SqlState::INVALID_PASSWORD) => "check the user and the password in the URL",
+        Some(SqlState::INVALID_PASSWORD) => PASSWORD_CURE,
+        // A missing password has no code, and PgBouncer has one code for all that it refuses.
+        _ if ["password", "SASL"].iter().any(|word| cause(error).contains(word)) => PASSWORD_CURE,
         Some(SqlState::INVALID_CATALOG_NAME) => "check the database's name, or create it",
         _ if is_tls(error) => {
             "name the authority that signed the server's certificate with `sslrootcert`, and use \
@@ -207,7 +229,7 @@ fn hint(error: &postgres::Error) -> &'static str {
     }
 }
 
-fn is_tls(error: &postgres::Error) -> bool {
+fn is_tls(error: &tokio_postgres::Error) -> bool {
     let reason = error
         .source()
         .and_then(|reason| reason.downcast_ref::<io::Error>()?.get_ref());

@@ -1,16 +1,22 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use renderonce_sume::Usd;
+
 use super::support::*;
 use crate::error::Result;
 use crate::ledger::{Backup, Ledger, Location, backup};
-use crate::model::TakeState::{Done, Failed};
+use crate::model::TakeState::{Done, Empty, Failed};
 use crate::model::{Alias, Change, Keep, Step};
+use crate::report::TakeVerdict::{Approved, Rejected};
 
 on_both! {
     everything_goes_there_and_back,
     two_moments_of_one_life_merge_to_the_later,
     an_import_adds_and_never_replaces,
+    an_older_backup_undoes_no_decision,
+    a_backup_brings_the_files_and_costs_that_came_later,
+    a_backup_keeps_the_bound_on_undated_charges,
     a_disagreement_refuses_the_whole_import,
     an_import_is_refused_while_its_campaign_runs,
     a_broken_file_imports_nothing,
@@ -68,7 +74,7 @@ fn fill(ledger: &mut Ledger) {
         "finished",
         [claim(&["a", "b\0\n"]), send(), accept("q1"), done(0)],
     );
-    ledger.go("finished", [end(1, Failed, None), Step::Finish]);
+    ledger.go("finished", [end(1, Failed, None), relist(), Step::Finish]);
     ledger.go("unsent", [claim(&["c"])]);
     ledger.go(
         "doubt",
@@ -80,12 +86,20 @@ fn fill(ledger: &mut Ledger) {
         ],
     );
     ledger.go("accepted", [claim(&["e"]), send(), accept("q2")]);
+    let reserve = Step::Reserve(Usd::from_micros(70_000));
+    ledger.go("accepted", [reserve, end(0, Empty, Some(5))]);
     ledger.go("refused", [claim(&["f", "g"]), refuse(&[1])]);
     ledger.go("conflict", [claim(&["h"]), send(), conflict()]);
     ledger.go("lost", [claim(&["i"]), send(), accept("q3"), Step::Lose]);
     ledger.go("released", [claim(&["j"]), send(), Step::Release]);
     let mut rest = vec![
         Change::Mark(item("a"), 1),
+        Change::Unmark(item("e"), 1),
+        verdict("a", Some(Rejected), 5),
+        verdict("e", Some(Approved), 6),
+        verdict("i", None, 7),
+        proof((1 << 48) - 1, 400_000, 2_000),
+        published(0, "s3://shop", "a-1.png"),
         keep("r", "a"),
         upload("ab", "http://up"),
     ];
@@ -205,6 +219,68 @@ fn an_import_adds_and_never_replaces(place: &Place) {
     let keeps: Vec<_> = snapshot.keeps.into_iter().map(Change::Keep).collect();
     assert!(keeps.contains(&keep("r", "ours")) && keeps.contains(&keep("s", "theirs")));
     assert_eq!(ledger.upload_url("ab").unwrap().as_deref(), Some("ours"));
+}
+
+fn an_older_backup_undoes_no_decision(place: &Place) {
+    let mut ledger = place.write();
+    ledger.go("k", [claim(&["a"]), send(), accept("q"), done(0)]);
+    let then = [
+        Change::Mark(item("a"), 1),
+        verdict("a", Some(Rejected), 5),
+        proof(7, 100, 5),
+        published(0, "s3://shop", "then.png"),
+    ];
+    ledger.apply(&scope(), &then).unwrap();
+    let older = text_of(place);
+    let now = [
+        Change::Unmark(item("a"), 1),
+        verdict("a", None, 6),
+        proof(7, 200, 6),
+        published(0, "s3://shop", "now.png"),
+    ];
+    ledger.apply(&scope(), &now).unwrap();
+    import_text(place, &older).unwrap();
+    assert_eq!(ledger.takes(), ["a 1 Done"]);
+    assert_eq!(ledger.records(&scope()), now[1..]);
+
+    let colleague = Place::sqlite();
+    import_text(&colleague, older).unwrap();
+    import_text(&colleague, text_of(place)).unwrap();
+    assert_eq!(colleague.read().records(&scope())[..2], now[1..3]);
+}
+
+fn a_backup_brings_the_files_and_costs_that_came_later(place: &Place) {
+    let no_cost = Step::Charge {
+        position: 1,
+        cost: None,
+        at_ms: None,
+    };
+    let then = [
+        claim(&["a", "b"]),
+        accept("q"),
+        end(0, Empty, Some(400_000)),
+        end(1, Done, None),
+        no_cost,
+    ];
+    place.write().go("k", then.clone());
+    let older = text_of(place);
+    let newer = text_after(|other| {
+        other.go("k", then);
+        other.go("k", [done(0), charge(1, 7, 3_000)]);
+    });
+    for text in [&newer, &older] {
+        import_text(place, text).unwrap();
+        assert_eq!(text_of(place), newer);
+    }
+}
+
+fn a_backup_keeps_the_bound_on_undated_charges(place: &Place) {
+    let first = Place::sqlite();
+    import_text(&first, include_str!("backup-1.jsonl")).unwrap();
+    first.sql("UPDATE scopes SET undated_until_ms = 5000");
+    import_text(place, text_of(&first)).unwrap();
+    let spent = [5_000, 5_001].map(|since_ms| place.read().spent_since(since_ms));
+    assert_eq!(spent, [400_000, 0]);
 }
 
 fn a_disagreement_refuses_the_whole_import(place: &Place) {

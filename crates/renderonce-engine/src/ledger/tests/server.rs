@@ -141,19 +141,58 @@ fn a_runner_that_loses_its_connection_can_count_no_more_sends() {
 
 #[test]
 #[ignore = "needs checks/postgres.sh"]
-fn a_session_that_another_client_has_used_is_not_written_through() {
+fn a_runner_that_loses_only_its_lock_can_count_no_more_sends() {
     let place = Place::postgres();
-    let mut store = place.open(Access::Write).unwrap();
-    // What a second client does to a session that a pooler hands to both.
-    store
-        .driver
-        .execute("SET renderonce.session = 'another'", &[])
-        .unwrap();
-    assert_fails(
-        store.transaction(Access::Write, |_| Ok(())),
-        "ledger",
-        "is not its own",
+    let mut runner = place.write();
+    assert!(runner.try_lock("bf26").unwrap());
+    runner.go("k", [claim(&["a"]), send()]);
+    place.sql(
+        "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
+        WHERE datname = current_database() AND state = 'idle in transaction'",
     );
+    assert_fails(runner.attempt("k", [send()]), "ledger", "campaign's lock");
+    assert_eq!(runner.submissions(&scope()).unwrap()[0].unanswered, 1);
+}
+
+#[test]
+#[ignore = "needs checks/postgres.sh"]
+fn a_lock_excludes_the_first_release_and_holds_back_no_vacuum() {
+    let place = Place::postgres();
+    let mut old = connect(place.url.as_ref().unwrap());
+    let mut ask = |sql: &str| old.query_one(sql, &[]).unwrap().get::<_, bool>(0);
+    // What the first release runs for a campaign of this name.
+    let old_lock = "SELECT pg_try_advisory_lock(-6107185441835746111)";
+    let mut runner = place.write();
+    assert!(ask(old_lock));
+    assert!(!runner.try_lock("bf26").unwrap());
+    assert!(ask(&old_lock.replace("try_advisory_lock", "advisory_unlock")));
+    assert!(runner.try_lock("bf26").unwrap());
+    assert!(!ask(old_lock));
+    assert!(ask(
+        "SELECT backend_xmin IS NULL AND backend_xid IS NULL FROM pg_stat_activity
+        WHERE datname = current_database() AND state = 'idle in transaction'"
+    ));
+}
+
+#[test]
+#[ignore = "needs checks/postgres.sh"]
+fn a_runner_outlives_the_limits_on_idle_connections() {
+    let place = Place::postgres();
+    drop(place.write());
+    let name = &place.url.as_ref().unwrap().path()[1..];
+    place.sql(&format!(
+        "ALTER DATABASE {name} SET idle_session_timeout = '4s';
+        ALTER DATABASE {name} SET idle_in_transaction_session_timeout = '4s'"
+    ));
+    let [mut lively, mut quiet] = ["keepalives_idle=1", "keepalives_idle=60"].map(|query| {
+        let location = location(&place, "either", "127.0.0.1", query);
+        let mut ledger = location.open(Access::Write, &Default::default()).unwrap();
+        assert!(ledger.try_lock(query).unwrap());
+        ledger
+    });
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    assert_fails(quiet.attempt("k", [claim(&["a"])]), "ledger", "cannot use");
+    lively.go("k", [claim(&["a"]), send()]);
 }
 
 #[test]
@@ -166,10 +205,8 @@ fn the_database_cannot_make_commits_less_durable() {
     ));
     let sql = "SELECT COUNT(*) FROM pg_settings WHERE (name, setting)
         IN (('synchronous_commit', 'on'), ('tcp_keepalives_idle', '30'))";
-    assert_eq!(
-        number(&mut *place.open(Access::Write).unwrap().driver, sql),
-        2
-    );
+    let found = (place.write()).transaction(Access::Write, |driver| Ok(number(driver, sql)));
+    assert_eq!(found.unwrap(), 2);
 }
 
 #[test]

@@ -9,9 +9,10 @@ use url::Url;
 use crate::error::Result;
 use crate::ledger::{Access, Ledger, Location};
 use crate::model::{
-    Change, Claim, Ending, File, FirstSend, NewTake, Payload, Quote, Scope, Settings, Step,
-    TakeState,
+    Change, Claim, Ending, File, FileState, FirstSend, NewTake, Payload, Proof, Published, Quote, Scope, Settings, Step,
+    TakeState, Verdict,
 };
+use crate::report::TakeVerdict;
 
 pub(super) const ORIGIN: &str = "http://127.0.0.1:1";
 
@@ -254,6 +255,55 @@ pub(super) fn charge(position: u32, micros: u64, at_ms: u64) -> Step {
     }
 }
 
+/// On the first take of the item `name`.
+pub(super) fn verdict(name: &str, verdict: Option<TakeVerdict>, at_ms: u64) -> Change {
+    Change::Verdict(Verdict {
+        item: item(name),
+        take: 1,
+        verdict,
+        reason: (verdict == Some(TakeVerdict::Rejected)).then(|| "too\0 dark\n".into()),
+        at_ms,
+    })
+}
+
+pub(super) fn proof(settings: u64, micros: u64, at_ms: u64) -> Change {
+    Change::Prove(Proof {
+        settings: Settings(settings),
+        price: Usd::from_micros(micros),
+        at_ms,
+    })
+}
+
+/// A file of the first take of the item `a`.
+pub(super) fn published(file: u32, destination: &str, name: &str) -> Change {
+    Change::Publish(Published {
+        row_id: "a".into(),
+        item: item("a"),
+        take: 1,
+        file,
+        destination: destination.into(),
+        name: name.into(),
+    })
+}
+
+/// Gives the first item one file that was downloaded and one that is gone.
+pub(super) fn relist() -> Step {
+    let fetched = File {
+        checksum_sha256: Some("ab".repeat(32)),
+        state: FileState::Fetched,
+        is_plain_svg: true,
+        ..artifact(Some(9))
+    };
+    let gone = File {
+        state: FileState::Gone,
+        ..artifact(None)
+    };
+    Step::Relist {
+        position: 0,
+        files: vec![fetched, gone],
+    }
+}
+
 pub(super) fn changes(name: &str, steps: impl IntoIterator<Item = Step>) -> Vec<Change> {
     steps
         .into_iter()
@@ -298,6 +348,22 @@ impl Ledger {
         all
     }
 
+    /// The verdicts, prices and published files, as the changes that would store them.
+    pub(super) fn records(&mut self, scope: &Scope) -> Vec<Change> {
+        let verdicts = self.snapshot(scope).unwrap().verdicts.into_iter();
+        let mut published = self.published(scope).unwrap();
+        published.sort_by_key(|it| it.name.clone());
+        (verdicts.map(Change::Verdict))
+            .chain(self.proofs(scope).unwrap().into_iter().map(Change::Prove))
+            .chain(published.into_iter().map(Change::Publish))
+            .collect()
+    }
+
+    /// In millionths of a dollar.
+    pub(super) fn spent_since(&mut self, since_ms: u64) -> u64 {
+        self.spent(&scope(), since_ms).unwrap().captured.micros()
+    }
+
     /// All that the operations can tell of it.
     pub(super) fn everything(&mut self) -> impl PartialEq + Debug + use<> {
         let scopes = self.scopes().unwrap().into_iter().map(|(scope, accepted)| {
@@ -307,10 +373,7 @@ impl Ledger {
                 .iter()
                 .map(|submission| &submission.key);
             let payloads: Vec<_> = keys.map(|key| self.payload(&scope, key).unwrap()).collect();
-            let records = (
-                self.proofs(&scope).unwrap(),
-                self.published(&scope).unwrap(),
-            );
+            let records = self.records(&scope);
             (
                 self.all_endings(&scope),
                 scope,

@@ -1,0 +1,174 @@
+//! The check `routes`: whether the OpenAPI document has every call that a run would make.
+
+use renderonce_catalog::Row;
+use renderonce_sume::{Request, Routes, Wire, account};
+
+use super::openapi::Document;
+use super::{Check, Verdict};
+use crate::campaign::{Target, nearest};
+use crate::error::{Error, ErrorKind, Result};
+use crate::service::{Asker, target};
+
+const CANDIDATES_SHOWN_MAX: usize = 10;
+
+/// The method of `request`, and its route with a parameter in the place of [`ANY_ID`].
+pub(super) fn call(request: &Request) -> (&'static str, String) {
+    let method = request.body().map_or("get", |_| "post");
+    (method, request.route().replace(ANY_ID, "{id}"))
+}
+
+pub(super) const ANY_ID: &str = "ANY_ID";
+
+/// Also gives the routes with its candidate in the place of each missing one that has just one.
+pub(super) fn of_format(document: &Document, format: &str, routes: &Routes) -> (Check, Routes) {
+    let (mut found, mut details, mut is_needed) = (routes.clone(), Vec::new(), false);
+    for (name, path) in routes.all() {
+        let method = match name {
+            "create" | "cancel" => "post",
+            _ => "get",
+        };
+        let route = path.replace("{format}", format);
+        if document.find(method, &route).is_some() {
+            continue;
+        }
+        let paths = document.operations(method).map(|operation| operation.path);
+        let mut candidates = Vec::from_iter(paths.filter_map(|it| candidate(name, &it, format)));
+        if let [only] = &candidates[..] {
+            let _ = found.set(name, only);
+        }
+        candidates.truncate(CANDIDATES_SHOWN_MAX);
+        let offer = match candidates.is_empty() {
+            true => "Nothing like it is there".to_owned(),
+            false => format!("Candidates: {}", candidates.join(", ")),
+        };
+        let method = method.to_uppercase();
+        details.push(format!("{name}: no {method} {path}. {offer}"));
+        is_needed |= name != "cancel";
+    }
+    let check = if is_needed {
+        let missing = details.len();
+        let message = format!("the OpenAPI document lacks {missing} of the Format's four");
+        Check::failing("routes", ErrorKind::Refused, message)
+            .with_hint("look them up in Sume's documentation, and set `routes` under [target]")
+    } else if details.is_empty() {
+        let message = "the OpenAPI document has all four of the Format's";
+        Check::new("routes", Verdict::Ok, message)
+    } else {
+        let message = "a run has its routes, but `cancel` will not work";
+        Check::new("routes", Verdict::Warning, message)
+    };
+    (check.with_details(details), found)
+}
+
+/// A document's `path` as a value for the route called `name`, if it could be that route. One that
+/// does something else is not offered, as a wrong `create` would be a POST that spends.
+fn candidate(name: &str, path: &str, format: &str) -> Option<String> {
+    let has = |word| path.to_lowercase().contains(word);
+    let is_of_many = has("queue") || has("bulk") || has("batch");
+    let is_of_a_run = has("run") && !has("queue");
+    let fits = match name {
+        "create" => is_of_many && !has("cancel"),
+        "queue" => is_of_many && path.ends_with("{}"),
+        "run" => is_of_a_run && path.ends_with("{}"),
+        _ => is_of_a_run && has("cancel"),
+    };
+    let value = match name {
+        "create" => path.replacen("{}/{}", "{format}", 1),
+        _ => path.replacen("{}/{}", format, 1).replacen("{}", "{id}", 1),
+    };
+    (fits && has("format") && Routes::default().set(name, &value).is_ok()).then_some(value)
+}
+
+/// The setting that gives `routes`. They hold no character that TOML must escape.
+pub(super) fn line(routes: &Routes) -> String {
+    let assumed = Routes::default();
+    let own = routes.all().into_iter();
+    let own = own.filter(|route| !assumed.all().contains(route));
+    let members = Vec::from_iter(own.map(|(name, path)| format!("{name} = \"{path}\"")));
+    format!("routes = {{ {} }}", members.join(", "))
+}
+
+/// Where a job is sent. Fails if the campaign names a route that is not its model's.
+pub(super) fn job_route(job: &Target, asker: &mut Asker<'_>) -> Result<String> {
+    if let Target::Job {
+        model: Some(model),
+        route: Some(route),
+    } = job
+        && let Ok(routes) = target::routes_of_model(model, asker)
+        && !routes.contains(route)
+    {
+        let routes = routes.join(" or ");
+        let message = format!("[target] sends `{model}` to {route}, and Sume's catalog to {routes}");
+        return Err(Error::new(ErrorKind::Refused, "model", message)
+            .with_hint("remove `router` or `route` from [target]"));
+    }
+    target::route(job, asker)
+}
+
+pub(super) fn of_job(document: &Document, submit: &str, rows: &[Row]) -> Check {
+    let failed = |message| Check::failing("routes", ErrorKind::Refused, message);
+    if document.find("post", submit).is_none() {
+        let paths = Vec::from_iter(document.operations("post").map(|it| it.path));
+        let offer = nearest(submit, paths.iter().map(String::as_str));
+        return failed(format!("the OpenAPI document has no POST {submit}"))
+            .with_details(offer.map(|path| format!("did you mean {path}?")))
+            .with_hint("check `route` or `model` under [target] against Sume's documentation");
+    }
+    let wire = Wire::Model;
+    let mut requests = vec![
+        wire.poll(ANY_ID, None),
+        wire.fetch(ANY_ID),
+        wire.cancel(ANY_ID),
+    ];
+    if rows.iter().any(|row| !row.uploads().is_empty()) {
+        requests.push(account::upload_place("", 0));
+    }
+    let missing = requests.iter().map(call);
+    let missing = missing.filter(|(method, path)| document.find(method, path).is_none());
+    let details = missing.map(|(method, path)| format!("no {} {path}", method.to_uppercase()));
+    let details = Vec::from_iter(details);
+    if details.is_empty() {
+        let message = format!("the OpenAPI document has {submit}, and those that follow a job");
+        return Check::new("routes", Verdict::Ok, message);
+    }
+    failed("the OpenAPI document lacks some of those that follow a job".into())
+        .with_details(details)
+        .with_hint("the service may have changed: look for a newer renderonce")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_route_for_the_same_job_is_listed_and_only_a_sole_one_is_chosen() {
+        let (get, post) = (json!({"get": {}}), json!({"post": {}}));
+        let document = Document(json!({"servers": [{"url": "https://a.example/v1"}], "paths": {
+            "/formats/{a}/{b}": get,
+            "/formats/{a}/{b}/runs": post,
+            "/formats/{a}/{b}/publish": post,
+            "/formats/{a}/{b}/batches": post,
+            "/formats/{a}/{b}/bulk-delete": post,
+            "/formats/{a}/{b}/batches/{batchId}": get,
+            "/formats/runs/{runId}": get,
+            "/formats/runs/{runId}/events": get,
+            "/formats/runs/{runId}:cancel": post,
+            "/agent-runs/{id}": get,
+            "/jobs/{id}/cancel": post,
+        }}));
+        let (check, found) = of_format(&document, "acme/promo", &Routes::default());
+        let offers = check.details.iter().map(|it| it.split_once("s: ").unwrap().1);
+        assert_eq!(
+            Vec::from_iter(offers),
+            [
+                "/v1/formats/{format}/batches, /v1/formats/{format}/bulk-delete",
+                "/v1/formats/acme/promo/batches/{id}",
+                "/v1/formats/runs/{id}",
+                "/v1/formats/runs/{id}:cancel",
+            ]
+        );
+        assert!(line(&found).starts_with("routes = { queue = "));
+    }
+}
