@@ -214,7 +214,8 @@ impl<'a> Combination<'a> {
         &self.matrix.combinations[self.index].0
     }
 
-    pub(crate) fn index(self) -> usize {
+    /// Its place among [`Matrix::combinations`].
+    pub fn index(self) -> usize {
         self.index
     }
 

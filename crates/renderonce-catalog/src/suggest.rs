@@ -12,6 +12,7 @@ mod shops;
 
 use std::path::Path;
 
+pub use self::roles::title_column;
 use self::sample::Sample;
 use self::shops::Shop;
 use crate::{Catalog, Error, Reader, Settings, Source};

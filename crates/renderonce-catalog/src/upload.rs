@@ -157,7 +157,8 @@ fn hash(path: &Path) -> io::Result<([u8; 32], Stamp)> {
     ))
 }
 
-fn content_type(path: &Path) -> &'static str {
+/// The media type of a file, by its extension.
+pub fn content_type(path: &Path) -> &'static str {
     match path
         .extension()
         .unwrap_or_default()

@@ -12,6 +12,7 @@ pub(crate) mod publish;
 pub(crate) mod recover;
 mod rename;
 pub(crate) mod resolve;
+pub(crate) mod review;
 pub(crate) mod run;
 mod spend;
 mod status;
@@ -138,6 +139,16 @@ impl Engine {
     ) -> Self {
         self.wording = Some(Arc::new(word));
         self
+    }
+
+    /// An engine with no service for another campaign, on the ledger that was named for this one.
+    fn for_campaign(&self, campaign: Campaign) -> Self {
+        Self {
+            ledger: self.ledger.clone(),
+            waits: self.waits.clone(),
+            wording: self.wording.clone(),
+            ..Self::new(campaign)
+        }
     }
 
     fn location(&self) -> Location {

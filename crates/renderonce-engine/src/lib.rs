@@ -34,6 +34,8 @@ pub use campaign::{Campaign, InitOptions, Initialized};
 pub use engine::doctor::{Check, Diagnosis, Verdict};
 pub use engine::publish::PublishOptions;
 pub use engine::resolve::Resolution;
+#[doc(hidden)]
+pub use engine::review::Review;
 pub use engine::{Engine, LedgerAt};
 pub use error::{Action, Error, ErrorKind};
 pub use ledger::Backup;

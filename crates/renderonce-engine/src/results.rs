@@ -3,8 +3,11 @@
 pub(crate) mod export;
 pub(crate) mod files;
 pub(crate) mod publish;
+pub(crate) mod review;
 pub(crate) mod shops;
 
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use renderonce_catalog::{Catalog, Combination};
@@ -13,7 +16,7 @@ use renderonce_sume::Usd;
 use crate::campaign::Campaign;
 use crate::error::Result;
 use crate::ledger::Ledger;
-use crate::model::{Ending, File, RowIndex, Take, TakeId, TakeIndex, TakeState};
+use crate::model::{Ending, File, RowIndex, Snapshot, Take, TakeId, TakeIndex, TakeState};
 use crate::report::{RowStatus, TakeVerdict};
 use crate::standing::Standing;
 
@@ -22,14 +25,12 @@ pub(crate) struct Results<'a> {
     pub(crate) campaign: &'a Campaign,
     pub(crate) catalog: &'a Catalog,
     pub(crate) standing: &'a Standing<'a>,
-    pub(crate) spent: Usd,
     /// The results folder, relative to the campaign's and joined to it.
     dir: PathBuf,
     path: PathBuf,
     /// Whether any file can be there, which saves a look at the disk for each row.
     has_media: bool,
-    /// By take.
-    endings: Vec<Option<Box<Ending>>>,
+    endings: Endings,
     /// Empty without [`Self::with_published`].
     register: publish::Register,
 }
@@ -58,6 +59,19 @@ pub(crate) struct MediaFile<'a> {
     pub(crate) path: Option<PathBuf>,
 }
 
+/// By take.
+type Endings = Vec<Option<Box<Ending>>>;
+
+/// Puts the ending of one of `takes`, which are those of its submission, in its place.
+fn put(endings: &mut Endings, snapshot: &Snapshot, takes: Range<usize>, ending: Ending) {
+    let own = &snapshot.takes[takes.clone()];
+    let at = own.binary_search_by_key(&ending.position, |take| take.position);
+    // A live runner may have stored the ending after the snapshot was taken.
+    if let Some(at) = at.ok().filter(|&at| own[at].state != TakeState::Pending) {
+        endings[takes.start + at] = Some(Box::new(ending));
+    }
+}
+
 impl<'a> Results<'a> {
     pub(crate) fn read(
         campaign: &'a Campaign,
@@ -66,35 +80,55 @@ impl<'a> Results<'a> {
     ) -> Result<Self> {
         let history = standing.history;
         let mut endings = vec![None; history.snapshot.takes.len()];
-        let mut spent = Usd::ZERO;
         let (mut current_key, mut takes) = (String::new(), 0..0);
         ledger.endings(&history.scope, |key, ending| {
-            spent += ending.cost.unwrap_or_default();
             if key != current_key {
                 key.clone_into(&mut current_key);
                 takes = history
                     .find(key)
                     .map_or(0..0, |(index, _)| history.snapshot.range_of(index));
             }
-            let own = &history.snapshot.takes[takes.clone()];
-            let at = own.binary_search_by_key(&ending.position, |take| take.position);
-            // A live runner may have stored the ending after the snapshot was taken.
-            if let Some(at) = at.ok().filter(|&at| own[at].state != TakeState::Pending) {
-                endings[takes.start + at] = Some(Box::new(ending));
-            }
+            put(&mut endings, &history.snapshot, takes.clone(), ending);
         })?;
+        Ok(Self::new(campaign, standing, endings))
+    }
+
+    /// Reads how these takes ended, and leaves most others unread.
+    pub(crate) fn of_takes(
+        campaign: &'a Campaign,
+        standing: &'a Standing<'a>,
+        ledger: &mut Ledger,
+        takes: impl Iterator<Item = TakeIndex>,
+    ) -> Result<Self> {
+        let (history, snapshot) = (standing.history, &standing.history.snapshot);
+        let mut endings = vec![None; snapshot.takes.len()];
+        let submissions: BTreeSet<_> = takes.map(|take| history.take(take).submission).collect();
+        for submission in submissions {
+            let key = &snapshot.submissions[submission.get()].key;
+            for ending in ledger.endings_of(&history.scope, key)? {
+                put(
+                    &mut endings,
+                    snapshot,
+                    snapshot.range_of(submission),
+                    ending,
+                );
+            }
+        }
+        Ok(Self::new(campaign, standing, endings))
+    }
+
+    fn new(campaign: &'a Campaign, standing: &'a Standing<'a>, endings: Endings) -> Self {
         let path = campaign.results_path();
-        Ok(Self {
+        Self {
             campaign,
             catalog: standing.catalog,
             standing,
-            spent,
             dir: campaign.results_dir(),
             has_media: path.join(files::FOLDER).is_dir(),
             path,
             endings,
             register: publish::Register::default(),
-        })
+        }
     }
 
     pub(crate) fn ending(&self, take: TakeIndex) -> Option<&Ending> {
@@ -128,6 +162,24 @@ impl<'a> Results<'a> {
         self.standing.indexes().map(|row| self.row(row))
     }
 
+    /// Why a row has failed, is in doubt, waits or is invalid.
+    pub(crate) fn error(&self, row: RowIndex) -> Option<&str> {
+        let (history, own) = (self.standing.history, self.standing.of(row));
+        match own.status {
+            RowStatus::Invalid => {
+                let invalid = self.catalog.invalid();
+                let at = invalid.binary_search_by_key(&row.get(), |row| row.row);
+                at.ok().map(|at| invalid[at].message.as_str())
+            }
+            RowStatus::Waiting => self.standing.row(row).waiting(),
+            RowStatus::InDoubt => {
+                let take = history.take(own.deciding?);
+                history.snapshot.submission(take).error.as_deref()
+            }
+            _ => self.ending(own.deciding?)?.error.as_deref(),
+        }
+    }
+
     pub(crate) fn row(&self, index: RowIndex) -> RowResult<'_> {
         let (history, own) = (self.standing.history, self.standing.of(index));
         let id = self.standing.row(index).id();
@@ -138,16 +190,6 @@ impl<'a> Results<'a> {
             .map(|take| history.snapshot.submission(history.take(take)));
         let ending = own.deciding.and_then(|take| self.ending(take));
         let cost = ending.and_then(Ending::final_cost);
-        let error = match own.status {
-            RowStatus::Invalid => {
-                let invalid = self.catalog.invalid();
-                let at = invalid.binary_search_by_key(&index.get(), |row| row.row);
-                at.ok().map(|at| invalid[at].message.as_str())
-            }
-            RowStatus::Waiting => self.standing.row(index).waiting(),
-            RowStatus::InDoubt => submission.and_then(|it| it.error.as_deref()),
-            _ => ending.and_then(|it| it.error.as_deref()),
-        };
         RowResult {
             id,
             combination: self.standing.row(index).combination(),
@@ -165,7 +207,7 @@ impl<'a> Results<'a> {
             is_refunded: cost == Some(Usd::ZERO)
                 && ending
                     .is_some_and(|it| matches!(it.state, TakeState::Failed | TakeState::Canceled)),
-            error,
+            error: self.error(index),
         }
     }
 }

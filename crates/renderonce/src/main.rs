@@ -10,6 +10,7 @@ mod meter;
 mod output;
 #[cfg(test)]
 mod reference;
+mod review;
 mod setup;
 mod terminal;
 mod verbose;

@@ -1,10 +1,12 @@
 //! From the common flags and the environment to an engine.
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::Path;
 use std::{env, io};
 
-use renderonce_engine::{ApiKey, Campaign, Client, Engine, Error, ErrorKind, LedgerAt, Origin, Usd};
+use renderonce_engine::{
+    ApiKey, Campaign, Client, Engine, Error, ErrorKind, LedgerAt, Origin, Usd,
+};
 use renderonce_sandbox::{Server, Switches};
 
 use crate::args::{Common, usage};
@@ -148,7 +150,7 @@ pub(crate) fn start_sandbox(state: Option<&Path>, price: Option<Usd>) -> Result<
 }
 
 pub(crate) fn serve_sandbox(
-    listen: std::net::SocketAddr,
+    listen: SocketAddr,
     state: Option<&Path>,
     switches: Switches,
 ) -> Result<Server> {
@@ -159,7 +161,17 @@ pub(crate) fn serve_sandbox(
     .map_err(|cause| server_error("sandbox", &cause))
 }
 
-/// Why the sandbox or the guard could not serve.
+/// The address that was taken, which has a port where `address` asked for any, and its listener.
+pub(crate) fn listen(code: &'static str, address: SocketAddr) -> Result<(SocketAddr, TcpListener)> {
+    TcpListener::bind(address)
+        .and_then(|listener| Ok((listener.local_addr()?, listener)))
+        .map_err(|cause| {
+            let message = format!("cannot listen on {address}: {cause}");
+            server_error(code, &io::Error::new(cause.kind(), message))
+        })
+}
+
+/// Why the sandbox, the guard or the review could not serve.
 pub(crate) fn server_error(code: &'static str, cause: &io::Error) -> Error {
     match cause.kind() {
         io::ErrorKind::InvalidInput => usage(cause),

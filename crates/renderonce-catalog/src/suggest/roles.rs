@@ -61,6 +61,18 @@ pub(super) const OPTIONS: &str = "size color colour option variant variation grÃ
 pub(super) const GUIDANCE: &str = "required optional mandatory recommended conditional conditionally pflichtfeld obligatoire \
     facultatif obligatorio opcional";
 
+/// The column that holds the products' names, as far as the columns' own names tell.
+pub fn title_column(columns: &[String]) -> Option<&str> {
+    let likeliness = |column: &String| {
+        let (words, mut names) = (words(column), TITLE.names.split_whitespace());
+        let whole = names.position(|name| name == words.join("_"));
+        let part = || rank(TITLE.words, &words).filter(|_| rank(TITLE.unless, &words).is_none());
+        Some((whole.is_none(), whole.or_else(part)?))
+    };
+    let ranked = columns.iter().filter_map(|it| Some((likeliness(it)?, it)));
+    ranked.min_by_key(|it| it.0).map(|it| it.1.as_str())
+}
+
 /// The place in `list` of its first word that one of `words` is. A longer one may also be a part
 /// of it, as in `Verkaufspreis`, and so may one of a script that has no spaces.
 pub(super) fn rank(list: &str, words: &[String]) -> Option<usize> {

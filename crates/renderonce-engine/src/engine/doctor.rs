@@ -149,7 +149,8 @@ impl Engine {
                     bounds: Bounds::default(),
                 };
                 let (account, balance) = account::examine(self, asker, estimate);
-                let (wire, line) = wire::examine(&self.campaign.target, catalog.as_ref().ok(), asker);
+                let (wire, line) =
+                    wire::examine(&self.campaign.target, catalog.as_ref().ok(), asker);
                 diagnosis.checks.extend(account.into_iter().chain(wire));
                 (diagnosis.balance_usd, diagnosis.routes_line) = (balance, line);
             }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{Engine, Opened};
 use crate::error::Result;
+use crate::ledger::Ledger;
 use crate::report::{Shop, ShopFile};
 use crate::results::{Results, export, shops};
 use crate::standing::Standing;
@@ -13,16 +14,22 @@ impl Engine {
     /// of `path`, and gives the count of rows.
     pub fn export(&self, path: &Path) -> Result<usize> {
         export::check(path)?;
-        self.exporting(|results| export::write(results, path).map(|()| results.catalog.len()))
+        self.exporting(|results, ledger| {
+            export::write(results, ledger, self.ledger.as_ref(), path)?;
+            Ok(results.catalog.len())
+        })
     }
 
     /// Writes the file that `shop` imports, which adds the published URLs to each product's
     /// pictures. The catalog must be that shop's own export.
     pub fn export_for(&self, shop: Shop, path: &Path) -> Result<ShopFile> {
-        self.exporting(|results| shops::write(results, shop, path))
+        self.exporting(|results, _| shops::write(results, shop, path))
     }
 
-    fn exporting<T>(&self, write: impl FnOnce(&Results<'_>) -> Result<T>) -> Result<T> {
+    fn exporting<T>(
+        &self,
+        write: impl FnOnce(&Results<'_>, &mut Ledger) -> Result<T>,
+    ) -> Result<T> {
         let Opened {
             catalog,
             history,
@@ -30,6 +37,6 @@ impl Engine {
         } = self.open()?;
         let standing = Standing::new(&catalog, &history);
         let results = Results::read(&self.campaign, &standing, &mut ledger)?;
-        write(&results.with_published(&mut ledger)?)
+        write(&results.with_published(&mut ledger)?, &mut ledger)
     }
 }

@@ -59,7 +59,7 @@ impl Engine {
         let results = self.campaign.results_path();
         let page = results.join("gallery.html");
         let written = Results::read(&self.campaign, &standing, &mut ledger)
-            .and_then(|results| export::write(&results, &page));
+            .and_then(|results| export::write(&results, &mut ledger, self.ledger.as_ref(), &page));
         Ok(Summary {
             submitted: outcome.progress.submitted,
             downloaded: outcome.progress.downloaded,

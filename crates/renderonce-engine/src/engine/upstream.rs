@@ -75,11 +75,8 @@ impl Engine {
             ));
         }
         let engine = Self {
-            ledger: self.ledger.clone(),
-            waits: self.waits.clone(),
-            wording: self.wording.clone(),
             downstream,
-            ..Self::new(campaign)
+            ..self.for_campaign(campaign)
         };
         let Opened {
             catalog,

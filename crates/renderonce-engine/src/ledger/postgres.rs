@@ -169,7 +169,9 @@ impl Driver for Postgres {
             let column = |index: usize| {
                 let cells = rows[index..].iter().step_by(width);
                 match rows[index] {
-                    Value::Integer(_) => typed(Vec::from_iter(cells.map(integer)), Type::INT8_ARRAY),
+                    Value::Integer(_) => {
+                        typed(Vec::from_iter(cells.map(integer)), Type::INT8_ARRAY)
+                    }
                     _ => typed(Vec::from_iter(cells.map(bytes)), Type::BYTEA_ARRAY),
                 }
             };

@@ -1,6 +1,5 @@
 //! The results as one file: JSON Lines, a sheet, or the page on which they are reviewed.
 
-mod gallery;
 pub(crate) mod json;
 mod sheet;
 mod workbook;
@@ -11,7 +10,8 @@ use url::Url;
 
 use crate::campaign::RECEIPTS_NAME;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger;
+use crate::ledger::{self, Ledger, Location};
+use crate::results::review::page;
 use crate::results::{Results, RowResult};
 use crate::system::{folder_of, write_whole};
 
@@ -20,7 +20,7 @@ enum Kind {
     Lines,
     Csv,
     Workbook,
-    Gallery,
+    Page,
 }
 
 impl Kind {
@@ -30,7 +30,7 @@ impl Kind {
             Some("jsonl") => Ok(Self::Lines),
             Some("csv") => Ok(Self::Csv),
             Some("xlsx") => Ok(Self::Workbook),
-            Some("html") => Ok(Self::Gallery),
+            Some("html") => Ok(Self::Page),
             _ => Err(Error::new(
                 ErrorKind::Input,
                 "export_kind",
@@ -47,7 +47,12 @@ pub(crate) fn check(path: &Path) -> Result<()> {
 }
 
 /// A reader sees the earlier file or the new one, never a part of either.
-pub(crate) fn write(results: &Results<'_>, path: &Path) -> Result<()> {
+pub(crate) fn write(
+    results: &Results<'_>,
+    ledger: &mut Ledger,
+    named_ledger: Option<&Location>,
+    path: &Path,
+) -> Result<()> {
     let kind = Kind::of(path)?;
     let folder = folder_of(path);
     make_way(results, path)?;
@@ -55,7 +60,7 @@ pub(crate) fn write(results: &Results<'_>, path: &Path) -> Result<()> {
         Kind::Lines => json::write_lines(results, out).map_err(Error::file),
         Kind::Csv => sheet::write_csv(results, out),
         Kind::Workbook => workbook::write(results, folder, out),
-        Kind::Gallery => gallery::write(results, folder, out).map_err(Error::file),
+        Kind::Page => page::write(results, ledger, named_ledger, folder, out),
     })
 }
 
@@ -94,7 +99,7 @@ pub(super) fn make_way(results: &Results<'_>, path: &Path) -> Result<()> {
 }
 
 /// A reply may give any text as a URL, and a click on `javascript:` or `file:` is not harmless.
-fn web_link(url: &str) -> Option<Url> {
+pub(super) fn web_link(url: &str) -> Option<Url> {
     Url::parse(url)
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))
@@ -119,7 +124,7 @@ fn slashed(path: &Path) -> String {
 }
 
 /// At most `limit` UTF-16 units, which is how Excel counts, ending in `…` if anything is gone.
-fn shortened(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
+pub(super) fn shortened(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
     if text.len() <= limit || text.encode_utf16().nth(limit).is_none() {
         return text.into();
     }

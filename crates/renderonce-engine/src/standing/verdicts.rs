@@ -1,6 +1,7 @@
 //! Approving and rejecting takes. A verdict belongs to a take, so rows that share one share it.
 
 pub(crate) mod file;
+pub(crate) mod undo;
 
 use hashbrown::{HashMap, HashSet};
 use serde::Deserialize;

@@ -28,7 +28,13 @@ const FORMAT: [&[Member]; 3] = [
     &[
         (Status, &["data.status"]),
         (Needed, &["data.artifacts[].url"]),
-        (Cost, &["data.usage.captured_amount_usd_micros", "data.usage.billable_amount_usd_micros"]),
+        (
+            Cost,
+            &[
+                "data.usage.captured_amount_usd_micros",
+                "data.usage.billable_amount_usd_micros",
+            ],
+        ),
     ],
 ];
 
@@ -38,7 +44,14 @@ const MODEL: [&[Member]; 3] = [
     &[
         (Status, &["data.job.status"]),
         (Needed, &["data.job.result.artifacts[].url"]),
-        (Cost, &["data.job.usage_summary.captured_usd_cents", "data.usage.captured_amount_usd_micros", "data.job.usage.captured_amount_usd_micros"]),
+        (
+            Cost,
+            &[
+                "data.job.usage_summary.captured_usd_cents",
+                "data.usage.captured_amount_usd_micros",
+                "data.job.usage.captured_amount_usd_micros",
+            ],
+        ),
     ],
 ];
 

@@ -1,5 +1,4 @@
-use std::io;
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::thread;
 
 use serde_json::json;
@@ -53,12 +52,7 @@ impl Args {
             .then(|| setup::start_sandbox(None, None))
             .transpose()?;
         let origin = setup::origin(common, sandbox.as_ref())?;
-        let (address, listener) = TcpListener::bind(self.listen)
-            .and_then(|listener| Ok((listener.local_addr()?, listener)))
-            .map_err(|cause| {
-                let message = format!("cannot listen on {}: {cause}", self.listen);
-                server_error("guard", &io::Error::new(cause.kind(), message))
-            })?;
+        let (address, listener) = setup::listen("guard", self.listen)?;
 
         interrupt.defer();
         let url = format!("http://{address}");

@@ -162,10 +162,30 @@ fn a_bad_catalog_or_a_failing_service_hides_no_other_check() {
 #[test]
 fn replies_that_a_run_could_not_read_are_named() {
     for (replies, finding, code, words) in [
-        (FormatReplies::Members, "replies failed", 4, "no `data.items[].index`, only `created_at`, `entries`"),
-        (FormatReplies::Members, "replies failed", 4, "no `data.artifacts[].url`"),
-        (FormatReplies::Words, "replies failed", 4, "`data.status` may be `delivered`"),
-        (FormatReplies::Cost, "replies warning", 0, "so costs stay unknown"),
+        (
+            FormatReplies::Members,
+            "replies failed",
+            4,
+            "no `data.items[].index`, only `created_at`, `entries`",
+        ),
+        (
+            FormatReplies::Members,
+            "replies failed",
+            4,
+            "no `data.artifacts[].url`",
+        ),
+        (
+            FormatReplies::Words,
+            "replies failed",
+            4,
+            "`data.status` may be `delivered`",
+        ),
+        (
+            FormatReplies::Cost,
+            "replies warning",
+            0,
+            "so costs stay unknown",
+        ),
     ] {
         let shop = Shop::new(3);
         shop.sandbox.switch(|it| it.format_replies = Some(replies));
@@ -190,13 +210,17 @@ fn a_run_warns_before_it_asks_until_the_format_has_accepted_work() {
         before.split_whitespace().collect::<Vec<_>>().join(" ")
     };
     assert!(!asked().contains("warning"));
-    shop.sandbox.switch(|it| it.format_routes = Some("batch".into()));
+    shop.sandbox
+        .switch(|it| it.format_routes = Some("batch".into()));
     assert!(asked().contains("warning: routes: the OpenAPI document lacks 4"));
     shop.sandbox.switch(|it| {
         (it.format_routes, it.format_replies) = (None, Some(FormatReplies::Cost));
     });
     let said = asked();
-    assert!(said.contains("warning: replies: ") && said.contains("renderonce doctor"), "{said}");
+    assert!(
+        said.contains("warning: replies: ") && said.contains("renderonce doctor"),
+        "{said}"
+    );
     assert_eq!(shop.sandbox.bill().submits, 0);
 
     assert_eq!(shop.pay_with(&["--limit", "1"], 0), 1);
@@ -206,7 +230,9 @@ fn a_run_warns_before_it_asks_until_the_format_has_accepted_work() {
 #[test]
 fn a_route_and_its_body_are_held_against_the_document() {
     let shop = Shop::with(3, "route = \"/v1/rmbg-1.0/remove\"", "");
-    shop.call(&["doctor"]).exits(4).says("`image_url` is required");
+    shop.call(&["doctor"])
+        .exits(4)
+        .says("`image_url` is required");
     let url = "image_url = \"https://shop.invalid/";
     shop.edit("renderonce.toml", "input.title = \"", url);
     assert_eq!(findings(doctor(&shop), 0), [""; 0]);

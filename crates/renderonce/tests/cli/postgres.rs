@@ -153,9 +153,15 @@ fn a_database_that_never_answers_does_not_outlast_the_timeout() {
 fn a_database_that_stalls_during_a_run_does_not_outlast_the_timeout() {
     let (shop, database) = (Shop::new(3), Database::new());
     let ledger = ["--ledger", database.url.as_str()];
-    assert_eq!(shop.pay_with(&[&ledger[..], &["--limit", "1"]].concat(), 0), 1);
+    assert_eq!(
+        shop.pay_with(&[&ledger[..], &["--limit", "1"]].concat(), 0),
+        1
+    );
     let mut obstacle = connect(&database.url);
-    select(&mut obstacle, "BEGIN; LOCK renderonce.replies IN SHARE MODE");
+    select(
+        &mut obstacle,
+        "BEGIN; LOCK renderonce.replies IN SHARE MODE",
+    );
     shop.call(&[&["run", "--yes", "--timeout", "8s"], &ledger[..]].concat())
         .exits(6)
         .says("is up, while waiting for the ledger");

@@ -71,7 +71,9 @@ fn assert_whole(shop: &Shop, ledger: &str) {
         assert_lines_hold(&shop.read("now.jsonl"), &then);
     }
     call(shop, ledger, "format", &["ledger", "export", "again.jsonl"]);
-    let backup = shop.read("backup.jsonl").replacen("backup\":1", "backup\":2", 1);
+    let backup = shop
+        .read("backup.jsonl")
+        .replacen("backup\":1", "backup\":2", 1);
     assert_lines_hold(&shop.read("again.jsonl"), &backup);
 }
 
@@ -84,7 +86,10 @@ fn assert_goes_on(shop: &Shop, ledger: &str) {
     let rows = json!({"new": 3, "changed": 1, "again": 3, "in_doubt": 4, "done": 1, "failed": 1});
     assert!(holds(&plan, &json!({"rows": rows, "renders": 7})), "{plan}");
     assert_ne!(spent["usd"], "0.00");
-    assert_eq!(call(shop, ledger, "format", &["spend", "--all"])["usd"], spent["usd"]);
+    assert_eq!(
+        call(shop, ledger, "format", &["spend", "--all"])["usd"],
+        spent["usd"]
+    );
 }
 
 #[track_caller]
@@ -127,7 +132,12 @@ fn a_ledger_of_version_1_opens_whole_and_goes_on() {
             "{state}"
         );
     }
-    call(&shop, "restored.sqlite", "format", &["ledger", "import", "backup.jsonl"]);
+    call(
+        &shop,
+        "restored.sqlite",
+        "format",
+        &["ledger", "import", "backup.jsonl"],
+    );
     for ledger in ["ledger.sqlite", "restored.sqlite"] {
         assert_goes_on(&shop, ledger);
     }
@@ -163,9 +173,16 @@ fn a_kill_while_the_upgrade_is_written_leaves_version_1_whole() {
     let mut shell = std::process::Command::new("/bin/sh");
     shell.args(["-c", "ulimit -c 0; ulimit -f 64; exec \"$@\"", "sh"]);
     shell.arg(upgrade.get_program()).args(upgrade.get_args());
-    let status = shell.env_clear().current_dir(&shop.folder).status().unwrap();
+    let status = shell
+        .env_clear()
+        .current_dir(&shop.folder)
+        .status()
+        .unwrap();
     assert_eq!(status.code(), None);
-    assert_eq!(shop.path("ledger.sqlite-wal").metadata().unwrap().len(), 32 << 10);
+    assert_eq!(
+        shop.path("ledger.sqlite-wal").metadata().unwrap().len(),
+        32 << 10
+    );
     assert_whole(&shop, "ledger.sqlite");
     assert_eq!(sqlite_version(&shop), 1);
     assert_goes_on(&shop, "ledger.sqlite");
@@ -173,7 +190,9 @@ fn a_kill_while_the_upgrade_is_written_leaves_version_1_whole() {
 
 fn sqlite_version(shop: &Shop) -> i64 {
     let ledger = rusqlite::Connection::open(shop.path("ledger.sqlite")).unwrap();
-    ledger.query_row("PRAGMA user_version", [], |row| row.get(0)).unwrap()
+    ledger
+        .query_row("PRAGMA user_version", [], |row| row.get(0))
+        .unwrap()
 }
 
 fn released_in_postgres() -> (Shop, Database) {
@@ -202,7 +221,10 @@ fn postgres_is_upgraded_in_one_transaction_that_stops_the_first_release() {
     let (shop, database) = released_in_postgres();
     let (ledger, mut old) = (database.url.as_str(), connect(&database.url));
     // The upgrade waits here, after it has changed three other tables.
-    select(&mut old, "BEGIN; LOCK renderonce.endings IN ACCESS SHARE MODE");
+    select(
+        &mut old,
+        "BEGIN; LOCK renderonce.endings IN ACCESS SHARE MODE",
+    );
     let mut upgrade = shop.spawn(&arguments(ledger, "format", UPGRADE));
     wait_until("the upgrade", || database.locks("NOT granted") > 0);
     upgrade.kill().unwrap();

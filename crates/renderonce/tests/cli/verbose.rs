@@ -17,12 +17,14 @@ fn a_lack_of_funds_is_told_with_its_amounts_and_request_id() {
 fn refusals_and_failed_reads_show_their_request_id() {
     for target in [FORMAT, MODEL] {
         let shop = Shop::with(1, target, "");
-        shop.sandbox.switch(|it| it.refuse_matching = Some(String::new()));
+        shop.sandbox
+            .switch(|it| it.refuse_matching = Some(String::new()));
         shop.call(&["run", "--yes"]).says("(request_id req_");
         shop.call(&["status"]).says("(request_id req_");
 
         let shop = Shop::with(1, target, "");
-        shop.sandbox.switch(|it| (it.latency_ms, it.poll_status) = (1, Some(401)));
+        shop.sandbox
+            .switch(|it| (it.latency_ms, it.poll_status) = (1, Some(401)));
         shop.call(&["run", "--yes"])
             .exits(3)
             .says("(request_id req_")
@@ -50,6 +52,9 @@ fn verbose_logs_each_call_and_no_secret() {
     assert_eq!(count("GET a file at 127.0.0.1: HTTP 200"), bill.downloads);
     // An upload's URL lets anyone write there, and no URL of that host is needed.
     let media_host = shop.sandbox.media_url().replace("http://", "");
-    assert!(!log.contains(API_KEY) && !log.contains(&media_host), "{log}");
+    assert!(
+        !log.contains(API_KEY) && !log.contains(&media_host),
+        "{log}"
+    );
     assert!(!shop.call(&["plan"]).stderr.contains("call: "));
 }

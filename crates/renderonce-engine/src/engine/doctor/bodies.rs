@@ -90,7 +90,8 @@ impl<'a> Validator<'a> {
             }
         }
         let members = body.as_object()?.keys();
-        let is_unknown = |name: &&String| self.names.as_ref().is_some_and(|it| !it.contains(&***name));
+        let is_unknown =
+            |name: &&String| self.names.as_ref().is_some_and(|it| !it.contains(&***name));
         faults.extend(members.filter(is_unknown).map(|name| self.unknown(name)));
         Some(faults)
     }
@@ -133,7 +134,10 @@ impl<'a> Validator<'a> {
         let others = self.names.iter().flatten().copied();
         let offer = nearest(member, others.filter(|name| *name != member));
         let offer = offer.map(|name| format!(": did you mean `{name}`?"));
-        format!("`{member}` is not a known member{}", offer.unwrap_or_default())
+        format!(
+            "`{member}` is not a known member{}",
+            offer.unwrap_or_default()
+        )
     }
 }
 

@@ -78,7 +78,10 @@ fn why_only_here(file: &Path) -> Option<&'static str> {
         let mut git = Command::new("git");
         git.args(["--no-optional-locks", "--literal-pathspecs"]);
         git.args(arguments).arg("--").arg(file.file_name()?);
-        let output = git.current_dir(folder_of(file)).stdin(Stdio::null()).output();
+        let output = git
+            .current_dir(folder_of(file))
+            .stdin(Stdio::null())
+            .output();
         let output = output.ok().filter(|output| output.status.success())?;
         Some(!output.stdout.is_empty())
     };

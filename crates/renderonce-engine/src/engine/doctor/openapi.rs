@@ -108,7 +108,9 @@ impl<'a> Operation<'a> {
     /// The shape of its successes.
     pub(super) fn reply(&self) -> Shape<'a> {
         let replies = self.definition["responses"].as_object().into_iter();
-        let successes = replies.flatten().filter(|(status, _)| status.starts_with('2'));
+        let successes = replies
+            .flatten()
+            .filter(|(status, _)| status.starts_with('2'));
         let schemas = successes.filter_map(|(_, reply)| self.document.schema_of(reply));
         self.document.shape(schemas)
     }

@@ -101,7 +101,9 @@ fn judge_words(words: &BTreeSet<&str>) -> Option<(bool, String)> {
         known.find_map(|(known, end)| known.eq_ignore_ascii_case(word).then_some(end))
     };
     let unknown = Vec::from_iter(words.iter().copied().filter(|it| meaning(it).is_none()));
-    let can_complete = words.iter().any(|it| meaning(it) == Some(Some(End::Completed)));
+    let can_complete = words
+        .iter()
+        .any(|it| meaning(it) == Some(Some(End::Completed)));
     (!unknown.is_empty()).then(|| {
         let fault = format!("may be {}, which renderonce does not know", quoted(unknown));
         (!can_complete, fault)
@@ -137,10 +139,19 @@ mod tests {
         for (data, verdict) in [
             (status(json!({"type": "string"})), Verdict::Ok),
             (status(json!({"enum": ["COMPLETED", null]})), Verdict::Ok),
-            (status(json!({"enum": ["completed", "paused"]})), Verdict::Warning),
-            (status(json!({"anyOf": [{"const": "ready"}]})), Verdict::Failed),
+            (
+                status(json!({"enum": ["completed", "paused"]})),
+                Verdict::Warning,
+            ),
+            (
+                status(json!({"anyOf": [{"const": "ready"}]})),
+                Verdict::Failed,
+            ),
             (json!({"properties": {"state": {}}}), Verdict::Failed),
-            (json!({"properties": {"state": {}}, "additionalProperties": true}), Verdict::Skipped),
+            (
+                json!({"properties": {"state": {}}, "additionalProperties": true}),
+                Verdict::Skipped,
+            ),
             (json!({"type": "object"}), Verdict::Skipped),
             (json!({"oneOf": [{"$ref": "#/Data"}]}), Verdict::Skipped),
         ] {

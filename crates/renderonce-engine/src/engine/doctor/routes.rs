@@ -98,7 +98,8 @@ pub(super) fn job_route(job: &Target, asker: &mut Asker<'_>) -> Result<String> {
         && !routes.contains(route)
     {
         let routes = routes.join(" or ");
-        let message = format!("[target] sends `{model}` to {route}, and Sume's catalog to {routes}");
+        let message =
+            format!("[target] sends `{model}` to {route}, and Sume's catalog to {routes}");
         return Err(Error::new(ErrorKind::Refused, "model", message)
             .with_hint("remove `router` or `route` from [target]"));
     }
@@ -145,21 +146,26 @@ mod tests {
     #[test]
     fn every_route_for_the_same_job_is_listed_and_only_a_sole_one_is_chosen() {
         let (get, post) = (json!({"get": {}}), json!({"post": {}}));
-        let document = Document(json!({"servers": [{"url": "https://a.example/v1"}], "paths": {
-            "/formats/{a}/{b}": get,
-            "/formats/{a}/{b}/runs": post,
-            "/formats/{a}/{b}/publish": post,
-            "/formats/{a}/{b}/batches": post,
-            "/formats/{a}/{b}/bulk-delete": post,
-            "/formats/{a}/{b}/batches/{batchId}": get,
-            "/formats/runs/{runId}": get,
-            "/formats/runs/{runId}/events": get,
-            "/formats/runs/{runId}:cancel": post,
-            "/agent-runs/{id}": get,
-            "/jobs/{id}/cancel": post,
-        }}));
+        let document = Document(
+            json!({"servers": [{"url": "https://a.example/v1"}], "paths": {
+                "/formats/{a}/{b}": get,
+                "/formats/{a}/{b}/runs": post,
+                "/formats/{a}/{b}/publish": post,
+                "/formats/{a}/{b}/batches": post,
+                "/formats/{a}/{b}/bulk-delete": post,
+                "/formats/{a}/{b}/batches/{batchId}": get,
+                "/formats/runs/{runId}": get,
+                "/formats/runs/{runId}/events": get,
+                "/formats/runs/{runId}:cancel": post,
+                "/agent-runs/{id}": get,
+                "/jobs/{id}/cancel": post,
+            }}),
+        );
         let (check, found) = of_format(&document, "acme/promo", &Routes::default());
-        let offers = check.details.iter().map(|it| it.split_once("s: ").unwrap().1);
+        let offers = check
+            .details
+            .iter()
+            .map(|it| it.split_once("s: ").unwrap().1);
         assert_eq!(
             Vec::from_iter(offers),
             [

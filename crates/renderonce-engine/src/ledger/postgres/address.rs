@@ -219,7 +219,12 @@ fn hint(error: &tokio_postgres::Error) -> &'static str {
     match error.code().cloned() {
         Some(SqlState::INVALID_PASSWORD) => PASSWORD_CURE,
         // A missing password has no code, and PgBouncer has one code for all that it refuses.
-        _ if ["password", "SASL"].iter().any(|word| cause(error).contains(word)) => PASSWORD_CURE,
+        _ if ["password", "SASL"]
+            .iter()
+            .any(|word| cause(error).contains(word)) =>
+        {
+            PASSWORD_CURE
+        }
         Some(SqlState::INVALID_CATALOG_NAME) => "check the database's name, or create it",
         _ if is_tls(error) => {
             "name the authority that signed the server's certificate with `sslrootcert`, and use \

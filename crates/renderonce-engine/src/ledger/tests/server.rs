@@ -165,7 +165,9 @@ fn a_lock_excludes_the_first_release_and_holds_back_no_vacuum() {
     let mut runner = place.write();
     assert!(ask(old_lock));
     assert!(!runner.try_lock("bf26").unwrap());
-    assert!(ask(&old_lock.replace("try_advisory_lock", "advisory_unlock")));
+    assert!(ask(
+        &old_lock.replace("try_advisory_lock", "advisory_unlock")
+    ));
     assert!(runner.try_lock("bf26").unwrap());
     assert!(!ask(old_lock));
     assert!(ask(

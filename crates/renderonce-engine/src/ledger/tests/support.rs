@@ -9,8 +9,8 @@ use url::Url;
 use crate::error::Result;
 use crate::ledger::{Access, Ledger, Location};
 use crate::model::{
-    Change, Claim, Ending, File, FileState, FirstSend, NewTake, Payload, Proof, Published, Quote, Scope, Settings, Step,
-    TakeState, Verdict,
+    Change, Claim, Ending, File, FileState, FirstSend, NewTake, Payload, Proof, Published, Quote,
+    Scope, Settings, Step, TakeState, Verdict,
 };
 use crate::report::TakeVerdict;
 

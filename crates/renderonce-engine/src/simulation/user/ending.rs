@@ -106,9 +106,14 @@ impl User {
         bill: &'a [Render],
     ) -> &'a Render {
         let files: Vec<_> = row.media.iter().map(|media| media.file.clone()).collect();
-        let media = row.media.iter().find(|media| !media.file.is_poster_among(&files));
+        let media = row
+            .media
+            .iter()
+            .find(|media| !media.file.is_poster_among(&files));
         let media = media.expect("a done row has a file");
-        let render = bill.iter().find(|render| media.file.url.contains(&render.id));
+        let render = bill
+            .iter()
+            .find(|render| media.file.url.contains(&render.id));
         let render = render.expect("a done row shows a render");
         let gone = &self.world.sandbox.switches_mut().gone_matching;
         let is_gone = self.forgotten.contains(&render.submission_id)

@@ -1,38 +1,39 @@
-//! The way from the page to a downloaded file.
+//! The way from the page to a file on the disk.
 
 use std::ffi::OsStr;
 use std::io;
 use std::path::{self, Component, Path, PathBuf};
 
+use hashbrown::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use url::Url;
+
+use crate::system::folder_of;
 
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 pub(super) struct Paths {
     page_folder: PathBuf,
-    campaign_folder: PathBuf,
-    /// The last file's folder and the way to it. Files come from one folder or a few.
-    last: Option<(PathBuf, String)>,
+    /// The way to each folder that a file has come from.
+    ways: HashMap<PathBuf, String>,
 }
 
 impl Paths {
-    pub(super) fn new(page_folder: &Path, campaign_folder: &Path) -> io::Result<Self> {
+    pub(super) fn new(page_folder: &Path) -> io::Result<Self> {
         Ok(Self {
             page_folder: path::absolute(page_folder)?,
-            campaign_folder: path::absolute(Path::new(".").join(campaign_folder))?,
-            last: None,
+            ways: HashMap::new(),
         })
     }
 
-    /// `file` is relative to the campaign's folder. `None` if its own folder has gone.
+    /// `None` if the file's folder has gone.
     pub(super) fn link(&mut self, file: &Path) -> Option<String> {
-        let (folder, name) = (file.parent()?, file.file_name()?);
-        if self.last.as_ref().is_none_or(|(last, _)| last != folder) {
-            let way = self.way_to(&self.campaign_folder.join(folder))?;
-            self.last = Some((folder.to_owned(), way));
+        let (folder, name) = (folder_of(file), file.file_name()?);
+        if !self.ways.contains_key(folder) {
+            let way = self.way_to(&path::absolute(folder).ok()?)?;
+            self.ways.insert(folder.to_owned(), way);
         }
-        let mut link = self.last.as_ref()?.1.clone();
+        let mut link = self.ways[folder].clone();
         link.extend(encoded(name));
         Some(link)
     }
@@ -76,8 +77,8 @@ mod tests {
         std::fs::create_dir_all(campaign.join("out/media")).unwrap();
         std::fs::create_dir_all(root.path().join("team/pages")).unwrap();
         let link = |page: &str, file: &str| {
-            let mut paths = Paths::new(&root.path().join(page), &campaign).unwrap();
-            paths.link(Path::new(file)).unwrap()
+            let mut paths = Paths::new(&root.path().join(page)).unwrap();
+            paths.link(&campaign.join(file)).unwrap()
         };
         assert_eq!(
             link("50% off/out", "out/media/é #1.png"),

@@ -1,0 +1,96 @@
+// The strip at the foot: what the decisions will cost, whether they are saved, and undo. A page in a
+// file also saves its decisions from here.
+
+import { commandFor } from "./command.js";
+import { byId, element, fillIfChanged, visible } from "./dom.js";
+import { FileSource } from "./file-source.js";
+import { costOf, counted, numeral } from "./words.js";
+
+/** @param {FileSource} source */
+function saveFile(source) {
+  const { about } = source.head;
+  // A name that no earlier file has, as a browser would otherwise change it behind the command's back.
+  const time = new Date().toISOString().replace(/[-:]|\..*/g, "");
+  const download = `decisions-${about.name.replace(/[^\w-]/g, "_")}-${time}.jsonl`;
+  const href = URL.createObjectURL(new Blob([source.save()], { type: "application/jsonl" }));
+  element("a", { href, download }).click();
+
+  /** @type {HTMLTextAreaElement} */
+  const command = byId("command");
+  /** @type {HTMLDialogElement} */
+  const dialog = byId("saved");
+  byId("file-name").textContent = download;
+  byId("ledger-gap").hidden = !about.ledger_is_remote;
+  command.value = commandFor(about, `review --import ${download}`);
+  byId("copy").textContent = "Copy the command";
+  byId("copy").onclick = async () => {
+    command.select();
+    // Over plain http there is no `navigator.clipboard`.
+    const copying = navigator.clipboard?.writeText(command.value) ?? Promise.reject();
+    byId("copy").textContent = await copying.then(
+      () => "Copied",
+      () => "Copy the selected text yourself",
+    );
+  };
+  byId("finish").onclick = () => dialog.close();
+  dialog.showModal();
+}
+
+export class Tray {
+  #review;
+  #file;
+
+  /** @param {import("./review.js").Review} review */
+  constructor(review) {
+    const file = review.source instanceof FileSource ? review.source : null;
+    [this.#review, this.#file] = [review, file];
+    byId("undo").onclick = () => review.undo();
+    byId("again").onclick = () => review.decisions.send();
+    byId("discard").onclick = () => review.decisions.discard();
+    byId("save").onclick = () => {
+      if (file) saveFile(file);
+      review.draw();
+    };
+    if (file) {
+      const when = new Date(file.head.written_ms);
+      const text = when.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+      byId("written").append("Written ", element("time", { dateTime: when.toISOString() }, text));
+    }
+    addEventListener("beforeunload", (event) => {
+      if (review.decisions.unsaved > 0 || this.#isFragile()) event.preventDefault();
+    });
+  }
+
+  #isFragile() {
+    return this.#file?.drafts.isFragile && this.#file.toImport().some((draft) => !draft.isSaved);
+  }
+
+  /** @param {Summary | undefined} summary */
+  draw(summary) {
+    const { decisions, trouble } = this.#review;
+    const { failure, unsaved } = decisions;
+    const cost = summary?.asked
+      ? `The next run pays for ${costOf(summary.asked, summary.asked_micros)}`
+      : "";
+    const news = unsaved > 0 ? (failure ? "" : "Saving…") : visible(decisions.news);
+    const alarm = failure
+      ? `${counted(unsaved, "decision")} ${unsaved === 1 ? "was" : "were"} not saved: ${failure}`
+      : this.#isFragile()
+        ? "This browser cannot keep your decisions. Save them before you close the page."
+        : (trouble ?? "");
+    for (const [id, text] of Object.entries({ cost, news, alarm: visible(alarm) })) {
+      fillIfChanged(byId(id), text, () => [text]);
+    }
+    byId("trouble").hidden = alarm === "";
+    for (const id of ["again", "discard"]) byId(id).hidden = !failure;
+    byId("undo").toggleAttribute("disabled", !decisions.canUndo);
+
+    const drafts = this.#file?.toImport() ?? [];
+    const isSaved = drafts.every((draft) => draft.isSaved);
+    byId("save").hidden = drafts.length === 0;
+    byId("save").classList.toggle("primary", !isSaved);
+    byId("save").textContent = isSaved
+      ? `Save ${numeral(drafts.length)} again`
+      : `Save ${counted(drafts.length, "decision")}`;
+  }
+}

@@ -1,0 +1,129 @@
+// What the engine tells the page. `../../review.rs` and `../card.rs` write these shapes.
+
+type Verdict = "approved" | "rejected";
+type Status =
+  | "new"
+  | "changed"
+  | "again"
+  | "running"
+  | "in_doubt"
+  | "done"
+  | "failed"
+  | "invalid"
+  | "waiting";
+
+interface About {
+  name: string;
+  target: string;
+  sandbox: boolean;
+  campaign: string;
+  ledger: string | null;
+  ledger_is_remote: boolean;
+  matrix: string[];
+  combinations: string[][];
+}
+
+interface Summary {
+  counts: Record<string, number | undefined>;
+  spent: string;
+  costs_unknown: number;
+  asked: number;
+  asked_micros: number | null;
+}
+
+/** What a page in a file holds before its rows. */
+interface Head {
+  about: About;
+  summary: Summary;
+  written_ms: number;
+}
+
+interface Media {
+  kind: "image" | "poster" | "video" | "audio" | "file";
+  href: string | null;
+  is_remote?: boolean;
+}
+
+interface Take {
+  id: string;
+  status: Status;
+  is_of_other_item?: boolean;
+  verdict?: Verdict | null;
+  reason?: string | null;
+  decided_ms?: number;
+  cost?: string;
+  error?: string;
+  files: Media[];
+}
+
+interface Card {
+  row: number;
+  id: string;
+  product?: string;
+  combination?: number;
+  title: string;
+  status: Status;
+  error?: string;
+  item: unknown;
+  price?: number;
+  shares?: { count: number; ids: string[] };
+  changes?: { member: string; old: unknown; new: unknown }[];
+  uploads?: (Media & { sha256: string; name: string })[];
+  has_new_take?: boolean;
+  subject?: number;
+  takes: Take[];
+}
+
+// What the page asks.
+
+interface Query {
+  words: string[];
+  ids: string[];
+  filter: string;
+  combinations: number[] | null;
+}
+
+/** A line of the file that `renderonce review --import` reads. */
+interface Decision {
+  id: string;
+  take_id: string;
+  verdict: Verdict | null;
+  reason: string | null;
+}
+
+interface Subject {
+  id: string;
+  take_id: string;
+  price: number | null;
+}
+
+interface List {
+  about: About;
+  edition: number;
+  rows: number[];
+  found: number | null;
+}
+
+/** Where rows come from and decisions go: the server, or the file and the browser's storage. */
+interface Source {
+  /** The rows that match, and which of them has the id `find`. */
+  list(query: Query, find: string | null): Promise<List>;
+  /** `null` if the catalog is no longer of that edition. */
+  cards(edition: number, rows: number[]): Promise<{ cards: Card[]; summary: Summary } | null>;
+  subjects(query: Query): Promise<Subject[]>;
+  /** Resolves once they are stored, to a function that undoes them. */
+  decide(decisions: Decision[]): Promise<() => Promise<void>>;
+}
+
+/** Where the reviewer is. */
+interface Place {
+  search: string;
+  filter: string;
+  /** The chosen value of each name of the matrix that has one. */
+  matrix: Record<string, string>;
+  /** The current row's position among those that match, and its id. */
+  at: number;
+  id: string | null;
+  isOpen: boolean;
+  scroll: number;
+}
