@@ -8,7 +8,6 @@ use renderonce_sume::Usd;
 use super::look::look_before_paying;
 use super::plan::{PreparedPlan, Wish, prepare};
 use super::{Engine, Session, caps, doctor};
-use crate::campaign::Target;
 use crate::error::{Action, Error, ErrorKind, Result};
 use crate::ledger::receipts::Receipts;
 use crate::model::Change;

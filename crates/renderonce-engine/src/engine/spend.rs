@@ -11,10 +11,11 @@ use renderonce_sume::Usd;
 use super::{Engine, LedgerAt};
 use crate::campaign::matrix_name;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Access, Ledger, Location};
+use crate::ledger::{Access, Ledger};
 use crate::model::{Ending, Scope, Take};
 use crate::report::{Spend, SpendGroup};
 use crate::standing::History;
+use crate::system::Waits;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -52,17 +53,17 @@ impl Engine {
     }
 }
 
-impl LedgerAt<'_> {
+impl LedgerAt {
     /// As [`Engine::spend`] for every campaign. `by` is one of [`Spend::GROUPINGS`].
-    pub fn spend(&self, by: &str) -> Result<Spend> {
-        let location = Location::parse(self.0);
+    pub fn spend(&self, by: &str, waits: &Waits) -> Result<Spend> {
+        let location = &self.0;
         // A slip in the name must not read as nothing spent.
         if location.path().is_some_and(|path| !path.exists()) {
             let message = format!("there is no ledger at {location}");
             return Err(Error::new(ErrorKind::Input, "ledger_location", message)
                 .with_hint("check its path; the first run makes a ledger"));
         }
-        let (mut ledger, mut tally) = (location.open(Access::Read, self.1)?, Tally::default());
+        let (mut ledger, mut tally) = (location.open(Access::Read, waits)?, Tally::default());
         for (scope, _) in ledger.scopes()? {
             tally.add(&mut ledger, &scope, |_, it| group(by, &scope, it))?;
         }

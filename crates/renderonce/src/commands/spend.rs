@@ -1,4 +1,4 @@
-use renderonce_engine::{LedgerAt, Spend};
+use renderonce_engine::Spend;
 
 use crate::views::{count, number};
 use crate::{Context, Result, meter, setup};
@@ -26,7 +26,7 @@ impl Args {
         let needs_no_campaign = self.all && Spend::GROUPINGS.contains(&self.by.as_str());
         let ledger = setup::named_ledger(&context.common)?.filter(|_| needs_no_campaign);
         let spend = meter::during("Reading the ledger", || match ledger {
-            Some(ledger) => LedgerAt(&ledger, &meter::WAITS).spend(&self.by),
+            Some(ledger) => ledger.spend(&self.by, &meter::WAITS),
             None => setup::offline(&context.common)?.spend(&self.by, self.all),
         })?;
         context.output.data(&spend, |page| {

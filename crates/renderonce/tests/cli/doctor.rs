@@ -188,7 +188,7 @@ fn replies_that_a_run_could_not_read_are_named() {
         ),
     ] {
         let shop = Shop::new(3);
-        shop.sandbox.switch(|it| it.format_replies = Some(replies));
+        shop.sandbox.switch(|it| it.format_replies = replies);
         assert_eq!(findings(doctor(&shop), code), [finding]);
         shop.call(&["doctor"]).says(words);
         assert_eq!(shop.sandbox.bill().submits, 0);
@@ -214,7 +214,7 @@ fn a_run_warns_before_it_asks_until_the_format_has_accepted_work() {
         .switch(|it| it.format_routes = Some("batch".into()));
     assert!(asked().contains("warning: routes: the OpenAPI document lacks 4"));
     shop.sandbox.switch(|it| {
-        (it.format_routes, it.format_replies) = (None, Some(FormatReplies::Cost));
+        (it.format_routes, it.format_replies) = (None, FormatReplies::Cost);
     });
     let said = asked();
     assert!(

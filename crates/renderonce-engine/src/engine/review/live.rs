@@ -55,10 +55,11 @@ impl Live {
         let titles = titles::read(&engine.campaign, &catalog);
         let mut rows = (0..catalog.len()).map(|row| catalog.row(row));
         let has_uploads = rows.any(|row| !row.uploads().is_empty() || row.waiting().is_some());
+        let index = Index::new(&Standing::new(&catalog, &history));
         Ok(Self {
             edition: 0,
             texts: Texts::new(&catalog, &titles),
-            index: Index::new(&Standing::new(&catalog, &history)),
+            index,
             catalog_due: has_uploads.then(|| due(began) + Duration::from_secs(5)),
             history_due: Instant::now() + Duration::from_secs(1),
             engine,
@@ -106,7 +107,8 @@ impl Live {
     fn adopt(&mut self, history: History) {
         if history.snapshot != self.history.snapshot {
             self.history = history;
-            self.index = Index::new(&self.standing());
+            let index = Index::new(&self.standing());
+            self.index = index;
         }
     }
 

@@ -80,12 +80,12 @@ impl User {
         }
 
         let billed = self.world.sandbox.bill(self.world.now_ms).usd_micros;
+        let spent = self.ledger.spent(&history.scope, 0).unwrap().captured;
         let is_countable = self.written_off_before.is_none()
             && self.world.sandbox.switches_mut().costs != Costs::Missing;
         assert!(
-            !is_countable || results.spent.micros() == billed,
-            "spent {}, billed {billed}",
-            results.spent
+            !is_countable || spent.micros() == billed,
+            "spent {spent}, billed {billed}"
         );
         for cap in &self.caps {
             if judge_cap(cap, &self.caps, &self.world.purchases, &bill) {
