@@ -155,6 +155,7 @@ pub(super) enum Period {
     Month,
 }
 
+/// Each upstream has a table with a name of your choice, as in [upstream.photo] and then campaign = "../photos".
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Upstream {

@@ -10,29 +10,32 @@ use crate::error::{Error, Result};
 const ADDRESS: &str = "a campaign cannot set the service's address, so that a shared one cannot send an \
     API key elsewhere: set SUME_API_BASE_URL";
 
-/// Names that are no slip of the finger but a fair guess: the table, the guess, and the cure.
-const MEANT: [(&str, &str, &str); 8] = [
+const FROM_ENVIRONMENT: &str = "a bucket's endpoint and credentials come from its usual environment variables, such as \
+    AWS_ENDPOINT and AWS_ACCESS_KEY_ID: remove it";
+
+/// Names that are no slip of the finger but a fair guess: the table, the guesses, and the cure.
+#[rustfmt::skip]
+const MEANT: [(&str, &str, &str); 16] = [
+    ("", "feed feed_url", "a feed's address is `url` under [catalog]"),
     ("catalog", "file", "did you mean `path`?"),
     ("catalog", "feed", "did you mean `url`?"),
-    ("catalog", "key", "did you mean `id`?"),
+    ("catalog", "key primary_key", "did you mean `id`?"),
     ("catalog", "filter", "did you mean `where`?"),
-    (
-        "catalog",
-        "format",
-        "the kind of file is told by its content: remove it. A Format goes under [target]",
-    ),
+    ("catalog", "separator", "did you mean `delimiter`?"),
+    ("catalog", "decimal", "it belongs to the filter that reads a number, as in \"{{ price | number(decimal=',') }}\""),
+    ("catalog", "token api_key", "a feed's token goes into its `url`, and Sume's API key into SUME_API_KEY"),
+    ("catalog", "format", "the kind of file is told by its content: remove it. A Format goes under [target]"),
     ("results", "path", "did you mean `dir`?"),
-    (
-        "results",
-        "format",
-        "the kind of an export is told by its file's name, such as results.xlsx: remove it",
-    ),
-    (
-        "results",
-        "name",
-        "results are named by their row's id, and the names of published files are set by `name` under [publish]",
-    ),
+    ("results", "format", "the kind of an export is told by its file's name, such as results.xlsx: remove it"),
+    ("results", "name", "results are named by their row's id, and the names of published files are set by `name` under [publish]"),
+    ("results", "url", "the address of published files is `url` under [publish]"),
+    ("publish", "dir path bucket", "did you mean `to`?"),
+    ("publish", "require", "did you mean `only`?"),
+    ("publish", "endpoint region access_key access_key_id secret_key secret_access_key token", FROM_ENVIRONMENT),
 ];
+
+/// These could be about anything, so one that stands in a table is seldom another table's gone astray.
+const VAGUE: [&str; 6] = ["name", "url", "dir", "path", "only", "format"];
 
 pub(super) fn check(settings: &Value, schema: &Value, places: &Places) -> Result<()> {
     let checker = Checker {
@@ -61,7 +64,7 @@ impl Checker<'_> {
         if schema["properties"].is_object() || schema["additionalProperties"].is_object() {
             for (name, member) in value.as_object().into_iter().flatten() {
                 let member_schema = member_schema(schema, name)
-                    .ok_or_else(|| self.unknown(setting, name, schema))?;
+                    .ok_or_else(|| self.unknown(setting, name, member, schema))?;
                 self.value(member, member_schema, &dotted(setting, name))?;
             }
         }
@@ -91,7 +94,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn unknown(&self, table: &str, name: &str, schema: &Value) -> Error {
+    fn unknown(&self, table: &str, name: &str, value: &Value, schema: &Value) -> Error {
         let known = schema["properties"]
             .as_object()
             .into_iter()
@@ -103,31 +106,36 @@ impl Checker<'_> {
         };
         let plain = name.to_lowercase().replace('-', "_");
         let names: Vec<String> = known.clone().map(|name| format!("`{name}`")).collect();
-        let there = format!("the settings there are {}", names.join(", "));
-        let homes = self.homes(table, name);
-        let hint = if let Some(meant) = MEANT
-            .iter()
-            .find(|(under, typed, _)| (*under, *typed) == (table, &plain))
-        {
-            meant.2.to_owned()
+        let names = names.join(", ");
+        let homes = self.homes(table, name, value);
+        // Only these two say where Sume is reached, or might be thought to.
+        let is_about_sume = matches!(table, "" | "target");
+        let hint = if let Some((.., cure)) = MEANT.iter().find(|(under, guesses, _)| {
+            *under == table && guesses.split(' ').any(|guess| guess == plain)
+        }) {
+            (*cure).to_owned()
         } else if known.clone().any(|known| *known == plain) {
             format!("did you mean `{plain}`?")
-        } else if table == "target" && plain == "url" {
-            ADDRESS.to_owned()
         } else if !homes.is_empty() {
-            format!("move it {}; {there}", homes.join(" or "))
-        } else if matches!(table, "" | "target")
+            format!("move it {}", homes.join(" or "))
+        } else if is_about_sume
             && ["url", "host", "origin", "endpoint"]
                 .iter()
                 .any(|word| plain.ends_with(word))
         {
             ADDRESS.to_owned()
-        } else if plain.ends_with("key") || plain.ends_with("token") {
+        } else if plain.ends_with("api_key")
+            || (is_about_sume && (plain.ends_with("key") || plain.ends_with("token")))
+        {
             "a campaign holds no API key: remove it, and set SUME_API_KEY".to_owned()
         } else if let Some(nearest) = nearest(&plain, known.clone().map(String::as_str)) {
             format!("did you mean `{nearest}`?")
+        } else if table == "target" {
+            format!(
+                "what is sent, such as a prompt, goes under [item]. The settings here are {names}"
+            )
         } else {
-            there
+            format!("the settings there are {names}")
         };
         let message = format!("there is no setting `{name:.60}`{place}");
         self.places
@@ -135,20 +143,25 @@ impl Checker<'_> {
             .with_hint(hint)
     }
 
-    /// Where a setting of exactly this name could belong. A place that has one already is none:
-    /// `name` under `[results]` is not the campaign's name gone astray.
-    fn homes(&self, table: &str, name: &str) -> Vec<String> {
-        let is_free = |home: &str| home != table && self.places.line(&dotted(home, name)).is_none();
+    /// Where a setting of exactly this name and value could belong, and is not written already.
+    fn homes(&self, table: &str, name: &str, value: &Value) -> Vec<String> {
+        let could_hold = |home: &str, schema: &Value| {
+            let is_required = texts(&schema["required"]).any(|required| required == name);
+            let setting = &schema["properties"][name];
+            home != table
+                && self.places.line(&dotted(home, name)).is_none()
+                && (admits(setting, value) || is_table(setting))
+                && (is_required || table.is_empty() || !VAGUE.contains(&name))
+        };
         let tables = self.root["properties"].as_object().into_iter().flatten();
         let top = self.root["properties"]
             .get(name)
-            .filter(|_| is_free(""))
+            .filter(|_| could_hold("", self.root))
             .map(|schema| match is_table(schema) {
                 true => format!("to a table of its own, [{name}]"),
                 false => "to the top of the file, above the first table".to_owned(),
             });
-        let under = tables
-            .filter(|(home, schema)| schema["properties"].get(name).is_some() && is_free(home));
+        let under = tables.filter(|(home, schema)| could_hold(home, schema));
         top.into_iter()
             .chain(under.map(|(home, _)| format!("under [{home}]")))
             .collect()
