@@ -26,6 +26,9 @@ pub struct Wishes<'a> {
     pub price: Option<&'a str>,
     /// The column of the picture.
     pub image: Option<&'a str>,
+    /// Whether the item will hold only the title, as a model's prompt does. The other members are
+    /// then still found, but the reasons and the count of invalid rows leave them out.
+    pub is_title_enough: bool,
 }
 
 /// Settings that fit a catalog.

@@ -175,10 +175,11 @@ impl<'a> Fields<'a> {
 
     /// A reduced price that some row has.
     pub(super) fn sale_price(&self) -> Option<&Field> {
-        let is_above_zero = |value: &String| value.contains(|c: char| matches!(c, '1'..='9'));
         self.worded(&PRICE, Field::is_numeric)
             .into_iter()
-            .find(|field| field.has(REDUCED) && field.values.iter().any(is_above_zero))
+            .find(|field| {
+                field.has(REDUCED) && field.values.iter().any(|value| is_above_zero(value))
+            })
     }
 
     /// Only those with URLs, since the service cannot fetch a relative path.
@@ -260,12 +261,13 @@ impl Field {
         })
     }
 
-    /// Whether every cell is one URL and nothing else.
-    pub(super) fn has_single_urls(&self) -> bool {
-        self.values
-            .iter()
-            .all(|value| url::all(value).eq([value.as_str()]) && !value.contains("\\,"))
+    pub(super) fn has_zeros(&self) -> bool {
+        !self.values.iter().all(|value| is_above_zero(value))
     }
+}
+
+fn is_above_zero(amount: &str) -> bool {
+    amount.contains(|c: char| matches!(c, '1'..='9'))
 }
 
 fn is_amount(text: &str) -> bool {

@@ -149,6 +149,15 @@ impl Adviser<'_> {
         };
         let all = Some(Kept::All);
         let if_filled = |id: usize| sample.is_mostly_filled(id).then_some(Kept::Where(id, true));
+        // Rows with an option and no title are a product's variants, whatever ids they have.
+        let has_variant_rows = self.shop.is_none()
+            && title.is_some_and(|title| {
+                let mut options = sample.usable().filter(is_option);
+                options.any(|option| sample.is_filled_without(option, title))
+            });
+        for &id in usual.iter().filter(|_| has_variant_rows) {
+            add(&[id], titled);
+        }
         for &id in &usual {
             add(&[id], all);
             add(&[id], self.own_rows());

@@ -2,7 +2,6 @@
 
 use super::fields::{Candidate, Field, Fields};
 use super::sample::Sample;
-use super::shops::WOOCOMMERCE;
 use super::{Adviser, Suggestion};
 use crate::error::quoted;
 use crate::{Error, Invalid};
@@ -39,8 +38,13 @@ impl Adviser<'_> {
         };
         let fields = Fields::of(self.sample);
         let title = trial.title(&fields, id[0])?;
+        let of_the_title = (trial.suggestion.reasons.len(), trial.invalid.clone());
         trial.price(&fields)?;
         trial.picture(&fields, &[id, title.as_slice()].concat())?;
+        if self.wishes.is_title_enough {
+            trial.suggestion.reasons.truncate(of_the_title.0);
+            return Ok(of_the_title.1);
+        }
         Ok(trial.invalid)
     }
 }
@@ -173,6 +177,16 @@ impl Trial<'_> {
             };
             Ok(vec![title.clone(), format!("{title} | default({id})")])
         })?;
+        let fallback = format!(" | default({id}) }}}}");
+        let members = &self.suggestion.members;
+        if let Some(field) =
+            chosen.filter(|_| members.iter().any(|(_, it)| it.ends_with(&fallback)))
+        {
+            self.say(format!(
+                "{} is blank in some rows, whose `title` is then only the id: fill it in, or leave them out with `where`.",
+                quoted(&field.label)
+            ));
+        }
         if chosen.is_none() {
             let has_blanks = self.attempt("title", &id)?.1.is_some();
             self.add(
@@ -244,11 +258,12 @@ impl Trial<'_> {
             return Ok(());
         };
         if let Some(sale) = fields.sale_price().filter(|sale| sale.label != price.label) {
-            let both = format!(
-                "{} | default({})",
-                self.expression("row", sale),
-                self.expression("row", price)
-            );
+            let [sale_price, price] = [sale, price].map(|field| self.expression("row", field));
+            // Some shops write 0 where there is no sale.
+            let both = match sale.has_zeros() {
+                true => format!("({sale_price} if {sale_price} and {sale_price} > 0 else {price})"),
+                false => format!("{sale_price} | default({price})"),
+            };
             self.say(format!(
                 "`price` leaves {} unused, though it is filled: to prefer it, begin with `{both}`.",
                 quoted(&sale.label)
@@ -263,7 +278,7 @@ impl Trial<'_> {
             sample,
             folder,
             wishes,
-            shop,
+            ..
         } = *self.adviser;
         let links: Vec<usize> = sample
             .links
@@ -299,18 +314,13 @@ impl Trial<'_> {
                 Some(field)
             }
             _ => self.choose(&member, &candidates, |this, field| {
-                // Rows past the sample, or those of the next export, may have several.
-                let may_be_several = sample.whole.rows > sample.rows.len()
-                    || shop.is_some_and(|shop| shop.name == WOOCOMMERCE);
-                let first = if field.has_single_urls() && !may_be_several {
-                    ""
-                } else {
-                    " | urls | first"
+                // Any row may have several, if not today then in the next export. `urls` takes a list too.
+                let cell = this.expression("row", field);
+                let cell = match field.steps.ends_with("[0]") {
+                    true => cell.strip_suffix("[0]").unwrap_or(&cell),
+                    false => &cell,
                 };
-                Ok(vec![format!(
-                    "{}{first} | optional",
-                    this.expression("row", field)
-                )])
+                Ok(vec![format!("{cell} | urls | first | optional")])
             })?,
         };
         if candidates.is_empty() {

@@ -204,6 +204,12 @@ impl Sample {
         self.cells(column).count() * 2 > self.rows.len()
     }
 
+    /// Whether some row has `column` filled and `other` blank.
+    pub(super) fn is_filled_without(&self, column: usize, other: usize) -> bool {
+        let is_blank = |row, column| self.rows.cell(row, column).text.is_empty();
+        (0..self.rows.len()).any(|row| !is_blank(row, column) && is_blank(row, other))
+    }
+
     pub(super) fn could_be_id(&self, column: usize) -> bool {
         let is_short_text = |cell: cell::Cell<'_>| {
             cell.text.len() <= LONGEST_ID && !cell.text.contains('\n') && cell.kind != Kind::Decimal

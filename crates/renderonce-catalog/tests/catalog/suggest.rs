@@ -38,7 +38,7 @@ const SHOPIFY: &str = "Handle,Title,Option1 Value,Variant SKU,Variant Price,Imag
 
 #[test]
 fn known_layouts_are_recognised() {
-    let rest = "price={{ variant_price | number | optional }} image_url={{ image_src | optional }}";
+    let rest = "price={{ variant_price | number | optional }} image_url={{ image_src | urls | first | optional }}";
     assert_eq!(
         summary(SHOPIFY, &[]),
         format!(r#"Shopify ["Handle"] where title rows 2: title={{{{ title }}}} {rest}"#)
@@ -203,7 +203,7 @@ fn the_title_the_price_and_the_picture_are_found_under_any_header() {
     let nested = r#"[{"id": 1, "name": {"de": "Becher", "en": "Mug"}, "prices": [{"currency": "EUR", "amount": 9.5}], "media": [{"full url": "https://shop.test/1"}]}]"#;
     assert_eq!(
         summary(nested, &[]),
-        r#"- ["id"] where - rows 1: title={{ name.en }} price={{ prices[0].amount | number | optional }} image_url={{ media[0]["full url"] | optional }}"#
+        r#"- ["id"] where - rows 1: title={{ name.en }} price={{ prices[0].amount | number | optional }} image_url={{ media[0]["full url"] | urls | first | optional }}"#
     );
     let reasons = suggested("sku,qty\nA1,2\n", &[]).unwrap().reasons.join(" ");
     assert!(
@@ -242,6 +242,10 @@ fn each_product_comes_once() {
             r#"["sku"] where name rows 2"#,
         ),
         (
+            "sku,name,option\nA,Mug,S\nA-L,,L\nB,Pan,\n",
+            r#"["sku"] where name rows 2"#,
+        ),
+        (
             "sku,name,pos\nA,Mug,1\nA,Mug,2\nB,Pan,\n",
             r#"["sku"] where pos | default('-') == parent.pos | default('-') rows 2"#,
         ),
@@ -272,4 +276,11 @@ fn each_product_comes_once() {
             summary(file, &[])
         );
     }
+}
+
+#[test]
+fn a_title_that_falls_back_on_the_id_is_told() {
+    let reasons = |file| suggested(file, &[]).unwrap().reasons.join(" ");
+    assert!(reasons("sku,name\nA,Mug\nB,\n").contains("`name` is blank in some rows"));
+    assert!(!reasons("sku,name\nA,Mug\nB,Pan\n").contains("blank"));
 }

@@ -94,8 +94,8 @@ impl Campaign {
             };
         explain_target(&mut suggestion, options);
         suggestion.reasons.push(format!(
-            "Commit {name}.{RECEIPTS_NAME}, which the first paid run writes, with the campaign: \
-             it shows what is paid for if this disk is lost."
+            "Commit {name}.{RECEIPTS_NAME} after each paid run: if this disk is lost, that file \
+             keeps you from paying again."
         ));
         let text = text::campaign(&name, &catalog, &suggestion, options);
         Self::parse(&text, &path)?;
@@ -119,6 +119,7 @@ fn advise(folder: &Path, catalog: &Path, options: &InitOptions) -> Result<Sugges
         title: options.title.as_deref(),
         price: options.price.as_deref(),
         image: options.image.as_deref(),
+        is_title_enough: options.model.is_some(),
     };
     suggest(folder, &source, wishes).map_err(unreadable)
 }
@@ -166,26 +167,16 @@ fn from_feed(
     Ok((fit_name(host.trim_start_matches("www.")), file, suggestion))
 }
 
-fn explain_target(
-    Suggestion {
-        reasons, members, ..
-    }: &mut Suggestion,
-    options: &InitOptions,
-) {
-    if options.model.is_some() {
-        // A model's item has only a prompt, so the other members' reasons would mislead.
-        reasons.retain(|reason| {
-            !["`price`", "`image_url`"]
-                .iter()
-                .any(|member| reason.starts_with(member))
-        });
-        reasons.push("The prompt is a first draft around `title`: write your own.".into());
-        if members.iter().any(|(member, _)| member == "image_url") {
-            reasons.push("To send the product's photo too, take the # from the line under [item] that fits the model.".into());
+fn explain_target(suggestion: &mut Suggestion, options: &InitOptions) {
+    let reason = match (&options.model, &options.format) {
+        (Some(_), _) if suggestion.members.len() > 1 => {
+            "The prompt is a first draft around `title`, and nothing else is sent: the comments under [item] show what to add.".into()
         }
-    } else if options.format.is_none() {
-        reasons.push(format!("The Format `{PLACEHOLDER}` is a placeholder that only the sandbox knows: put yours there."));
-    }
+        (Some(_), _) => "The prompt is a first draft around `title`: write your own.".into(),
+        (None, None) => format!("The Format `{PLACEHOLDER}` is a placeholder that only the sandbox knows: put yours there."),
+        (None, Some(_)) => return,
+    };
+    suggestion.reasons.push(reason);
 }
 
 fn check_target(options: &InitOptions) -> Result<()> {

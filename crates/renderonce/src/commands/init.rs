@@ -74,16 +74,18 @@ impl Args {
                 page.labelled(Tone::Plain, "  - ", reason);
             }
         })?;
+        let first_step = if options.format.is_some() || options.model.is_some() {
+            "Edit its [item], and then see what it would pay for"
+        } else {
+            "Edit its [target] and [item], and then see what it would pay for"
+        };
         let trial = if context.common.sandbox {
             "run"
         } else {
             "run --sandbox"
         };
         context.output.suggest(&[
-            (
-                "Edit its [target] and [item], and then see what it would pay for",
-                "plan".into(),
-            ),
+            (first_step, "plan".into()),
             ("To try it for free", trial.into()),
         ]);
         Ok(())

@@ -301,3 +301,77 @@ fn flags_overrule_what_init_finds() {
         json!({"title": "Sip well", "price": 7.5, "image_url": photo})
     );
 }
+
+#[test]
+fn the_picture_is_one_url_however_many_a_later_export_has() {
+    let feed = |pictures: [&[&str]; 2]| {
+        let offer = |(id, names): (usize, &&[&str])| {
+            let picture = |name: &&str| format!("<picture>https://shop.test/{name}</picture>");
+            let pictures: String = names.iter().map(picture).collect();
+            format!("<offer id='{id}'><name>Mug {id}</name>{pictures}</offer>")
+        };
+        let offers: String = pictures.iter().enumerate().map(offer).collect();
+        format!("<?xml version='1.0'?><shop>{offers}</shop>")
+    };
+    let forms = [
+        feed([&["a"], &["c"]]),
+        feed([&["a", "b"], &["c"]]),
+        feed([&["a", "b"], &["c", "d"]]),
+    ];
+    for first in &forms {
+        let shop = Shop::empty();
+        shop.write("feed.xml", first);
+        shop.json(&["init", "feed.xml"]);
+        for later in &forms {
+            shop.write("feed.xml", later);
+            assert_eq!(input(&shop, "0")["image_url"], "https://shop.test/a");
+        }
+    }
+}
+
+#[test]
+fn the_advice_on_a_sale_price_works_where_no_sale_is_written_as_zero() {
+    let shop = Shop::empty();
+    shop.write(
+        "c.csv",
+        "sku,title,price,sale_price\nA,Mug,9,0.00\nB,Cup,5,4\nC,Pot,7,\n",
+    );
+    let advice = "(sale_price if sale_price and sale_price > 0 else price)";
+    let reasons = shop.json(&["init", "c.csv"])["reasons"].to_string();
+    assert!(reasons.contains(advice), "{reasons}");
+    let campaign = shop.read("renderonce.toml");
+    shop.write(
+        "renderonce.toml",
+        campaign.replace("{{ price", &format!("{{{{ {advice}")),
+    );
+    assert_eq!(
+        ["A", "B", "C"].map(|id| input(&shop, id)["price"].clone()),
+        [9, 4, 7]
+    );
+}
+
+#[test]
+fn a_models_campaign_speaks_only_of_what_it_sends_and_its_comments_work() {
+    let shop = Shop::empty();
+    shop.write(
+        "c.csv",
+        "sku,title,price,image\nA,Mug,9,https://shop.test/a.jpg\n",
+    );
+    let reasons = shop.json(&["init", "c.csv", "--model", "gpt-image-2"])["reasons"].to_string();
+    assert!(
+        !reasons.contains("price") && !reasons.contains("image"),
+        "{reasons}"
+    );
+    let campaign = shop.read("renderonce.toml");
+    assert!(!campaign.contains("Format") && !campaign.contains("[chunks]"));
+    let campaign = campaign
+        .replace("# image_urls", "image_urls")
+        .replace("# In the prompt, the price is written", "price =")
+        .replace("}}\".", "}}\"");
+    shop.write("renderonce.toml", campaign);
+    let item = &shop.json(&["plan", "--show", "A"])["item"];
+    assert_eq!(
+        (&item["image_urls"], &item["price"]),
+        (&json!(["https://shop.test/a.jpg"]), &json!("9.00"))
+    );
+}

@@ -176,11 +176,16 @@ fn model_item(suggestion: &Suggestion) -> String {
         "A studio shot of {}, on a plain background",
         template("title").unwrap_or_default()
     );
-    let mut text = format!("prompt = {}\n# aspect_ratio = \"1:1\"\n", quoted(&prompt));
+    let mut text = format!("prompt = {}\n", quoted(&prompt));
+    if let Some(price) = template("price") {
+        let price = quoted(&price.replacen("| number", "| money", 1));
+        text += &format!("# In the prompt, the price is written {price}.\n");
+    }
+    text += "# aspect_ratio = \"1:1\"\n";
     if let Some(image) = template("image_url") {
         let image = quoted(&image.replace(" | optional", ""));
         text += &format!(
-            "# The product's own photo, for an image model and for a video model:\n# image_urls = [{image}]\n# image_url = {image}\n"
+            "# The product's own photo, for an image model:\n# image_urls = [{image}]\n# Or for a video model:\n# image_url = {image}\n"
         );
     }
     text
