@@ -25,6 +25,7 @@ mod real_files;
 mod recovery;
 mod results;
 mod review;
+mod review_server;
 mod routes;
 mod s3;
 mod saved_plans;

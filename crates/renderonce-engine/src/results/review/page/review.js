@@ -102,7 +102,7 @@ export class Review {
     }
   }
 
-  /** Lists the rows that match, and goes to the place. */
+  /** Lists the rows that match, and goes to the place. @returns {Promise<void>} */
   load() {
     const [call, { scroll }] = [++this.#calls.list, this.place];
     return this.#attempt(async () => {

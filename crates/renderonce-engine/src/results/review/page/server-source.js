@@ -6,6 +6,8 @@ const CALL_TIMEOUT_MS = 120_000;
 async function ask(call) {
   const reply = await fetch("api", {
     method: "POST",
+    // Under the page's own policy, some browsers would send `Origin: null`, which is refused.
+    referrerPolicy: "same-origin",
     body: JSON.stringify(call),
     signal: AbortSignal.timeout(CALL_TIMEOUT_MS),
   }).catch(() => null);

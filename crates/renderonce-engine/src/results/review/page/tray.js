@@ -37,13 +37,16 @@ function saveFile(source) {
 }
 
 export class Tray {
+  /** @type {import("./review.js").Review} */
   #review;
+  /** @type {FileSource | null} */
   #file;
 
   /** @param {import("./review.js").Review} review */
   constructor(review) {
     const file = review.source instanceof FileSource ? review.source : null;
-    [this.#review, this.#file] = [review, file];
+    this.#review = review;
+    this.#file = file;
     byId("undo").onclick = () => review.undo();
     byId("again").onclick = () => review.decisions.send();
     byId("discard").onclick = () => review.decisions.discard();

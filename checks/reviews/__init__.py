@@ -1,0 +1,1 @@
+"""Whole reviews in a browser. `../review.py` runs them."""
