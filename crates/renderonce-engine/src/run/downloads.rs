@@ -49,11 +49,20 @@ struct Download {
     /// Indexes of the ending's files. The last is being fetched.
     wanted: Vec<usize>,
     failures: u32,
-    /// The last reading of the render worked, or showed that the service has forgotten it.
-    is_confirmed: bool,
+    reading: Reading,
     is_relisted: bool,
     given_up: Vec<(usize, MediaFault)>,
     awaited: Option<Awaited>,
+}
+
+/// What the last reading of a render showed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reading {
+    /// It was not read, or the reading failed.
+    Nothing,
+    Files,
+    /// The service no longer knows the render, so no better URL will come.
+    Forgotten,
 }
 
 impl<'a> Downloads<'a> {
@@ -174,7 +183,7 @@ impl<'a> Downloads<'a> {
             ending: ending.clone(),
             wanted,
             failures: 0,
-            is_confirmed: false,
+            reading: Reading::Nothing,
             is_relisted: false,
             given_up: Vec::new(),
             awaited: desk.collection.awaits(is_telling && is_new),
@@ -281,14 +290,15 @@ impl<'a> Downloads<'a> {
     fn reread(&mut self, mut download: Box<Download>, outcome: &Outcome, desk: &mut Desk<'_>) {
         match read(outcome, |data| self.wire.read_render(data)) {
             Ok(render) => {
-                download.is_confirmed = true;
+                download.reading = Reading::Files;
                 download.relist(render.artifacts.into_iter().map(File::from).collect());
             }
             Err(ReadFault::Busy(told, cause)) => {
                 desk.pause_for_429(told, &cause);
                 return self.tasks.add(Lane::Read, download);
             }
-            Err(fault) => download.is_confirmed = matches!(fault, ReadFault::NotFound(_)),
+            Err(ReadFault::NotFound(_)) => download.reading = Reading::Forgotten,
+ Err(_) => download.reading = Reading::Nothing,
         }
         self.tasks.add_first(Lane::Transfer, download);
     }
@@ -320,11 +330,11 @@ impl<'a> Downloads<'a> {
                 let file = &download.ending.files[at];
                 let is_gone = matches!(fault, MediaFault::Status(404 | 410))
                     || (fault == MediaFault::Status(403)
-                        && (self.has_fetched || (is_few && file.state == FileState::Fetched)));
+                        && (self.has_fetched || download.reading == Reading::Forgotten || (is_few && file.state == FileState::Fetched)));
                 let path = self.path(download.row, download.take, &download.ending, at);
                 if file.state == FileState::Gone {
                     continue;
-                } else if !is_gone || is_general || !download.is_confirmed {
+                } else if !is_gone || is_general || download.reading == Reading::Nothing {
                     failures.push(format!("{}: {fault}", path.display()));
                     continue;
                 } else if file.is_poster_among(&download.ending.files) {

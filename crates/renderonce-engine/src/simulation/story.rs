@@ -1,6 +1,7 @@
 //! What happened in one seed's life, in order.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Story {
@@ -22,10 +23,14 @@ impl Story {
         self.happenings.contains(happening)
     }
 
-    pub(super) fn tell(&mut self, at_ms: u64, line: String) {
+    pub(super) fn print(&self, at_ms: u64, line: &dyn Display) {
         if self.is_told {
             println!("{at_ms:>12} ms  {line}");
         }
+    }
+
+    pub(super) fn tell(&mut self, at_ms: u64, line: String) {
+        self.print(at_ms, &line);
         self.lines.push(line);
     }
 

@@ -176,6 +176,7 @@ impl User {
         self.world.hang_up();
         match ended {
             Ok(result) => result.map_err(|error| {
+                self.world.tell_aside(&error);
                 let is_drawn = [FAILED_WRITE, "ledger_lost"].contains(&error.code());
                 assert!(
                     is_drawn || error.kind() != ErrorKind::Storage,

@@ -4,6 +4,7 @@ mod faults;
 mod files;
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
 use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
@@ -83,6 +84,11 @@ impl World {
 
     pub(super) fn tell(&mut self, line: String) {
         self.story.tell(self.now_ms - START_MS, line);
+    }
+
+    /// For what may hold a temporary path, and so differs between two tellings of one story.
+    pub(super) fn tell_aside(&self, line: &dyn Display) {
+        self.story.print(self.now_ms - START_MS, line);
     }
 
     pub(super) fn happen(&mut self, happening: &'static str) {

@@ -16,8 +16,8 @@ use crate::{Context, Result, views};
 /// Plan, ask, submit, wait and download
 ///
 /// It is always safe to repeat: after a crash, a time-out or Ctrl-C, nothing is paid for twice.
-/// A repeated `--limit N` buys N more, and `--limit 0` only finishes. The API key comes from SUME_API_KEY, or else from the config
-/// file of Sume's own CLI.
+/// A repeated `--limit N` buys N more, and `--limit 0` only finishes. The API key comes from
+/// SUME_API_KEY, or else from the config file of Sume's own CLI.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:

@@ -24,7 +24,7 @@ impl User {
             ..RunOptions::default()
         };
         // The user tosses a coin between `--replay` and `--release`, and may be unlucky for long.
-        for _ in 0..60 {
+        for round in 0..60 {
             self.world.pass_time(LATE_MAX_MS);
             let (paid_before, code) = (self.world.bill(), self.run(&options, true));
             let doubts = self.doubts();
@@ -33,6 +33,10 @@ impl User {
                 // A doubt that is refused again and again stops each run, which names its `resolve`.
                 Some("insufficient_funds" | "unreadable_answer" | "in_doubt") => {
                     assert!(!doubts.is_empty())
+                }
+                // A wrong size or checksum stays wrong once the service has forgotten the render.
+                Some("download_failed") if round > 20 && !self.forgotten.is_empty() => {
+                    self.shop.downloads = false;
                 }
                 // Many files that are late or gone look like a service that has broken.
                 Some("no_artifacts" | "download_failed") => self.mend_service(),
