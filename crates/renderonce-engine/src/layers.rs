@@ -60,9 +60,9 @@ fn places(is_wrong: impl Fn(usize, &str, &str) -> bool) -> Vec<String> {
 fn each_layer_uses_only_those_above_it() {
     let wrong = places(|rank, place, line| {
         let is_allowed = |path: &str| {
-            LAYERS[..=rank].iter().any(|it| {
-                path.starts_with(&format!("{it}::")) || path.starts_with(&format!("{it};"))
-            })
+            // The bracket ends a `pub(in crate::ledger)`.
+            let layer = path.split([':', ';', ')']).next();
+            layer.is_some_and(|layer| LAYERS[..=rank].contains(&layer))
         };
         line.split("crate::").skip(1).any(|path| !is_allowed(path))
             || (!place.contains('/') && line.contains("super::"))
@@ -97,7 +97,8 @@ fn no_message_names_a_command_or_a_flag() {
     };
     // The comments in a new campaign file are addressed to the command's user.
     let wrong = places(|_, _, line| {
-        (line.contains("`renderonce ") || names_flag(line))
+        let calls_git = line.contains("git.args(") || line.contains("git_prints(");
+        (line.contains("`renderonce ") || (names_flag(line) && !calls_git))
             && !line.trim_start_matches([' ', '"']).starts_with("# ")
     });
     assert_eq!(wrong, [""; 0]);
