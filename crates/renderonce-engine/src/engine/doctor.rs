@@ -8,7 +8,6 @@ mod replies;
 mod routes;
 mod wire;
 
-use renderonce_catalog::Catalog;
 use renderonce_sume::Usd;
 use serde::Serialize;
 
@@ -135,10 +134,11 @@ impl Engine {
     /// replies that a run would use against the service's OpenAPI document, and asks `git`
     /// whether the receipts are kept anywhere else.
     ///
-    /// It spends nothing and writes nothing. [`Diagnosis::check`] tells whether all is well.
+    /// It spends nothing and changes no ledger. [`Diagnosis::check`] tells whether all is well.
     pub fn doctor(&self) -> Diagnosis {
-        let catalog = self.catalog();
-        let (campaign, estimate) = self.examine_campaign(&catalog);
+        // The plan comes first, as it fetches a catalog that has a `url`.
+        let (campaign, estimate) = self.examine_campaign();
+        let catalog = self.catalog().ok();
         let [ledger, receipts] = ledger::examine(self);
         let mut diagnosis = Diagnosis::default();
         diagnosis.checks.extend([campaign, ledger]);
@@ -149,8 +149,7 @@ impl Engine {
                     bounds: Bounds::default(),
                 };
                 let (account, balance) = account::examine(self, asker, estimate);
-                let (wire, line) =
-                    wire::examine(&self.campaign.target, catalog.as_ref().ok(), asker);
+                let (wire, line) = wire::examine(&self.campaign.target, catalog.as_ref(), asker);
                 diagnosis.checks.extend(account.into_iter().chain(wire));
                 (diagnosis.balance_usd, diagnosis.routes_line) = (balance, line);
             }
@@ -165,13 +164,9 @@ impl Engine {
     }
 
     /// Also gives the price of the plan.
-    fn examine_campaign(&self, catalog: &Result<Catalog>) -> (Check, Option<Usd>) {
-        let plan = catalog
-            .as_ref()
-            .map_err(Error::clone)
-            .and_then(|_| self.plan(&Selection::default()))
-            .and_then(|plan| plan.check(false).map(|()| plan));
-        let plan = match plan {
+    fn examine_campaign(&self) -> (Check, Option<Usd>) {
+        let plan = self.plan(&Selection::default());
+        let plan = match plan.and_then(|plan| plan.check(false).map(|()| plan)) {
             Ok(plan) => plan,
             Err(error) if error.kind() == ErrorKind::Storage => {
                 let message = "it cannot be planned without the ledger";

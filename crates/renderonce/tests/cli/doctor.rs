@@ -40,7 +40,7 @@ fn the_line_that_it_prints_mends_wrongly_assumed_routes() {
         .switch(|switches| switches.format_routes = Some("batch".into()));
     assert_eq!(findings(doctor(&shop), 4), ["routes failed"]);
     let printed = (shop.call(&["doctor"]))
-        .says("Candidates: /v1/format-batch-queues/{id}")
+        .says("Candidates: /v1/format-batch-queues/{id} - run:")
         .stdout;
     let line = printed
         .lines()
@@ -74,7 +74,8 @@ fn an_unknown_model_or_the_wrong_router_fails() {
     let shop = Shop::with(3, "model = \"gpt-image-9\"", "");
     shop.call(&["doctor"])
         .exits(4)
-        .says("no model `gpt-image-9`");
+        .says("`gpt-image-9` in Sume's catalog: HTTP 404")
+        .says("hint: check `model`");
     let shop = Shop::with(3, &format!("{MODEL}\nrouter = \"video\""), "");
     shop.call(&["doctor"]).exits(4).says("remove `router`");
 }
@@ -240,7 +241,7 @@ fn a_route_and_its_body_are_held_against_the_document() {
     shop.call(&["doctor"])
         .exits(4)
         .says("did you mean /v1/rmbg-1.0/remove?")
-        .says("check `route`");
+        .says("hint: check `route` under [target], or else look for a newer renderonce");
     assert_eq!(shop.sandbox.bill().submits, 0);
 }
 

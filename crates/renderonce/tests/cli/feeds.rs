@@ -89,6 +89,14 @@ fn init_plan_and_run_read_what_the_feed_gives_now() {
 }
 
 #[test]
+fn doctor_checks_a_feed_that_has_no_copy_here_yet() {
+    let (shop, (_feed, url)) = (Shop::empty(), Feed::start(&rss(2)));
+    shop.json(&["init", &url, "--model", "gpt-image-2"]);
+    std::fs::remove_file(shop.path("feed.xml")).unwrap();
+    shop.call(&["doctor"]).exits(0).says("Rows tried: 2");
+}
+
+#[test]
 fn a_bad_fetch_stops_the_command_and_leaves_the_last_good_copy() {
     let (shop, (feed, url)) = (Shop::empty(), Feed::start(&rss(2)));
     shop.json(&["init", &url]);

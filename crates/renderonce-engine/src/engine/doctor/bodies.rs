@@ -131,8 +131,13 @@ impl<'a> Validator<'a> {
     }
 
     fn unknown(&self, member: &str) -> String {
-        let others = self.names.iter().flatten().copied();
-        let offer = nearest(member, others.filter(|name| *name != member));
+        // Only the body's own members are known, and not those of an object inside it.
+        let names = self
+            .names
+            .iter()
+            .filter(|_| !member.contains('.'))
+            .flatten();
+        let offer = nearest(member, names.copied().filter(|name| *name != member));
         let offer = offer.map(|name| format!(": did you mean `{name}`?"));
         format!(
             "`{member}` is not a known member{}",

@@ -63,7 +63,6 @@ pub(super) fn examine(document: &Document, wire: &Wire, submit: &str) -> Check {
         }
     }
     if !faults.is_empty() {
-        faults.dedup();
         let message = "they are not as renderonce reads them, so renders could be paid for and \
             not collected";
         Check::failing("replies", ErrorKind::Refused, message)
