@@ -97,10 +97,11 @@ impl Postgres {
             self.connection.script("CREATE SCHEMA renderonce")?;
         }
         self.connection.script(&format!(
-            "{preparation}; {} UPDATE version SET number = {VERSION}; COMMIT",
+            "{preparation}; {} UPDATE version SET number = {VERSION}",
             schema::upgrade(version.unwrap_or(0), &DIALECT)
         ))?;
-        Ok(VERSION)
+        // In a message of its own: the server would finish the script after this process has died.
+        self.commit().map(|()| VERSION)
     }
 }
 

@@ -4,6 +4,9 @@
 //! `model.toml`, with the backup and the results that were exported from it then.
 //! `ledger.sql` is what that release made of the backup in PostgreSQL.
 
+#[path = "../released/1/program.rs"]
+mod program;
+
 use std::fs;
 
 use serde_json::{Value, json};
