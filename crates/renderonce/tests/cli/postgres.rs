@@ -7,6 +7,7 @@ use postgres::Client;
 use url::Url;
 
 use crate::database::{Database, connect, select};
+use crate::manual::{blocks, shell};
 use crate::shop::{MODEL, Ran, Shop, wait_until};
 
 /// As `checks/postgres.sh` sets it.
@@ -134,6 +135,21 @@ fn pgpassword_serves_a_url_that_has_no_password() {
         call(&["status"], &full, "hunter2").exits(0);
     }
     assert_eq!(shop.sandbox.bill().renders, 3);
+}
+
+#[test]
+#[ignore = "needs checks/postgres.sh"]
+fn the_guide_moves_a_ledger_to_the_team_and_pays_only_for_the_rest() {
+    let (shop, database) = (Shop::new(3), Database::new());
+    assert_eq!(shop.pay_with(&["--limit", "1"], 0), 1);
+    let steps = blocks("docs/guides/teams.md", "sh").concat();
+    shell(&shop, &format!("URL={}\n{steps}", database.url));
+    let bill = shop.sandbox.bill();
+    assert_eq!((bill.renders, bill.paid_twice), (3, 0));
+    assert_eq!(
+        database.select("SELECT count(*) FROM renderonce.takes"),
+        "3"
+    );
 }
 
 #[test]
