@@ -66,6 +66,8 @@ pub(super) struct Desk<'a> {
     trouble: Option<Error>,
     /// The end of the last long wait that the user was told of.
     told_until: Duration,
+    /// How long a busy service has had this run pause, in all.
+    paused: Duration,
 }
 
 impl<'a> Desk<'a> {
@@ -92,6 +94,7 @@ impl<'a> Desk<'a> {
             is_halted: false,
             trouble: None,
             told_until: Duration::ZERO,
+            paused: Duration::ZERO,
         }
     }
 
@@ -155,6 +158,7 @@ impl<'a> Desk<'a> {
                 "the service is busy ({cause}): waiting {wait:.1?}"
             ));
         }
+        self.paused += until.saturating_sub(self.told_until.max(self.now()));
         self.told_until = self.told_until.max(until);
         for &lane in lanes {
             self.budgets[lane as usize].pause_until(until);
@@ -172,7 +176,12 @@ impl<'a> Desk<'a> {
         let until = wakes.unwrap_or_default();
         let wait = until.saturating_sub(self.now());
         if wait <= Bounds::SHORT_WAIT {
-            return true;
+            // Short pauses can follow each other for ever.
+            let has_had_enough = self.no_wait() && self.paused > Bounds::SHORT_WAIT;
+            if has_had_enough {
+                self.notice("the service stays busy, so the rest is left for the next run");
+            }
+            return !has_had_enough;
         }
         let seconds = wait.as_secs();
         if self.no_wait() {

@@ -206,14 +206,14 @@ fn a_402_whose_answer_was_lost_holds_up_no_other_chunk() {
 }
 
 #[test]
-fn no_wait_fills_the_window_and_sits_out_no_429() {
+fn no_wait_fills_the_window_and_leaves_a_service_that_stays_busy() {
     let shop = Shop::with(6, FORMAT, "[chunks]\nsize = 2");
     shop.sandbox
         .switch(|switches| switches.latency_ms = 600_000);
     assert_eq!(shop.pay_with(&["--no-wait"], 0), 4);
     shop.sandbox
         .switch(|switches| switches.poll_status = Some(429));
-    shop.call(&["run", "--yes", "--no-wait"])
+    shop.call(&["run", "--yes", "--no-wait", "--timeout", "2m"])
         .exits(0)
-        .says("busy");
+        .says("stays busy");
 }
