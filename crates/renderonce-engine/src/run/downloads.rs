@@ -248,7 +248,9 @@ impl<'a> Downloads<'a> {
             is_plain_svg: fetched.is_plain_svg,
             ..download.ending.files[at].clone()
         };
-        download.is_relisted |= download.ending.files[at] != file;
+        // After a reading, the ending already has the URL that the ledger lacks.
+        download.is_relisted |=
+            download.reading == Reading::Files || download.ending.files[at] != file;
         download.ending.files[at] = file;
         desk.progress.downloaded += 1;
         self.has_fetched = true;
@@ -298,7 +300,7 @@ impl<'a> Downloads<'a> {
                 return self.tasks.add(Lane::Read, download);
             }
             Err(ReadFault::NotFound(_)) => download.reading = Reading::Forgotten,
- Err(_) => download.reading = Reading::Nothing,
+            Err(_) => download.reading = Reading::Nothing,
         }
         self.tasks.add_first(Lane::Transfer, download);
     }
@@ -330,7 +332,9 @@ impl<'a> Downloads<'a> {
                 let file = &download.ending.files[at];
                 let is_gone = matches!(fault, MediaFault::Status(404 | 410))
                     || (fault == MediaFault::Status(403)
-                        && (self.has_fetched || download.reading == Reading::Forgotten || (is_few && file.state == FileState::Fetched)));
+                        && (self.has_fetched
+                            || download.reading == Reading::Forgotten
+                            || (is_few && file.state == FileState::Fetched)));
                 let path = self.path(download.row, download.take, &download.ending, at);
                 if file.state == FileState::Gone {
                     continue;
