@@ -89,6 +89,15 @@ pub(crate) fn recover(session: Session<'_>, catalog: &Catalog) -> Result<Recover
             first.key
         )
     }));
+    if own.is_empty() && history.snapshot.submissions.is_empty() {
+        warnings.push(format!(
+            "nothing was found: {} has no receipt of `{}` on {}. If that was paid for, bring back \
+             the receipts from git or the old disk and recover again, or a run may pay again",
+            campaign.receipts_paths()[0].display(),
+            scope.campaign,
+            scope.target
+        ));
+    }
     let missing = file.missing(session.ledger)?;
     warnings.extend(missing.first().map(|first| {
         format!(

@@ -131,7 +131,9 @@ fn recover(context: &Context) -> Result {
         page.line(format_args!("Recovered {submissions} and {takes}."));
         views::rows(page, &recovered.rows);
     })?;
+    let is_all_new = recovered.rows.new == recovered.rows.total && recovered.takes == 0;
     context.output.suggest(&[match recovered.unused_receipts {
+        0 if is_all_new => ("To see what a run would pay for", "plan".into()),
         0 => (
             "To fetch the files, and buy nothing new",
             "run --limit 0".into(),

@@ -267,9 +267,9 @@ fn it_warns_until_a_formats_receipts_have_left_this_disk() {
     shop.edit("renderonce.toml", "[results]", named);
     warns("is missing");
     shop.pay_with(&["--limit", "1"], 0);
-    warns("is not in a git repository");
+    warns("is not tracked by git");
     git(&["init"]);
-    warns("is not in a git repository");
+    warns("is not tracked by git");
     git(&["add", "bf26.receipts.jsonl"]);
     git(&["commit", "-m", "Add receipts"]);
     warns("not pushed");
@@ -278,6 +278,8 @@ fn it_warns_until_a_formats_receipts_have_left_this_disk() {
     git(&["remote", "add", "origin", remote]);
     git(&["push", "origin", "HEAD"]);
     assert_eq!(findings(doctor(), 0), [""; 0]);
+    shop.json(&["approve", "--all"]);
+    warns("commit and push bf26.decisions.jsonl");
     shop.pay();
     warns("not committed");
 

@@ -80,6 +80,22 @@ fn it_recovers_after_small_runs_edits_and_redos_and_with_a_catalog_that_has_chan
 }
 
 #[test]
+fn a_recovery_that_finds_no_receipts_says_where_it_looked() {
+    let shop = Shop::new(3);
+    shop.pay();
+    shop.remove(".renderonce");
+    let receipts = shop.read("out/receipts.jsonl");
+    shop.remove("out");
+    shop.call(&["ledger", "recover"])
+        .exits(0)
+        .says("out/receipts.jsonl has no receipt of `bf26`")
+        .says("renderonce plan");
+    shop.write("out/receipts.jsonl", receipts);
+    assert_eq!(shop.json(&["ledger", "recover"])["warnings"], json!([]));
+    assert_eq!(shop.pay(), 0);
+}
+
+#[test]
 fn an_edit_to_every_row_of_a_recovered_campaign_is_warned_of() {
     let shop = Shop::new(5);
     shop.pay();

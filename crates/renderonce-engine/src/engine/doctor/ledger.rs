@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::{Check, Verdict};
-use crate::campaign::Target;
+use crate::campaign::{Campaign, Target};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::ledger::Access;
@@ -48,7 +48,8 @@ fn judge_receipts(engine: &Engine, has_history: bool) -> Check {
     } else if engine.location().path().is_none() {
         return ok("the ledger is in a database, and does not depend on this disk");
     } else if let Target::Job { .. } = campaign.target {
-        return ok("the service lists the account's jobs, from which a lost ledger is rebuilt");
+        let message = "the service lists the account's jobs, from which a lost ledger is rebuilt";
+        return warn_of_decisions(campaign).unwrap_or_else(|| ok(message));
     }
     let paths = campaign.receipts_paths();
     let file = paths[0].display();
@@ -64,12 +65,23 @@ fn judge_receipts(engine: &Engine, has_history: bool) -> Check {
         return ok("nothing is paid for yet").with_hint(cure);
     }
     let Some(reason) = why_only_here(&paths[0]) else {
-        return ok(&format!("{file} is pushed, and can rebuild a lost ledger"));
+        let message = format!("{file} is pushed, and can rebuild a lost ledger");
+        return warn_of_decisions(campaign).unwrap_or_else(|| ok(&message));
     };
     let message = "nothing outside this disk could rebuild the ledger, unless you back it up";
     Check::new("receipts", Verdict::Warning, message)
         .with_details([format!("{file} {reason}")])
         .with_hint(cure)
+}
+
+/// A row whose kept render is lost with this disk is paid for again.
+fn warn_of_decisions(campaign: &Campaign) -> Option<Check> {
+    let path = Some(campaign.decisions_path()).filter(|path| path.exists())?;
+    let (reason, file) = (why_only_here(&path)?, path.display());
+    let message = "a rebuilt ledger would lack the approvals, rejections and kept renders";
+    let check = Check::new("receipts", Verdict::Warning, message);
+    let check = check.with_details([format!("{file} {reason}")]);
+    Some(check.with_hint(format!("commit and push {file} after each review")))
 }
 
 /// Ends a sentence that starts with the file. `None` if git has sent all of it elsewhere.
@@ -88,7 +100,7 @@ fn why_only_here(file: &Path) -> Option<&'static str> {
     if !file.exists() {
         Some("is missing, until the next run writes it")
     } else if git_prints(&["ls-files"]) != Some(true) {
-        Some("is not in a git repository")
+        Some("is not tracked by git")
     } else if git_prints(&["status", "--porcelain"]) != Some(false) {
         Some("has lines that are not committed")
     } else if git_prints(&["rev-list", "HEAD", "--not", "--remotes"]) != Some(false) {
