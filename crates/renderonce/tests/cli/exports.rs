@@ -84,9 +84,13 @@ fn workbook(shop: &Shop) -> (Range<Data>, String) {
     (cells, xml.concat())
 }
 
+/// The page's head, with its first block of rows as `rows`.
 fn page_data(page: &str) -> Value {
-    let (_, rest) = page.split_once("type=\"application/json\">").unwrap();
-    serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
+    let block = |rest: &str| rest.split_once("</script>").unwrap().0.parse().unwrap();
+    let mut blocks = page.split("type=\"application/json\">").skip(1).map(block);
+    let mut data: Value = blocks.next().unwrap();
+    data["rows"] = blocks.next().unwrap();
+    data
 }
 
 /// Each sheet in turn becomes the catalog, and is exported as the next.
@@ -218,9 +222,12 @@ fn a_page_finds_the_media_from_wherever_it_is_written() {
         ("team/new/Review.HTML", format!("../../{file}")),
     ] {
         let data = page_data(&shop.read(page));
-        assert_eq!(data["about"]["spent"], "0.40");
-        assert_eq!(data["rows"][1][1], "Crème");
-        assert_eq!(data["rows"][1][7], json!([["image", link, true]]));
+        assert_eq!(data["summary"]["spent"], "0.40");
+        assert_eq!(data["rows"][0]["title"], "Crème");
+        assert_eq!(
+            data["rows"][0]["takes"][0]["files"],
+            json!([{"kind": "image", "href": link}])
+        );
     }
 }
 
@@ -232,7 +239,10 @@ fn awkward_text_stays_text_in_every_kind() {
     let data = page_data(&page);
     for (n, [id, title]) in AWKWARD.into_iter().enumerate() {
         assert_eq!(results[n]["id"], id);
-        assert_eq!([&data["rows"][n][0], &data["rows"][n][1]], [id, title]);
+        assert_eq!(
+            [&data["rows"][n]["id"], &data["rows"][n]["title"]],
+            [id, title]
+        );
         assert_eq!(
             cells[n + 1][..3],
             [id, title, id].map(|text| Data::String(text.into()))
@@ -246,7 +256,7 @@ fn awkward_text_stays_text_in_every_kind() {
             .all(|cell| !cell.starts_with(['=', '+', '-', '@'])),
         "{rows:?}"
     );
-    assert_eq!(page.matches("<script").count(), 2);
+    assert_eq!(page.matches("<script").count(), 3);
     assert!(!page.contains("<!--") && !page.contains(['\u{1b}', '\u{9b}']));
 }
 
