@@ -4,6 +4,7 @@
 #
 #   checks/install.sh            builds the wheel as a release does
 #   checks/install.sh --debug    packs the debug build, which is quick once that is there
+#   checks/install.sh --git      has pip build the last commit from its git URL, as a debug build
 #   checks/install.sh FILE.whl   checks a wheel that is built already
 #
 # It builds with the `maturin` on the path, or else installs one.
@@ -24,11 +25,19 @@ build() {
     fi
     (cd "$checkout" && maturin build --quiet --profile "$1" --out "$scratch")
 }
+# pip clones the repository and fetches maturin by itself, as it does for `pip install git+URL`.
+build_from_git() {
+    "$python" -m venv "$scratch/tools"
+    CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-$checkout/target}") \
+        MATURIN_PEP517_ARGS='--profile dev' "$scratch/tools/$commands/pip" wheel --quiet \
+        --disable-pip-version-check --no-cache-dir --wheel-dir "$scratch" "git+file://$checkout"
+}
 case ${1:-} in
 "") build release ;;
 --debug) build dev ;;
+--git) build_from_git ;;
 *.whl) cp "$1" "$scratch" ;;
-*) echo "usage: $0 [--debug | FILE.whl]" >&2 && exit 2 ;;
+*) echo "usage: $0 [--debug | --git | FILE.whl]" >&2 && exit 2 ;;
 esac
 
 cd "$scratch"

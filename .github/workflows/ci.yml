@@ -19,4 +19,5 @@ jobs:
       - run: git config --global --add safe.directory '*'
       - run: rustup component add clippy rustfmt
       - run: apt-get update && apt-get install -y python3-venv
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
