@@ -21,7 +21,8 @@ use crate::system::{Output, write_whole};
 
 /// What all three shops take as a picture.
 const PICTURES: [&str; 4] = ["png", "jpg", "gif", "webp"];
-const VIDEOS: [&str; 3] = ["mp4", "mov", "webm"];
+/// Google takes no WebM, and the other two no video at all.
+const VIDEOS: [&str; 2] = ["mp4", "mov"];
 
 /// One product of the catalog, with what is published for its rows.
 #[derive(Default)]

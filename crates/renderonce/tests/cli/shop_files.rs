@@ -81,6 +81,20 @@ fn shopify_keeps_every_variant_picture_and_draft() {
 }
 
 #[test]
+fn shopify_is_told_of_a_hidden_product_only_if_there_is_one() {
+    let catalog = "Handle,Title,Published,Image Src\nmug,Mug,,\njug,Jug,FALSE,\n";
+    let shop = published("shop.csv", catalog, "id = 'Handle'", "{{ title }}");
+    let [mug, jug] = urls(&shop);
+    assert_eq!(
+        export(&shop, "import.csv", "shopify").0,
+        format!("Handle,Title,Image Src,Published\nmug,Mug,{mug},true\njug,Jug,{jug},FALSE\n")
+    );
+    shop.edit("shop.csv", "FALSE", "TRUE");
+    let (file, _) = export(&shop, "import.csv", "shopify");
+    assert!(file.starts_with("Handle,Title,Image Src\n"), "{file}");
+}
+
+#[test]
 fn shopify_gets_a_picture_once_however_many_variants_share_it() {
     let catalog = "URL handle,Title,Option1 name,Option1 value,Price,Product image URL,Status\n\
         mug,Mug,Size,S,9,https://shop.test/m.jpg,active\nmug,,,L,12,,\n\

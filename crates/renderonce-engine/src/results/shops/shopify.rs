@@ -1,8 +1,8 @@
 //! Shopify's product CSV, for an import that overwrites products with matching handles.
 //!
 //! A column that is left out keeps its values, and a blank cell clears one. Options tell variants
-//! apart, so every variant is repeated with its options as they are. Without `Status`, a draft
-//! would be put on sale.
+//! apart, so every variant is repeated with its options as they are. `Status` and `Published`
+//! default to a product that is on sale, so they are repeated if any product is not.
 
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ pub(super) const BYTES_MAX: u64 = 15_000_000;
 const PICTURES_MAX: usize = 250;
 
 /// Each column by its older name and by its newer one. Shopify takes both, in exactly this case.
-const COLUMNS: [[&str; 2]; 15] = [
+const COLUMNS: [[&str; 2]; 16] = [
     ["Handle", "URL handle"],
     ["Title", "Title"],
     ["Status", "Status"],
@@ -28,6 +28,7 @@ const COLUMNS: [[&str; 2]; 15] = [
     ["Image Src", "Product image URL"],
     ["Image Position", "Image position"],
     ["Image Alt Text", "Image alt text"],
+    ["Published", "Published on online store"],
 ];
 const HANDLE: usize = 0;
 const TITLE: usize = 1;
@@ -37,6 +38,9 @@ const OPTIONS: usize = 3;
 const PICTURE: usize = 12;
 const POSITION: usize = 13;
 const ALT_TEXT: usize = 14;
+const PUBLISHED: usize = 15;
+/// The columns that can hide a product, each with its default.
+const VISIBILITY: [(usize, &str); 2] = [(STATUS, "active"), (PUBLISHED, "true")];
 
 /// The members of a product in the JSON of Shopify's API.
 const MEMBERS: [&str; 6] = ["handle", "title", "status", "options", "variants", "images"];
@@ -68,7 +72,7 @@ pub(super) fn layout(columns: &[String]) -> Result<Layout, &'static str> {
 pub(super) fn fill(table: &mut Table, columns: &[String], products: Vec<Product>) {
     let is_newer = !find(columns, &[COLUMNS[HANDLE][1]]).is_empty();
     table.header = COLUMNS.map(|names| names[usize::from(is_newer)]).to_vec();
-    let (is_from_api, mut are_all_active) = (is_from_api(columns), true);
+    let is_from_api = is_from_api(columns);
     for product in table.without_videos(products) {
         let mut lines = match is_from_api {
             true => product.lines.iter().flat_map(|it| unfold(it)).collect(),
@@ -96,17 +100,20 @@ pub(super) fn fill(table: &mut Table, columns: &[String], products: Vec<Product>
                 lines[at][POSITION] = last.saturating_add(number + 1).to_string();
             }
         }
-        let status = &mut lines[0][STATUS];
-        if status.trim().is_empty() {
-            // The default, which a column that is there must spell out.
-            *status = "active".into();
+        for (at, default) in VISIBILITY {
+            // A column that is there must spell out its default.
+            if lines[0][at].trim().is_empty() {
+                default.clone_into(&mut lines[0][at]);
+            }
         }
-        are_all_active &= status.eq_ignore_ascii_case("active");
         table.products += 1;
         table.lines.extend(lines);
     }
-    if are_all_active {
-        table.lines.iter_mut().for_each(|it| it[STATUS].clear());
+    for (at, default) in VISIBILITY {
+        let is_default = |cell: &str| cell.is_empty() || cell.eq_ignore_ascii_case(default);
+        if table.lines.iter().all(|it| is_default(it[at].trim())) {
+            table.lines.iter_mut().for_each(|it| it[at].clear());
+        }
     }
     table.drop_blank_columns(|at| ![HANDLE, TITLE, PICTURE].contains(&at));
 }
