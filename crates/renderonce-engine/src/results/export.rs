@@ -74,6 +74,12 @@ pub(super) fn make_way(results: &Results<'_>, path: &Path) -> Result<()> {
     let is_named_receipts = path
         .file_name()
         .is_some_and(|name| name.eq_ignore_ascii_case(RECEIPTS_NAME));
+    // Other campaigns may keep theirs in this folder.
+    let name = path.to_string_lossy().to_ascii_lowercase();
+    let is_of_other_campaign = path.is_file()
+        && [".receipts.jsonl", ".decisions.jsonl"]
+            .iter()
+            .any(|end| name.ends_with(end));
     let records = results
         .campaign
         .named_receipts()
@@ -86,7 +92,7 @@ pub(super) fn make_way(results: &Results<'_>, path: &Path) -> Result<()> {
         "is the campaign's catalog"
     } else if is(&results.campaign.path) {
         "is the campaign file"
-    } else if is_named_receipts || is_receipts {
+    } else if is_named_receipts || is_receipts || is_of_other_campaign {
         "is the name of the receipts, which show what was paid for"
     } else if path.is_file() && ledger::is_backup(path).unwrap_or(false) {
         "is a backup of a ledger"

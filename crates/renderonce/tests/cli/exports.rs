@@ -319,6 +319,7 @@ fn an_export_never_replaces_an_input() {
     let shop = Shop::new(2);
     shop.pay();
     shop.write("odd.html", shop.read("renderonce.toml"));
+    shop.write("xmas.receipts.jsonl", "");
     for (name, input, cause) in [
         ("catalog.csv", "catalog.csv", "is the campaign's catalog"),
         (
@@ -328,6 +329,7 @@ fn an_export_never_replaces_an_input() {
         ),
         ("odd.html", "odd.html", "is the campaign file"),
         ("out/receipts.jsonl", "out/receipts.jsonl", "the receipts"),
+        ("xmas.receipts.jsonl", "xmas.receipts.jsonl", "the receipts"),
     ] {
         let before = shop.read(input);
         shop.call(&["export", "-c", "odd.html", name])
