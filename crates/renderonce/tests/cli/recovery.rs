@@ -204,6 +204,23 @@ fn a_models_run_finds_a_colleagues_jobs_and_those_of_rows_that_come_back() {
 }
 
 #[test]
+fn a_recovery_finds_the_job_of_a_row_that_was_away_while_newer_ones_were_sent() {
+    let shop = Shop::with(1, MODEL, "");
+    shop.pay();
+    lose_ledger_and_keys(&shop);
+    shop.remove("out");
+    // With more than a page of them, a run does not read back as far as the first job.
+    shop.write(
+        "catalog.csv",
+        catalog(102).replace("S000,Item 0,0,mugs\n", ""),
+    );
+    assert_eq!(shop.pay(), 101);
+    shop.write("catalog.csv", catalog(102));
+    assert_eq!(shop.json(&["ledger", "recover"])["takes"], 1);
+    assert_eq!(shop.pay(), 0);
+}
+
+#[test]
 fn a_list_of_jobs_that_cannot_be_read_is_warned_of_and_stops_nothing() {
     let shop = Shop::with(2, MODEL, "");
     shop.sandbox
