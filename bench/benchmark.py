@@ -11,6 +11,7 @@ import json
 import os
 import random
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -207,6 +208,12 @@ def refusals() -> None:
         report(f"Refusing {name}", cost)
 
 
+def review() -> None:
+    """In a process of its own, as a browser's driver would add to the memory of later parts."""
+    script: Command = [sys.executable, HERE / "review_page.py", BINARY, SCRATCH]
+    subprocess.run(script, check=True)
+
+
 def baseline() -> None:
     """This build against another. Each fills its own ledger, and both must give the same keys."""
     binaries = {"this": BINARY, "baseline": Path(os.environ["BENCH_BASELINE"]).resolve()}
@@ -351,6 +358,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "run": steady_run,
     "window": window,
     "twice": twice,
+    "review": review,
 }
 if "BENCH_BASELINE" in os.environ:
     PARTS["baseline"] = baseline

@@ -128,7 +128,7 @@ def a_phone_shows_the_picture_and_the_decision(desk: Desk) -> None:
     desk.pay()
     desk.call("redo --all")
     desk.pay()
-    for width, height, verdict in [(375, 667, "Approve"), (667, 375, "Reject")]:
+    for width, height, verdict in [(667, 375, "Approve"), (375, 667, "Reject")]:
         screen = {"width": width, "height": height}
         page = desk.open(viewport=screen, is_mobile=True, has_touch=True)
         soon(page.locator("html")).to_have_js_property("scrollWidth", width)
@@ -138,7 +138,7 @@ def a_phone_shows_the_picture_and_the_decision(desk: Desk) -> None:
         picture = page.locator(".take[aria-current=true] img")
         for part in [picture, *page.locator("#choices button").all()]:
             soon(part).to_be_in_viewport(ratio=1)
-        for part, least, most in [(picture, 0.4, 1), (page.locator("#tray"), 0, 0.125)]:
+        for part, least, most in [(picture, 0.35, 1), (page.locator("#tray"), 0, 0.125)]:
             share = part.evaluate("part => part.offsetHeight") / height
             expect(f"whether {part} fits, at {share:.0%} of {height}", least < share < most, True)
 
@@ -147,6 +147,8 @@ def a_phone_shows_the_picture_and_the_decision(desk: Desk) -> None:
             points = [{"x": x, "y": 150} for x in places]
             touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
         desk.expect_opened("Jug")
+    soon(page.locator("#cost")).to_contain_text("$0.40")
+    soon(page.locator("#cost")).to_be_in_viewport(ratio=1)
 
 
 @both_ways

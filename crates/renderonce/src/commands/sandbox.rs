@@ -40,7 +40,7 @@ impl Args {
         output.answer(&json!({"url": server.url()}), |page| {
             page.verbatim(server.url())
         })?;
-        terminal::tell(|page| {
+        terminal::mention(|page| {
             page.line("The sandbox is serving. Ctrl-C stops it, and shows its bill.")
         });
         interrupt.wait(|| false);

@@ -114,6 +114,7 @@ pub(crate) fn next_steps(rows: &RowCounts, failures: Failures) -> Vec<Step> {
         });
     }
     if rows.done > 0 && steps.is_empty() && rows.in_doubt == 0 {
+        steps.push(("To approve or reject the renders", "review".to_owned()));
         steps.push((
             "To get the results as a sheet",
             "export results.xlsx".to_owned(),

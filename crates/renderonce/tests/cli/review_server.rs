@@ -8,6 +8,7 @@ use std::process::Child;
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::database::Database;
 use crate::shop::{FORMAT, Ran, Shop};
 
 struct Served {
@@ -285,4 +286,26 @@ fn off_loopback_it_asks_for_tls_and_a_taken_port_is_named() {
         stderr,
     }
     .says("It needs a proxy with TLS in front");
+}
+
+#[test]
+#[ignore = "needs checks/postgres.sh"]
+fn a_teams_ledger_gets_the_decisions_and_the_page_never_has_its_address() {
+    let (shop, database) = (Shop::new(2), Database::new());
+    let url = database.pooled("postgres");
+    let ledger = ["--ledger", url.as_str()];
+    assert_eq!(shop.pay_with(&ledger, 0), 2);
+    let served = Served::start(&shop, &ledger);
+    assert_eq!(served.post(&served.host(), &served.rejection()).status, 200);
+    assert_eq!(shop.pay_with(&ledger, 0), 1);
+
+    let query = json!({"words": [], "ids": [], "filter": "all"});
+    let list = served.post(&served.host(), &json!({"list": {"query": query}}));
+    for text in [
+        String::from_utf8(list.body).unwrap(),
+        shop.read("out/gallery.html"),
+    ] {
+        assert!(text.contains(r#""ledger_is_remote":true"#));
+        assert!(!text.contains(&url.path()[1..]));
+    }
 }

@@ -84,6 +84,8 @@ export class Grid {
         element("ul", {}, ...tiles),
       );
     });
+    const each = Math.max(...groups.map((group) => group.length), 1);
+    byId("grid").style.setProperty("--each", String(each));
     arrange(byId("grid"), sections);
   }
 

@@ -247,6 +247,8 @@ export class Review {
     if (this.place.isOpen || !this.current) return;
     for (const player of byId("grid").querySelectorAll("video")) player.pause();
     this.place.isOpen = true;
+    // The news of a scroll comes a frame late, and the history's new entry is written now.
+    this.place.scroll = scrollY;
     if (!this.#isGoingBack) writePlace(this.place, true);
     this.draw();
   }

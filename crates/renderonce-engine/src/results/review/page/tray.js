@@ -72,10 +72,11 @@ export class Tray {
   draw(summary) {
     const { decisions, trouble } = this.#review;
     const { failure, unsaved } = decisions;
-    const cost = summary?.asked
-      ? `The next run pays for ${costOf(summary.asked, summary.asked_micros)}`
-      : "";
-    const news = unsaved > 0 ? (failure ? "" : "Saving…") : visible(decisions.news);
+    const cost = summary?.asked ? `Asked for: ${costOf(summary.asked, summary.asked_micros)}` : "";
+    const rule = this.#file
+      ? "Decisions wait here until you save them"
+      : "Each decision is saved at once";
+    const news = unsaved > 0 ? (failure ? "" : "Saving…") : visible(decisions.news) || rule;
     const alarm = failure
       ? `${counted(unsaved, "decision")} ${unsaved === 1 ? "was" : "were"} not saved: ${failure}`
       : this.#isFragile()

@@ -15,6 +15,25 @@ function valueText(card, value) {
   return visible(upload?.name ?? (typeof value === "string" ? value : JSON.stringify(value)));
 }
 
+/**
+ * One text with the words that differ marked, as an edit is hard to find in a long prompt.
+ * @param {string} before @param {string} after
+ */
+function edited(before, after) {
+  const [old, now] = [before.split(/(?<=\s)/), after.split(/(?<=\s)/)];
+  let [start, end] = ["", ""];
+  while (old.length > 0 && old[0] === now[0]) {
+    start += old.shift();
+    now.shift();
+  }
+  while (old.length > 0 && old.at(-1) === now.at(-1)) {
+    end = old.pop() + end;
+    now.pop();
+  }
+  const gap = /\S$/.test(old.join("")) && " ";
+  return [start, element("del", {}, old.join("")), gap, element("ins", {}, now.join("")), end];
+}
+
 /** @param {Card} card */
 function detailsOf(card) {
   const changes = (card.changes ?? []).flatMap((change) => [
@@ -22,19 +41,18 @@ function detailsOf(card) {
     element(
       "dd",
       { dir: "auto" },
-      element("del", {}, valueText(card, change.old)),
-      element("ins", {}, valueText(card, change.new)),
+      ...edited(valueText(card, change.old), valueText(card, change.new)),
     ),
   ]);
   const members = membersOf(card.item).flatMap(([path, value]) => [
     element("dt", {}, visible(path)),
     element("dd", { dir: "auto" }, valueText(card, value)),
   ]);
-  const edited = "The row was edited after this render. Keep it, or the next run makes a new one.";
+  const advice = "The row was edited after this render. Keep it, or the next run makes a new one.";
   return [
     card.error && paragraph("error", card.error),
     card.shares && paragraph("notice", `${sharing(card.shares)}. A decision holds for them all.`),
-    card.status === "changed" && paragraph("notice", edited),
+    card.status === "changed" && paragraph("notice", advice),
     changes.length > 0 && element("h3", {}, "What changed"),
     changes.length > 0 && element("dl", {}, ...changes),
     members.length > 0 && element("h3", {}, "What is sent"),
@@ -66,7 +84,7 @@ function captionOf(card, take, note) {
 export class Viewer {
   /** The row that is drawn. @type {string | undefined} */
   #id;
-  /** The take that a decision is for. It never moves by itself. @type {string | undefined} */
+  /** The take that a decision is for. A newer one never takes its place. @type {string | undefined} */
   #chosenId;
   /** By take id, or by a source photo's link. @type {Map<string, HTMLElement>} */
   #figures = new Map();
@@ -134,7 +152,8 @@ export class Viewer {
   draw() {
     const review = this.#review;
     const card = review.place.isOpen ? review.current : undefined;
-    if (card?.id !== this.#id) {
+    // A row that was opened before its first take has none chosen.
+    if (card?.id !== this.#id || (card?.takes.length && !this.#chosen)) {
       // A new take is what there is to judge, even where an older one is approved.
       const newest = card?.has_new_take && card.takes.findLast((it) => it.status === "done");
       const take = newest || (card && (subjectOf(card) ?? card.takes.at(-1)));
