@@ -26,11 +26,14 @@ build() {
     (cd "$checkout" && maturin build --quiet --profile "$1" --out "$scratch")
 }
 # pip clones the repository and fetches maturin by itself, as it does for `pip install git+URL`.
+# The checkout's built dependencies are reused. A wrapper that does nothing makes cargo keep the
+# clone's own crates apart, or it would later take them for a build of the checkout's edits.
 build_from_git() {
     "$python" -m venv "$scratch/tools"
     CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-$checkout/target}") \
-        MATURIN_PEP517_ARGS='--profile dev' "$scratch/tools/$commands/pip" wheel --quiet \
-        --disable-pip-version-check --no-cache-dir --wheel-dir "$scratch" "git+file://$checkout"
+        RUSTC_WORKSPACE_WRAPPER=/usr/bin/env MATURIN_PEP517_ARGS='--profile dev' \
+        "$scratch/tools/$commands/pip" wheel --quiet --disable-pip-version-check --no-cache-dir \
+        --wheel-dir "$scratch" "git+file://$checkout"
 }
 case ${1:-} in
 "") build release ;;
