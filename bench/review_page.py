@@ -36,11 +36,6 @@ def renderonce(folder: Path, *words: str) -> None:
     measure([BINARY, *words, "-c", folder], SCRATCH / "last.out")
 
 
-def render(folder: Path, *switches: str) -> None:
-    with sandbox(BINARY, *switches) as service:
-        renderonce(folder, "run", "--yes", "--base-url", service.url)
-
-
 @contextmanager
 def review(folder: Path) -> Iterator[str]:
     command = [str(BINARY), "review", "--quiet", "-c", str(folder)]
@@ -75,7 +70,8 @@ def timed(label: str, act: Callable[[int], None], rest: Callable[[], object] = t
 
 def many_rows(browser: Browser) -> None:
     folder = shop(SCRATCH / "review", ROWS)
-    render(folder)
+    with sandbox(BINARY) as service:
+        renderonce(folder, "run", "--yes", "--base-url", service.url)
 
     def start(_: int) -> None:
         with review(folder):
@@ -120,14 +116,18 @@ def large_png() -> bytes:
 
 def large_pictures(browser: Browser) -> None:
     folder = shop(SCRATCH / "review", PAGE_SIZE * (ROUNDS + 1))
-    replace(folder / "renderonce.toml", "download = false", "")
-    # With no size or checksum to differ from, another picture can stand in for each render.
-    render(folder, "--sizes", "missing", "--checksums", "missing")
+    # The ledger never learns the renders' sizes, so a larger picture can stand in for each. A copy
+    # of the campaign downloads them, which tells their names.
+    with sandbox(BINARY, "--sizes", "missing", "--checksums", "missing") as service:
+        renderonce(folder, "run", "--yes", "--base-url", service.url)
+        copy = shutil.copytree(folder, folder / "copy")
+        replace(copy / "renderonce.toml", "download = false", "")
+        renderonce(copy, "run", "--base-url", service.url)
     picture = folder / "large.png"
     size = picture.write_bytes(large_png())
-    for path in list((folder / "out/media").iterdir()):
-        path.unlink()
-        path.hardlink_to(picture)
+    (folder / "out/media").mkdir(exist_ok=True)
+    for path in (copy / "out/media").iterdir():
+        (folder / "out/media" / path.name).hardlink_to(picture)
 
     def turn(number: int) -> None:
         page.locator("#next").dispatch_event("click")

@@ -3,7 +3,6 @@
 use super::{Engine, Opened};
 use crate::error::Result;
 use crate::ledger::Access;
-use crate::model::Scope;
 use crate::recovery::decisions;
 use crate::report::Marked;
 use crate::standing::marks::{self, Mark, Marks, Rows};
@@ -31,7 +30,7 @@ impl Engine {
         self.mark(|standing| marks::mark(Mark::Keep, standing, rows))
     }
 
-    /// Stores what `choose` makes of the standing.
+    /// Stores what `choose` makes of the standing, in the ledger and beside the receipts.
     pub(super) fn mark(
         &self,
         choose: impl FnOnce(&Standing<'_>) -> Result<Marks>,
@@ -44,20 +43,14 @@ impl Engine {
         drop(ledger);
         let marks = choose(&Standing::new(&catalog, &history))?;
         if !marks.changes.is_empty() {
-            history = self.store(&history.scope, &marks)?;
+            let mut ledger = self.ledger(Access::Write)?;
+            ledger.apply(&history.scope, &marks.changes)?;
+            history = History::read(&mut ledger, &history.scope)?;
+            decisions::complete(&self.campaign, &history, calendar_ms())?;
         }
         Ok(Marked {
             marked: marks.rows,
             rows: Standing::new(&catalog, &history).counts(),
         })
-    }
-
-    /// Puts `marks` in the ledger and beside the receipts, and gives the history that results.
-    pub(super) fn store(&self, scope: &Scope, marks: &Marks) -> Result<History> {
-        let mut ledger = self.ledger(Access::Write)?;
-        ledger.apply(scope, &marks.changes)?;
-        let history = History::read(&mut ledger, scope)?;
-        decisions::complete(&self.campaign, &history, calendar_ms())?;
-        Ok(history)
     }
 }

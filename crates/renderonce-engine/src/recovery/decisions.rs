@@ -26,6 +26,39 @@ struct Line {
     decision: Decision,
 }
 
+impl Line {
+    fn new(scope: &Scope, at_ms: u64, decision: Decision) -> Self {
+        Self {
+            campaign: scope.campaign.clone(),
+            target: scope.target.clone(),
+            at_ms,
+            decision,
+        }
+    }
+
+    /// `None` for a take that the service never accepted.
+    fn of_verdict(history: &History, verdict: &Verdict) -> Option<Self> {
+        let mut takes = history.takes_of(&verdict.item);
+        let (_, take) = takes.find(|(_, take)| take.number == verdict.take)?;
+        let decision = Decision::Verdict {
+            submission_id: history.snapshot.submission(take).service_id.clone()?,
+            position: take.position,
+            verdict: verdict.verdict,
+            reason: verdict.reason.clone(),
+        };
+        Some(Self::new(&history.scope, verdict.at_ms, decision))
+    }
+
+    fn of_keep(history: &History, keep: &Keep, calendar_ms: u64) -> Self {
+        let decision = Decision::Keep {
+            id: keep.row_id.clone(),
+            item: keep.item.into(),
+            keeps: keep.render.into(),
+        };
+        Self::new(&history.scope, calendar_ms, decision)
+    }
+}
+
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "it is neither a verdict nor a kept render")]
 enum Decision {
@@ -80,42 +113,36 @@ fn read(campaign: &Campaign, scope: &Scope) -> Result<BTreeMap<String, Line>> {
 
 /// Adds to the file what `history` has and it lacks.
 pub(crate) fn complete(campaign: &Campaign, history: &History, calendar_ms: u64) -> Result<()> {
-    let (scope, snapshot) = (&history.scope, &history.snapshot);
+    let snapshot = &history.snapshot;
     if snapshot.verdicts.is_empty() && snapshot.keeps.is_empty() {
         return Ok(());
     }
-    let written = read(campaign, scope)?;
-    let verdicts = snapshot.verdicts.iter().filter_map(|it| {
-        let mut takes = history.takes_of(&it.item);
-        let (_, take) = takes.find(|(_, take)| take.number == it.take)?;
-        let decision = Decision::Verdict {
-            submission_id: snapshot.submission(take).service_id.clone()?,
-            position: take.position,
-            verdict: it.verdict,
-            reason: it.reason.clone(),
-        };
-        Some((it.at_ms, decision))
-    });
-    let keeps = snapshot.keeps.iter().map(|it| {
-        let decision = Decision::Keep {
-            id: it.row_id.clone(),
-            item: it.item.into(),
-            keeps: it.render.into(),
-        };
-        (calendar_ms, decision)
-    });
-    let is_news = |(at_ms, decision): &(u64, Decision)| {
-        let last = written.get(&decision.subject());
-        last.is_none_or(|it| it.decision != *decision && it.at_ms <= *at_ms)
-    };
-    let line = |(at_ms, decision)| Line {
-        campaign: scope.campaign.clone(),
-        target: scope.target.clone(),
-        at_ms,
-        decision,
+    let written = read(campaign, &history.scope)?;
+    let verdicts = snapshot.verdicts.iter();
+    let verdicts = verdicts.filter_map(|it| Line::of_verdict(history, it));
+    let keeps = snapshot.keeps.iter();
+    let keeps = keeps.map(|it| Line::of_keep(history, it, calendar_ms));
+    let is_news = |line: &Line| {
+        let last = written.get(&line.decision.subject());
+        last.is_none_or(|it| it.decision != line.decision && it.at_ms <= line.at_ms)
     };
     let news = verdicts.chain(keeps).filter(is_news);
-    lines::append_all(&campaign.decisions_path(), news.map(line))
+    lines::append_all(&campaign.decisions_path(), news)
+}
+
+/// Adds the decisions among `changes`, which `history` has just got, without reading the file.
+pub(crate) fn append(
+    campaign: &Campaign,
+    history: &History,
+    changes: &[Change],
+    calendar_ms: u64,
+) -> Result<()> {
+    let news = changes.iter().filter_map(|change| match change {
+        Change::Verdict(it) => Line::of_verdict(history, it),
+        Change::Keep(it) => Some(Line::of_keep(history, it, calendar_ms)),
+        _ => None,
+    });
+    lines::append_all(&campaign.decisions_path(), news)
 }
 
 /// Adds a line under the name `new` for each of the name `old` that has none.

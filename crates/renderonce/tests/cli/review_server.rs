@@ -179,6 +179,32 @@ fn only_its_own_page_may_decide_and_that_spends_nothing() {
 }
 
 #[test]
+fn its_decisions_and_their_undoing_survive_a_lost_ledger() {
+    let shop = rendered();
+    shop.edit("catalog.csv", "Item 0,", "Edited,");
+    for (undoes, status, verdict) in [
+        (true, "changed", json!(null)),
+        (false, "done", json!("approved")),
+    ] {
+        let served = Served::start(&shop, &[]);
+        let mut keep = served.rejection();
+        keep["decide"]["decisions"][0]["verdict"] = json!("approved");
+        let undo = undoes.then(|| json!({"undo": {"number": 1}}));
+        for call in [keep].iter().chain(&undo) {
+            assert_eq!(served.post(&served.host(), call).status, 200);
+        }
+        drop(served);
+        shop.remove(".renderonce");
+        shop.json(&["ledger", "recover"]);
+        let row = &shop.results()[0];
+        assert_eq!(
+            (&row["status"], &row["verdict"]),
+            (&json!(status), &verdict)
+        );
+    }
+}
+
+#[test]
 fn a_call_with_one_bad_decision_stores_none() {
     let shop = rendered();
     let served = Served::start(&shop, &[]);

@@ -9,11 +9,13 @@ use crate::campaign::Campaign;
 use crate::engine::{Engine, Opened};
 use crate::error::Result;
 use crate::ledger::{Access, Ledger};
+use crate::recovery::decisions;
 use crate::results::review::index::Index;
 use crate::results::review::search::Texts;
 use crate::results::review::titles;
 use crate::standing::marks::Marks;
 use crate::standing::{History, Standing};
+use crate::system::calendar_ms;
 
 pub(super) struct Live {
     pub(super) engine: Engine,
@@ -112,11 +114,16 @@ impl Live {
         }
     }
 
+    /// The file beside the receipts is only added to, as reading it would hold up each key press.
+    /// What a crash leaves out of it, the next run adds.
     pub(super) fn store(&mut self, marks: &Marks) -> Result<()> {
-        if !marks.changes.is_empty() {
-            let history = self.engine.store(&self.history.scope, marks)?;
-            self.adopt(history);
+        if marks.changes.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let mut ledger = self.engine.ledger(Access::Write)?;
+        ledger.apply(&self.history.scope, &marks.changes)?;
+        self.adopt(History::read(&mut ledger, &self.history.scope)?);
+        let campaign = &self.engine.campaign;
+        decisions::append(campaign, &self.history, &marks.changes, calendar_ms())
     }
 }
