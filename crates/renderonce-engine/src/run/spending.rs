@@ -52,6 +52,18 @@ pub(crate) struct Spending {
     charged: Usd,
     /// What kept the last submission from its permit.
     obstacle: Option<Obstacle>,
+    costs: Costs,
+}
+
+/// Whether the service states what renders cost. Stronger evidence sorts later, and stands.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Costs {
+    /// No completed render has been read, or none for long enough.
+    Unknown,
+    /// A completed render's reply still held no cost when it was given up.
+    Absent,
+    /// A reply held one, if only a pending one or zero.
+    Stated,
 }
 
 /// The renders of one submission whose charges are still to come.
@@ -98,7 +110,14 @@ impl Spending {
             reserved: HashMap::new(),
             charged: Usd::ZERO,
             obstacle: None,
+            costs: Costs::Unknown,
         };
+        let was_given_up = |it: &Commitment| !it.is_open && it.uncharged > 0;
+        if !spending.prices.proofs.is_empty() {
+            spending.costs = Costs::Stated;
+        } else if spending.commitments.values().any(was_given_up) {
+            spending.costs = Costs::Absent;
+        }
         for at in 0..spending.caps.len() {
             spending.caps[at].inherited = spending.committed(&spending.caps[at]);
         }
@@ -233,6 +252,11 @@ impl Spending {
         self.drop_if_settled(key);
     }
 
+    /// What the reply for a completed render has shown.
+    pub(super) fn learn(&mut self, costs: Costs) {
+        self.costs = self.costs.max(costs);
+    }
+
     /// The cost of one ended render is final. Only that of a completed one was awaited, and only
     /// that can prove a price.
     pub(super) fn charge(
@@ -306,7 +330,9 @@ impl Spending {
             None => return false,
         };
         let has_ended = self.commitments.get(&key).is_some_and(|it| it.pending == 0);
-        if has_ended && self.caps.iter().all(|cap| cap.kind == CapKind::PlanPrice) {
+        let is_only_the_plan = self.caps.iter().all(|cap| cap.kind == CapKind::PlanPrice);
+        // A cost that is pending or unread may yet prove far above the plan's price.
+        if has_ended && is_only_the_plan && self.costs == Costs::Absent {
             desk.warn("the service states no costs, so the plan's list of takes is the only bound");
             (self.caps, self.commitments, self.obstacle) = Default::default();
             return true;
@@ -357,6 +383,11 @@ impl Spending {
     fn unproven(&self, key: &IdempotencyKey, has_ended: bool) -> Error {
         let (cap, committed) = (&self.caps[0], self.committed(&self.caps[0]));
         let (cause, cure, action) = match has_ended {
+            true if self.caps.len() == 1 && cap.kind == CapKind::PlanPrice => (
+                "the service has stated no charge for",
+                "if none ever comes, `\"estimate_usd\": null` in the plan's file makes its list of takes the only bound",
+                Action::Resume,
+            ),
             true => (
                 "the service has stated no charge for",
                 "a later run asks for the charge again. If none ever comes, do without a cap in dollars",

@@ -1,5 +1,6 @@
 //! A plan in a file is the most that a run of it pays for.
 
+use renderonce_sandbox::Costs;
 use serde_json::{Value, json};
 
 use crate::shop::{FORMAT, MODEL, Shop};
@@ -162,9 +163,11 @@ fn the_price_in_the_file_caps_all_of_its_runs_together() {
 
 #[test]
 fn with_no_price_or_no_costs_the_list_is_the_only_bound_and_the_run_says_so() {
-    for (target, costs) in [("format = \"acme/promo\"", "right"), (FORMAT, "missing")] {
+    for (target, costs) in [
+        ("format = \"acme/promo\"", Costs::Right),
+        (FORMAT, Costs::Missing),
+    ] {
         let shop = Shop::with(20, target, FIVES);
-        let costs = serde_json::from_value(json!(costs)).unwrap();
         shop.sandbox.switch(|it| it.costs = costs);
         save(&shop, &["--limit", "15"]);
         shop.call(&[&RUN[..], &["--quiet"]].concat())
@@ -173,6 +176,42 @@ fn with_no_price_or_no_costs_the_list_is_the_only_bound_and_the_run_says_so() {
         assert_eq!(shop.sandbox.bill().renders, 15);
         assert_eq!(carry_out(&shop, &[], 0).0, 0);
     }
+}
+
+/// Each chunk really costs $20, and the whole plan says $6.
+#[test]
+fn a_cost_that_is_pending_or_unread_does_not_lift_the_cap() {
+    let shop = Shop::with(15, FORMAT, FIVES);
+    save(&shop, &[]);
+    shop.sandbox
+        .switch(|it| (it.charge_factor, it.settle_ms) = (10.0, 600_000));
+    // A run that does not wait spares the test its patience with a late cost.
+    assert_eq!(carry_out(&shop, &["--no-wait"], 0).0, 5);
+    assert_eq!(carry_out(&shop, &["--no-wait"], 7).0, 0);
+    for costs in [Costs::Right, Costs::Zero] {
+        shop.sandbox.switch(|it| it.costs = costs);
+        shop.call(&RUN).exits(7).says("the price is unproven");
+    }
+    shop.sandbox.switch(|it| it.poll_status = Some(500));
+    assert_eq!(carry_out(&shop, &[], 7).0, 0);
+    assert_eq!(shop.sandbox.bill().renders, 5);
+
+    shop.sandbox.switch(|it| it.poll_status = None);
+    shop.call(&RUN).says("`\"estimate_usd\": null`");
+    shop.edit("plan.json", "\"6.00\"", "null");
+    assert_eq!(carry_out(&shop, &["--no-wait"], 0).0, 10);
+}
+
+#[test]
+fn one_reply_without_a_cost_does_not_lift_the_cap_where_others_had_one() {
+    let shop = Shop::with(4, MODEL, "");
+    shop.pay_with(&["--limit", "1"], 0);
+    shop.edit(CAMPAIGN, "[item]", "[item]\nquality = \"high\"");
+    save(&shop, &[]);
+    shop.sandbox.switch(|it| it.costs = Costs::Missing);
+    assert_eq!(carry_out(&shop, &["--no-wait"], 0).0, 1);
+    assert_eq!(carry_out(&shop, &["--no-wait"], 7).0, 0);
+    assert_eq!(carry_out(&shop, &[], 7).0, 0);
 }
 
 #[test]

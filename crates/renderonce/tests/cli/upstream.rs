@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::database::Database;
 use crate::shop::{Shop, catalog};
 
 const PHOTOS: &str = "photos/renderonce.toml";
@@ -324,9 +325,5 @@ fn steps_share_a_ledger_file() {
 #[test]
 #[ignore = "needs PostgreSQL: see checks/postgres.sh"]
 fn steps_share_a_postgresql_ledger() {
-    let server = std::env::var("RENDERONCE_TEST_POSTGRES").unwrap();
-    let mut psql = std::process::Command::new("psql");
-    psql.args([&server, "--quiet", "-c", "CREATE DATABASE steps"]);
-    assert!(psql.status().unwrap().success());
-    steps_share(&format!("{}/steps", server.rsplit_once('/').unwrap().0));
+    steps_share(Database::new().url.as_str());
 }

@@ -9,7 +9,7 @@ use super::{FailedRead, Followed, Follower, NOT_FOUND_TRIES, Next};
 use crate::error::{Action, Error, ErrorKind};
 use crate::model::{Change, Ending, File, Step, TakeState};
 use crate::run::desk::{Awaited, Desk, Loss};
-use crate::run::spending::Spending;
+use crate::run::spending::{Costs, Spending};
 
 /// How long a run asks for a render's files, and for its cost. A later run asks again.
 const FILES_PATIENCE: Duration = Duration::from_secs(10);
@@ -143,7 +143,12 @@ impl Follower {
         desk: &mut Desk<'_>,
     ) -> (Next, Option<Rendered>) {
         (fetch.reads, fetch.failures, fetch.not_found) = (fetch.reads + 1, 0, 0);
+        let has_cost = render.cost != Cost::Missing;
         let mut ending = ending(render, fetch, followed, desk);
+        let was_completed = ending.was_completed();
+        if was_completed && has_cost {
+            spending.learn(Costs::Stated);
+        }
         let waited = fetch
             .since
             .filter(|_| !self.looks_once)
@@ -182,18 +187,21 @@ impl Follower {
         });
         let is_cost_pending = ending.is_cost_pending;
         fetch.stored = Some(ending);
+        let is_hopeless = self.costs_missed >= COSTS_MISSED_MAX;
+        let patience = match self.is_capped {
+            true => CAPPED_COST_PATIENCE,
+            false => COST_PATIENCE,
+        };
+        if is_cost_pending && !is_hopeless && is_within(patience) {
+            return (again, rendered);
+        }
+        // The first look of a run that cannot wait may simply have come too early.
+        let is_too_early = self.looks_once && fetch.since.is_some();
+        if was_completed && !has_cost && !is_too_early {
+            spending.learn(Costs::Absent);
+        }
         if !is_cost_pending {
             return (Next::Nothing, rendered);
-        }
-        let is_hopeless = self.costs_missed >= COSTS_MISSED_MAX;
-        if !is_hopeless
-            && is_within(if self.is_capped {
-                CAPPED_COST_PATIENCE
-            } else {
-                COST_PATIENCE
-            })
-        {
-            return (again, rendered);
         }
         self.costs_missed += u32::from(waited.is_some());
         followed.is_unfinished = true;
