@@ -223,7 +223,7 @@ impl Wire {
     pub fn read_render(&self, data: &Value) -> Option<Render> {
         match self {
             Self::Format(_) => format::run(data),
-            Self::Model => model::job(&data["job"]),
+            Self::Model => model::job(data),
         }
     }
 

@@ -162,19 +162,25 @@ pub(super) fn status(id: &str, data: &Value) -> Option<Poll> {
     })
 }
 
-pub(super) fn job(job: &Value) -> Option<Render> {
+pub(super) fn job(data: &Value) -> Option<Render> {
+    let job = &data["job"];
+    // A submit's reply has it beside the job. No recorded reply shows where a read has it.
+    let usage = match job["usage"].is_object() {
+        true => &job["usage"],
+        false => &data["usage"],
+    };
     let summary = &job["usage_summary"];
     let cents = summary["captured_usd_cents"].as_f64();
     let in_cents = cents.map(|cents| Usd::from_micros((cents * MICROS_A_CENT).round() as u64));
     render(job, &job["result"]["artifacts"], |end| {
         // Cents are rounded up, so the amount in millionths is the better one.
         match (
-            Cost::of_usage(&job["usage"], end),
+            Cost::of_usage(usage, end),
             summary["final"].as_bool(),
             in_cents,
         ) {
             (_, Some(false), _) => Cost::Pending,
-            (Cost::Stated(exact), ..) if job["usage"]["status"].is_string() => Cost::Stated(exact),
+            (Cost::Stated(exact), ..) if usage["status"].is_string() => Cost::Stated(exact),
             (_, Some(true), Some(rounded)) => Cost::Stated(rounded),
             (Cost::Pending, ..) => Cost::Pending,
             _ => Cost::Missing,
