@@ -157,6 +157,18 @@ impl Campaign {
         upstreams.filter(|upstream| self.reader.upstreams().contains(&upstream.name))
     }
 
+    /// A warning for each upstream that the item does not mention, as its `require` holds nothing back.
+    pub(crate) fn unused_upstreams(&self) -> impl Iterator<Item = String> {
+        let names = self.upstreams.iter().map(|upstream| &upstream.name);
+        let unused = names.filter(|name| !self.reader.upstreams().contains(name));
+        unused.map(|name| {
+            format!(
+                "no row waits for [upstream.{name}], as the item does not use it. Put \
+                 `{{{{ upstream.{name} | upload }}}}` under [item], or remove the table"
+            )
+        })
+    }
+
     /// Each row's cell of a column, or its value for a name of the matrix.
     pub(crate) fn column(&self, catalog: &Catalog, name: &str) -> Result<Vec<String>> {
         let mut values = vec![String::new(); catalog.len()];

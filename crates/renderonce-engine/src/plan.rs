@@ -127,7 +127,7 @@ pub(crate) fn describe(
         conflicts: work.conflicts.iter().map(planned).collect(),
         invalid: invalid.collect(),
         changes: background.changes,
-        warnings: Vec::new(),
+        warnings: campaign.unused_upstreams().collect(),
         notes: notes.chain(prices.remark(purchase.lots())).collect(),
         actions: Vec::new(),
         is_sandbox: campaign.is_sandbox,

@@ -33,6 +33,11 @@ pub(crate) fn write_whole<T>(
     write: impl FnOnce(&mut Output) -> Result<T>,
 ) -> Result<T> {
     let unwritable = |cause| Error::file(format!("cannot write {}: {cause}", path.display()));
+    // The rename would put a plain file in the place of a pipe or a device.
+    if path.metadata().is_ok_and(|it| !it.is_file()) {
+        let message = format!("cannot write {}: it is not a plain file", path.display());
+        return Err(Error::file(message).with_hint("choose another name"));
+    }
     let folder = folder_of(path);
     fs_err::create_dir_all(folder).map_err(Error::file)?;
     // The usual way to make one would leave it readable by its owner alone.

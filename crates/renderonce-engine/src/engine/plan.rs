@@ -9,7 +9,7 @@ use renderonce_keys::Fingerprint;
 use renderonce_sume::Usd;
 
 use super::caps::{self, BudgetUse};
-use super::{Engine, Opened};
+use super::{Engine, Opened, upstream};
 use crate::campaign::{Campaign, Target};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::Ledger;
@@ -64,9 +64,7 @@ impl Engine {
         skip_invalid: bool,
         path: &Path,
     ) -> Result<Plan> {
-        let mut start = Vec::new();
-        let read = fs_err::File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
-        if read.is_ok_and(|length| length > 0 && !saved::is_one(&start)) {
+        if !is_free_for_a_plan(path) {
             let message = format!(
                 "{} is there already, and is not a saved plan",
                 path.display()
@@ -74,6 +72,9 @@ impl Engine {
             return Err(Error::new(ErrorKind::Input, "plan_over_input", message)
                 .with_hint("choose another name"));
         }
+        // A link stays one, and its file gets the plan.
+        let linked = path.canonicalize().ok().filter(|_| path.is_symlink());
+        let path = linked.as_deref().unwrap_or(path);
         self.plan_and(
             selection,
             |PreparedPlan { plan, purchase, .. }, standing| match plan.check(skip_invalid) {
@@ -141,6 +142,17 @@ impl Engine {
     }
 }
 
+/// Whether there is nothing at `path`, or an empty file, or an earlier plan.
+fn is_free_for_a_plan(path: &Path) -> bool {
+    // Reading a pipe or a terminal would wait for ever.
+    if !path.is_file() {
+        return !path.exists();
+    }
+    let mut start = Vec::new();
+    let read = fs_err::File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
+    read.is_ok_and(|length| length == 0 || saved::is_one(&start))
+}
+
 pub(crate) fn prepare(
     campaign: &Campaign,
     standing: &Standing<'_>,
@@ -182,10 +194,13 @@ pub(crate) fn prepare(
 
     let budget = caps::budget(campaign, ledger, replay.calendar_ms, &purchase.resends)?;
     let changed = standing.rows_that_are(RowStatus::Changed).take(CHANGES_MAX);
+    // An earlier step in a shared ledger is not this campaign under an old name.
+    let (mut scopes, earlier_steps) = (ledger.scopes()?, upstream::names(campaign));
+    scopes.retain(|(it, _)| it.campaign == campaign.name || !earlier_steps.contains(&it.campaign));
     let background = Background {
         doubts: replay.doubts(standing.history),
         changes: changes::of_rows(&campaign.target, standing, ledger, changed)?,
-        scopes: ledger.scopes()?,
+        scopes,
         budget: budget.as_ref().map(|it| it.report),
     };
     let mut plan = plan::describe(campaign, standing, &purchase, &prices, background);

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use renderonce_catalog::{Catalog, Combination, ReadOptions, Upload, UpstreamFile};
 
 use super::{Engine, Opened};
@@ -107,6 +107,21 @@ impl Engine {
     }
 }
 
+/// The names of the campaigns that `campaign` builds on, directly or through others.
+pub(super) fn names(campaign: &Campaign) -> HashSet<String> {
+    let upstreams_of = |campaign: &Campaign| -> Vec<Campaign> {
+        let load = |it: &Upstream| Campaign::load(campaign.folder.join(&it.campaign)).ok();
+        campaign.used_upstreams().filter_map(load).collect()
+    };
+    let (mut names, mut unvisited) = (HashSet::new(), upstreams_of(campaign));
+    while let Some(upstream) = unvisited.pop() {
+        if names.insert(upstream.name.clone()) {
+            unvisited.extend(upstreams_of(&upstream));
+        }
+    }
+    names
+}
+
 /// `photos` for `videos/../photos`, unless a link makes them two places.
 fn shortened(path: PathBuf) -> PathBuf {
     let mut short = PathBuf::new();
@@ -126,7 +141,9 @@ impl Offer {
     fn file(&self, product: &str, combination: Combination<'_>) -> UpstreamFile {
         let (path, id) = (self.path.display(), |row: usize| self.catalog.row(row).id());
         match self.catalog.matching(product, combination)[..] {
-            [] => UpstreamFile::Waiting(format!("{path} has no row for it")),
+            [] => UpstreamFile::Waiting(format!(
+                "{path} has no row for it; rows are matched by their id and their matrix values"
+            )),
             [row] => self.files[row].clone(),
             [first, second, ..] => UpstreamFile::Invalid(format!(
                 "it matches several rows of {path}, such as `{}` and `{}`: give this campaign's \
@@ -164,6 +181,8 @@ fn ready_file(
         (.., RowStatus::InDoubt) => return Err(("is in doubt", Action::Status)),
         (.., RowStatus::Invalid) => return Err(("has an invalid row", Action::Status)),
         (.., RowStatus::Waiting) => return Err(("waits for an earlier step", Action::Status)),
+        (.., RowStatus::Again) => return Err(("is marked for another take", Action::Run)),
+        (.., RowStatus::Changed) => return Err(("is out of date", Action::Run)),
         _ => return Err(("is not rendered yet", Action::Run)),
     };
     let absent = || match results.campaign.download {

@@ -13,11 +13,12 @@ pub(crate) fn history(page: &mut Page, row: &RowHistory) {
         format_args!("{}, line {}: {}", row.id, row.line, words(row.status)),
     );
     if let Some(reason) = &row.reason {
-        return page.labelled(Tone::Plain, "  ", reason);
-    }
-    page.heading("Item:");
-    for line in format!("{:#}", row.item).lines() {
-        page.verbatim(format_args!("  {line}"));
+        page.labelled(Tone::Plain, "  ", reason);
+    } else {
+        page.heading("Item:");
+        for line in format!("{:#}", row.item).lines() {
+            page.verbatim(format_args!("  {line}"));
+        }
     }
     if !row.changes.is_empty() {
         page.heading("Changed since its last render:");

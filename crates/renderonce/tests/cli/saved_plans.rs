@@ -353,3 +353,29 @@ fn saving_writes_over_nothing_but_a_plan_and_saves_no_plan_that_would_be_refused
     assert_eq!(save(&shop, &["--skip-invalid"])["renders"], 2);
     assert_eq!(carry_out(&shop, &[], 0).0, 2);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_pipe_or_a_folder_is_left_alone_and_a_link_is_followed() {
+    let shop = Shop::with(1, MODEL, "");
+    let mut mkfifo = std::process::Command::new("mkfifo");
+    assert!(
+        mkfifo
+            .arg(shop.path("pipe.csv"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    shop.write("plans/march.json", "");
+    for path in ["pipe.csv", "plans"] {
+        shop.call(&["plan", "--out", path]).exits(2).says(path);
+    }
+    shop.call(&["export", "pipe.csv"])
+        .exits(1)
+        .says("not a plain file");
+    assert!(!shop.path("pipe.csv").is_file());
+
+    std::os::unix::fs::symlink("plans/march.json", shop.path("plan.json")).unwrap();
+    save(&shop, &[]);
+    assert_eq!(shop.read("plans/march.json"), shop.read("plan.json"));
+}

@@ -35,6 +35,18 @@ fn shop() -> Shop {
     shop
 }
 
+/// A third step, on a Format.
+fn add_ads(shop: &Shop) {
+    let item = "input.clip = \"{{ upstream.clip | upload }}\"";
+    step(
+        shop,
+        "ads",
+        "format = \"acme/ad\"",
+        item,
+        &on("clip", "videos"),
+    );
+}
+
 #[track_caller]
 fn pay(shop: &Shop, campaign: &str) -> u64 {
     shop.pay_with(&["-c", campaign], 0)
@@ -89,6 +101,10 @@ fn another_take_upstream_changes_exactly_that_row() {
     shop.json(&["redo", "S001", "-c", "photos"]);
     assert_rows(&shop, json!({"done": 2, "waiting": 1}));
     assert_eq!(pay(&shop, "videos"), 0);
+    shop.call(&["plan", "-c", "videos", "--show", "S001"])
+        .exits(0)
+        .says("its photo is marked for another take")
+        .says("take 1 of an earlier item: done");
 
     assert_eq!(pay(&shop, "photos"), 1);
     assert_rows(&shop, json!({"done": 2, "changed": 1}));
@@ -198,6 +214,22 @@ fn an_upstream_that_downloads_nothing_is_named() {
 }
 
 #[test]
+fn an_upstream_that_the_item_does_not_use_is_warned_of() {
+    let shop = shop();
+    let item = "prompt = \"{{ title }}\"";
+    step(&shop, "videos", SEEDANCE, item, &on("photo", "photos"));
+    shop.call(&["plan", "-c", "videos", "--quiet"])
+        .exits(0)
+        .says("warning: no row waits for [upstream.photo]")
+        .says("`{{ upstream.photo | upload }}`");
+
+    shop.edit(VIDEOS, "[upstream.photo]", "[upstream]");
+    shop.call(&["plan", "-c", "videos"])
+        .exits(2)
+        .says("as in [upstream.photo]");
+}
+
+#[test]
 fn a_row_takes_the_picture_with_its_own_matrix_values() {
     let shop = shop();
     let ratios = "[matrix]\nratio = [\"1:1\", \"9:16\"]\n[item]";
@@ -251,11 +283,7 @@ fn a_cycle_or_a_missing_campaign_is_an_error_with_its_cure() {
 fn three_steps_end_in_a_format_that_gets_the_video_and_not_its_poster() {
     let shop = shop();
     shop.sandbox.switch(|it| it.posters_first = true);
-    let (target, item) = (
-        "format = \"acme/ad\"",
-        "input.clip = \"{{ upstream.clip | upload }}\"",
-    );
-    step(&shop, "ads", target, item, &on("clip", "videos"));
+    add_ads(&shop);
     shop.call(&["plan", "-c", "ads"])
         .exits(0)
         .says("`renderonce status -c videos`");
@@ -312,6 +340,15 @@ fn steps_share(ledger: &str) {
         [1, 0, 1]
     );
     assert_eq!(["photos", "videos"].map(pay), [0, 0]);
+
+    // The earlier steps are not taken for this campaign under an old name.
+    add_ads(&shop);
+    let plan = shop.json(&["plan", "-c", "ads", "--ledger", ledger]);
+    assert_eq!(
+        (&plan["renders"], &plan["warnings"]),
+        (&json!(3), &json!([]))
+    );
+    assert_eq!(["ads", "ads"].map(pay), [3, 0]);
     assert!(!shop.path("photos/.renderonce/ledger.sqlite").exists());
     let spend = shop.json(&["spend", "--all", "--by", "campaign", "--ledger", ledger]);
     assert_eq!(spend["usd"], shop.billed_usd());
