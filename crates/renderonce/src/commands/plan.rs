@@ -45,15 +45,22 @@ impl Args {
         })?;
         if terminal::is_quiet() {
             output.warn(&plan.warnings);
+            if skip_invalid {
+                terminal::tell(|page| views::invalid_rows(page, &plan));
+            }
         }
         output.data_or_error(&plan, plan.check(skip_invalid), |page| {
             views::plan(page, &plan, output)
         })?;
+        let is_over_budget = (plan.budget)
+            .is_some_and(|it| plan.estimate_usd.is_none_or(|price| price > it.left_usd));
         output.suggest(&match self.out {
             Some(path) => vec![(
                 "It is saved. To carry it out, and no more",
                 format!("run --plan {}", shell_path(&path.to_string_lossy())),
             )],
+            // A warning has said that a run would refuse it.
+            None if is_over_budget => Vec::new(),
             None if plan.spends() => vec![("To carry this out", self.rows.run_command())],
             None => views::next_steps(&plan.rows, Failures::Unknown),
         });

@@ -86,6 +86,8 @@ impl Args {
 
         let mut watcher = Watcher::new(context, "Planning");
         watcher.has_consent = self.yes || common.sandbox || self.plan.is_some();
+        // A saved plan lists them among the rows that it leaves out.
+        watcher.warns_of_invalid_rows = self.rows.skip_invalid && self.plan.is_none();
         let outcome = setup.engine.run(&options, &mut watcher);
         let refusal = watcher.refusal.take();
         drop(watcher);
@@ -99,6 +101,9 @@ impl Args {
             sandbox_bill: bill.as_ref(),
         };
         terminal::mention(|page| page.verbatim(""));
+        if terminal::is_quiet() {
+            terminal::tell(|page| views::failed_rows(page, &summary.status));
+        }
         // After an error, its hint is what to do next.
         output.data_or_error(&report, outcome, |page| {
             views::summary(page, &summary, bill.as_ref(), output);
@@ -116,6 +121,8 @@ pub(super) struct Watcher<'a> {
     context: &'a Context,
     meter: Option<Meter>,
     has_consent: bool,
+    /// No error will tell of them, so even a quiet run does.
+    warns_of_invalid_rows: bool,
     /// Why the user could not be asked.
     refusal: Option<Error>,
 }
@@ -126,6 +133,7 @@ impl<'a> Watcher<'a> {
             context,
             meter: Some(Meter::start(label)),
             has_consent: false,
+            warns_of_invalid_rows: false,
             refusal: None,
         }
     }
@@ -172,7 +180,12 @@ impl Observer for Watcher<'_> {
                 self.meter = None;
                 // Whoever is asked to pay must see what for.
                 match terminal::is_quiet() && (self.has_consent || !plan.spends()) {
-                    true => terminal::tell(|page| views::plan_warnings(page, plan)),
+                    true => terminal::tell(|page| {
+                        views::plan_warnings(page, plan);
+                        if self.warns_of_invalid_rows {
+                            views::invalid_rows(page, plan);
+                        }
+                    }),
                     false => terminal::tell(|page| views::plan(page, plan, output)),
                 }
                 self.show("Checking");

@@ -71,24 +71,7 @@ pub(crate) fn plan(page: &mut Page, plan: &Plan, output: &Output) {
     output.offer(page, "hint: ", &plan.actions);
     changes(page, plan);
     waits(page, &plan.waiting, plan.rows.waiting);
-    list(
-        page,
-        "Invalid:",
-        &plan.invalid,
-        plan.invalid.len(),
-        |page, row| {
-            let id = if row.id.is_empty() {
-                String::new()
-            } else {
-                format!(" ({})", short(&row.id, 60))
-            };
-            page.labelled(
-                Tone::Bad,
-                "  ! ",
-                format_args!("line {}{id}: {}", row.line, row.message),
-            );
-        },
-    );
+    invalid_rows(page, plan);
     doubts(page, &plan.doubts, output);
     list(
         page,
@@ -118,6 +101,27 @@ pub(crate) fn plan(page: &mut Page, plan: &Plan, output: &Output) {
     page.gap();
     page.labelled(Tone::Strong, "Plan: ", total(plan));
     budget(page, plan.budget.as_ref());
+}
+
+pub(crate) fn invalid_rows(page: &mut Page, plan: &Plan) {
+    list(
+        page,
+        "Invalid:",
+        &plan.invalid,
+        plan.invalid.len(),
+        |page, row| {
+            let id = if row.id.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", short(&row.id, 60))
+            };
+            page.labelled(
+                Tone::Bad,
+                "  ! ",
+                format_args!("line {}{id}: {}", row.line, row.message),
+            );
+        },
+    );
 }
 
 /// A product's combinations stand together, and a change that they share is shown once.

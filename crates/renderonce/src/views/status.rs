@@ -55,6 +55,11 @@ pub(crate) fn summary(
     }
 }
 
+/// What a quiet run's error only counts, as a mail from cron is all that its reader has.
+pub(crate) fn failed_rows(page: &mut Page, status: &Status) {
+    failures(page, "Failed:", &status.failures, status.rows.failed);
+}
+
 pub(crate) fn bill(page: &mut Page, bill: &Bill) {
     page.line(format_args!("The sandbox's bill, in all: {bill}"));
 }
@@ -133,7 +138,7 @@ fn spent(page: &mut Page, status: &Status) {
 
 fn troubles(page: &mut Page, status: &Status, output: &Output) {
     budget(page, status.budget.as_ref());
-    failures(page, "Failed:", &status.failures, status.rows.failed);
+    failed_rows(page, status);
     waits(page, &status.waiting, status.rows.waiting);
     doubts(page, &status.doubts, output);
 }

@@ -24,9 +24,9 @@ fn it_holds_across_runs_and_counts_takes_that_were_replaced() {
         assert_eq!(shop.json(&[command])["budget"], budget);
     }
     shop.json(&["redo", "S000", "S001"]);
-    shop.call(&["plan"])
-        .exits(0)
-        .says("warning: the plan is estimated at $0.12, and $0.10 is left of the budget");
+    let plan = shop.call(&["plan"]).exits(0);
+    assert!(!plan.stderr.contains("To carry this out"), "{plan:?}");
+    plan.says("warning: the plan is estimated at $0.12, and $0.10 is left of the budget");
     shop.call(&["run", "--yes", "--max-usd", "100"])
         .exits(7)
         .says("raise `usd` under [budget]");
