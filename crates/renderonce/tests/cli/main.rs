@@ -19,6 +19,8 @@ mod laptop;
 mod manual;
 mod matrix;
 mod models;
+#[cfg(unix)]
+mod nightly;
 mod postgres;
 mod publish;
 mod real_files;
@@ -41,3 +43,4 @@ mod usage;
 mod verbose;
 mod verdicts;
 mod waits;
+mod walkthroughs;
