@@ -74,13 +74,41 @@ def earlier_rejections_are_not_paid_for_again(desk: Desk) -> None:
     expect("the takes that nobody has seen", desk.column("take_id")[:2], second_takes)
 
 
+@both_ways
+def an_approval_never_covers_an_edit_that_was_not_seen(desk: Desk) -> None:
+    desk.campaign(THREE)
+    desk.pay()
+    page = desk.open()
+    desk.stop_news()
+    desk.campaign([("A", "Mug, now $5"), *THREE[1:]])
+    desk.choose(0, "Approve")
+    desk.commit()
+    expect("the statuses", desk.column("status"), ["changed", "done", "done"])
+    expect("the renders paid for", desk.pay(), 1)
+    takes = desk.column("take_id")
+    # A file has the first approval in it again.
+    desk.choose(1, "Approve")
+    desk.commit()
+    expect("the takes shown", desk.column("take_id"), takes)
+
+    desk.campaign([("A", "Mug, now $5"), ("B", "Lamp, now $9"), ("C", "Jug, now $7")])
+    desk.call("export out/gallery.html")
+    page.reload()
+    desk.show("Changed 2")
+    page.get_by_role("button", name="Keep all these").click()
+    page.get_by_role("button", name="Keep 2 rows").click()
+    desk.expect_states("Approved", "Approved")
+    desk.commit()
+    expect("the takes shown", desk.column("take_id"), takes)
+    expect("the renders paid for", desk.pay(), 0)
+
+
 @served
 def a_decision_names_the_take_on_the_screen(desk: Desk) -> None:
     desk.campaign(THREE)
     desk.pay()
-    page = desk.open()
-    # A hidden page asks for no news.
-    page.evaluate("Object.defineProperty(document, 'hidden', {value: true})")
+    desk.open()
+    desk.stop_news()
     desk.call("redo A")
     desk.pay()
     desk.choose(0, "Reject")

@@ -159,6 +159,10 @@ class Desk:
         if not self.is_served:
             self.page.reload()
 
+    def stop_news(self) -> None:
+        """Keeps a served page as it is until the next decision, as a hidden one asks for none."""
+        self.page.evaluate("Object.defineProperty(document, 'hidden', {value: true})")
+
     def commit(self) -> None:
         """Gets the decisions into the ledger, in the way that the page says."""
         soon(self.page.locator("#news")).not_to_have_text("Saving…")

@@ -19,7 +19,7 @@ use crate::report::RowStatus;
 use crate::results::Results;
 use crate::results::review::card::Cards;
 use crate::results::review::search::{Query, fold};
-use crate::results::review::{About, Pricing, Summary, page};
+use crate::results::review::{About, Pricing, Summary, page, short_fingerprint};
 use crate::standing::verdicts::undo::Undo;
 use crate::standing::verdicts::{self, Named};
 use crate::system::{calendar_ms, lock};
@@ -188,7 +188,12 @@ fn subjects(live: &Live, query: &Query) -> Result<Value> {
     let subject = |at: RowIndex| {
         let row = live.catalog.row(at.get());
         let take_id = history.take_id(history.take(live.index.of(at).subject?));
-        Some(json!({"id": row.id(), "take_id": take_id, "price": pricing.micros(row)}))
+        Some(json!({
+            "id": row.id(),
+            "take_id": take_id,
+            "fingerprint": short_fingerprint(row),
+            "price": pricing.micros(row),
+        }))
     };
     Ok(find(live, query)?.into_iter().filter_map(subject).collect())
 }

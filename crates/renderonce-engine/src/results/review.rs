@@ -66,6 +66,11 @@ impl About {
     }
 }
 
+/// What a decision names a row's item by. It need only differ from the row's other items.
+pub(crate) fn short_fingerprint(row: Row<'_>) -> String {
+    format!("{:.12}", row.fingerprint())
+}
+
 /// The totals at the top of the page.
 #[derive(Serialize)]
 pub(crate) struct Summary {

@@ -24,6 +24,8 @@ pub(crate) struct Named {
     #[serde(deserialize_with = "Option::deserialize")]
     pub(crate) verdict: Option<TakeVerdict>,
     pub(crate) reason: Option<String>,
+    /// The start of the fingerprint of the item that the row had on the reviewer's page.
+    pub(crate) fingerprint: Option<String>,
 }
 
 /// A verdict on one take of one row. Rejecting a take that failed asks for another.
@@ -35,6 +37,8 @@ pub(crate) struct Decision {
     pub(crate) verdict: Option<TakeVerdict>,
     /// `None` leaves the reason that the same verdict has already.
     pub(crate) reason: Option<String>,
+    /// The row was edited after the reviewer saw it, so approving must not keep the take for it.
+    pub(crate) is_before_edit: bool,
 }
 
 impl Decision {
@@ -64,6 +68,7 @@ impl Decision {
                     take,
                     verdict,
                     reason: tidy(reason.filter(|_| verdict.is_some()))?,
+                    is_before_edit: false,
                 });
             }
         };
@@ -142,7 +147,14 @@ pub(crate) fn resolve(standing: &Standing<'_>, named: &[Named]) -> Vec<Result<De
     let resolve = |(it, rows): (&Named, Result<Vec<RowIndex>>)| {
         let own: Vec<_> = found.by_ref().take(rows?.len()).collect();
         let &(&wanted, take) = own.iter().find(|it| it.1.is_some()).unwrap_or(&own[0]);
-        Decision::new(standing, wanted, take, it.verdict, it.reason.as_deref())
+        let decision = Decision::new(standing, wanted, take, it.verdict, it.reason.as_deref())?;
+        let item = standing.row(decision.row).fingerprint();
+        let is_other = |seen: &String| !item.to_string().starts_with(seen);
+        Ok(Decision {
+            is_before_edit: standing.history.take(decision.take).fingerprint != *item
+                && it.fingerprint.as_ref().is_some_and(is_other),
+            ..decision
+        })
     };
     named.iter().zip(rows).map(resolve).collect()
 }
@@ -192,7 +204,10 @@ pub(crate) fn decide(standing: &Standing<'_>, decisions: &[Decision], calendar_m
             .iter()
             .filter(|it| it.verdict == Some(TakeVerdict::Approved))
     };
-    let approved_rows: HashSet<RowIndex> = approvals().map(|it| it.row).collect();
+    let approved_rows: HashSet<RowIndex> = approvals()
+        .filter(|it| !it.is_before_edit)
+        .map(|it| it.row)
+        .collect();
     let approved: HashMap<_, _> = approvals()
         .map(|it| (history.take(it.take).fingerprint, it.take))
         .collect();
@@ -237,7 +252,9 @@ pub(crate) fn decide(standing: &Standing<'_>, decisions: &[Decision], calendar_m
                 for (_, other) in others.filter(|it| history.is_approved(it.0)) {
                     record(other, None, None);
                 }
-                settle_on(standing, row, decision.take, &mut marks.changes);
+                if !decision.is_before_edit {
+                    settle_on(standing, row, decision.take, &mut marks.changes);
+                }
                 // Another row may have that item now, or this one again later.
                 if take.is_marked && take.fingerprint != *row.fingerprint() {
                     marks

@@ -9,8 +9,8 @@ use renderonce_sume::Usd;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Pricing;
 use super::index::Index;
+use super::{Pricing, short_fingerprint};
 use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::model::{Ending, File, RowIndex, TakeId, TakeIndex};
@@ -37,6 +37,8 @@ pub(crate) struct Card<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Cow<'a, str>>,
     item: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fingerprint: Option<String>,
     /// Of another take, in millionths of a dollar.
     #[serde(skip_serializing_if = "Option::is_none")]
     price: Option<u64>,
@@ -162,6 +164,7 @@ impl Cards<'_> {
             status: entry.status,
             error: (self.results.error(at)).map(|text| shortened(text, ERROR_CHARS_MAX)),
             item: json(row.item()),
+            fingerprint: entry.takes.first().map(|_| short_fingerprint(row)),
             price: entry.subject.and_then(|_| self.pricing.micros(row)),
             shares: sharers.len().checked_sub(1).map(|count| Shares {
                 count,

@@ -107,6 +107,7 @@ impl User {
             take,
             verdict: Some(verdict),
             reason: None,
+            is_before_edit: false,
         };
         let marks = decide(&standing, &[decision], self.world.calendar_ms());
         self.store(&campaign, &catalog, &history, &marks.changes);

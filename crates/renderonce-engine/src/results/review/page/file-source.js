@@ -26,11 +26,13 @@ function grouped(values, nameOf) {
  */
 function decided(card, draftsByTake) {
   if (!card.takes.some((take) => draftsByTake.has(take.id))) return card;
-  // Approving another item's take keeps it for one row, and not for all that had it.
+  // Approving another item's take keeps it only for the row and the item that were seen.
+  /** @param {Draft} draft */
+  const isOwn = (draft) => draft.id === card.id && draft.fingerprint === card.fingerprint;
   const picked = card.takes.findLastIndex((take) =>
     draftsByTake
       .get(take.id)
-      ?.some((it) => it.verdict === "approved" && (it.id === card.id || !take.is_of_other_item)),
+      ?.some((it) => it.verdict === "approved" && (isOwn(it) || !take.is_of_other_item)),
   );
   const takes = card.takes.map((take) => {
     const draft = draftsByTake.get(take.id)?.at(-1);
@@ -140,8 +142,9 @@ export class FileSource {
   /** @param {Query} query */
   async subjects(query) {
     return this.#matches(query).flatMap((card) => {
+      const { id, fingerprint, price = null } = card;
       const take = subjectOf(card);
-      return take ? [{ id: card.id, take_id: take.id, price: card.price ?? null }] : [];
+      return take ? [{ id, take_id: take.id, fingerprint, price }] : [];
     });
   }
 
@@ -190,8 +193,8 @@ export class FileSource {
   save() {
     const drafts = this.toImport();
     for (const draft of drafts) this.drafts.set(keyOf(draft), { ...draft, isSaved: true });
-    const lines = drafts.map(({ id, take_id, verdict, reason }) =>
-      JSON.stringify({ id, take_id, verdict, reason }),
+    const lines = drafts.map(({ id, take_id, verdict, reason, fingerprint }) =>
+      JSON.stringify({ id, take_id, verdict, reason, fingerprint }),
     );
     return `${lines.join("\n")}\n`;
   }

@@ -292,7 +292,13 @@ export class Review {
       this.draw();
       return false;
     }
-    const decision = { id: card.id, take_id: own.id, verdict, reason };
+    const decision = {
+      id: card.id,
+      take_id: own.id,
+      verdict,
+      reason,
+      fingerprint: card.fingerprint,
+    };
     this.decisions.make([decision], DEEDS[choice?.label ?? ""] ?? "Cleared");
     return true;
   }
@@ -320,7 +326,11 @@ export class Review {
         return this.draw();
       }
       if (!(await askFirst(`${label} ${rows}?`, `${scope} ${cost}`, `${label} ${rows}`))) return;
-      const decisions = subjects.map(({ id, take_id }) => ({ id, take_id, verdict, reason: null }));
+      const decisions = subjects.map(({ price: _, ...take }) => ({
+        ...take,
+        verdict,
+        reason: null,
+      }));
       this.decisions.make(decisions, DEEDS[label] ?? label);
     });
   }

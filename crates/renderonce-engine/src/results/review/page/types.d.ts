@@ -65,6 +65,7 @@ interface Card {
   status: Status;
   error?: string;
   item: unknown;
+  fingerprint?: string;
   price?: number;
   shares?: { count: number; ids: string[] };
   changes?: { member: string; old: unknown; new: unknown }[];
@@ -89,11 +90,14 @@ interface Decision {
   take_id: string;
   verdict: Verdict | null;
   reason: string | null;
+  /** Of the row's item as it was seen, so that no approval covers a later edit. */
+  fingerprint?: string;
 }
 
 interface Subject {
   id: string;
   take_id: string;
+  fingerprint?: string;
   price: number | null;
 }
 
