@@ -120,6 +120,7 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<(Value, Places)> {
             places.file
         ))
         .with_hint(hint)
+        .offering((!is_toml(path)).then_some(Action::Init))
     })?;
     let settings = Converter {
         text: &text,
