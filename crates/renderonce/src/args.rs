@@ -19,8 +19,8 @@ use crate::commands::Command;
 #[command(after_help = "\
 Example:
   renderonce init products.csv
-  renderonce plan
   renderonce run --sandbox
+  renderonce review --sandbox
   SUME_API_KEY=... renderonce run --limit 3")]
 pub(crate) struct Cli {
     #[command(subcommand)]

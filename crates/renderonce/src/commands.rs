@@ -24,30 +24,36 @@ use clap::Subcommand;
 
 use crate::{Context, Result};
 
+// In the order of `--help`, where `help::HEADINGS` cuts them into groups.
 #[derive(Subcommand)]
 pub(crate) enum Command {
     Init(init::Args),
     Plan(plan::Args),
     Run(run::Args),
-    Status(status::Args),
+    Review(review::Args),
     Publish(publish::Args),
     Export(export::Args),
+
+    Status(status::Args),
     Spend(spend::Args),
-    Review(review::Args),
+
     Approve(verdict::Approve),
     Reject(verdict::Reject),
-    Retry(mark::Retry),
     Redo(mark::Redo),
+    Retry(mark::Retry),
     Keep(mark::Keep),
+
+    Doctor(doctor::Args),
     Cancel(cancel::Args),
     Resolve(resolve::Args),
-    Doctor(doctor::Args),
+    #[command(subcommand)]
+    Ledger(ledger::Command),
+
     #[command(subcommand)]
     Key(key::Command),
     Guard(guard::Args),
     Sandbox(sandbox::Args),
-    #[command(subcommand)]
-    Ledger(ledger::Command),
+
     Completions(completions::Args),
     Schema(schema::Args),
 }

@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod credentials;
 mod guard;
+mod help;
 mod hints;
 mod interrupt;
 mod meter;
@@ -19,7 +20,7 @@ mod views;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::Parser;
+use clap::FromArgMatches;
 use renderonce_engine::Error;
 
 use crate::args::{Cli, Common};
@@ -36,7 +37,8 @@ struct Context {
 }
 
 fn main() -> ExitCode {
-    let Cli { common, command } = match Cli::try_parse() {
+    let matches = help::parser().try_get_matches();
+    let Cli { common, command } = match matches.and_then(|it| Cli::from_arg_matches(&it)) {
         Ok(cli) => cli,
         Err(usage) => return output::report_usage(&usage).into(),
     };

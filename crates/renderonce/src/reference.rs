@@ -7,6 +7,7 @@ use clap::{Arg, Command, CommandFactory};
 use renderonce_engine::Campaign;
 
 use crate::args::Cli;
+use crate::help::heading_above;
 
 const REWRITE: &str = "RENDERONCE_REWRITE_DOCS";
 
@@ -117,6 +118,12 @@ fn commands_page() -> String {
             .unwrap_or(about)
             .to_string()
             .replacen("\n\n", ". ", 1);
+        let top = root
+            .find_subcommand(name.split(' ').next().unwrap())
+            .unwrap();
+        if let Some(heading) = heading_above(top).filter(|it| !index.contains(it)) {
+            index += &format!("| **{heading}** | |\n");
+        }
         index += &format!("| [`{name}`](#{}) | {about} |\n", name.replace(' ', "-"));
         sections += &format!(
             "\n## {name}\n\n{}.\n\n```sh\n{}```\n{}",

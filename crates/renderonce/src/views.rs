@@ -12,7 +12,7 @@ use renderonce_engine::{Budget, Doubt, FailedRow, RowCounts, WaitingRow};
 pub(crate) use self::history::history;
 pub(crate) use self::plan::{invalid_rows, plan, plan_warnings, purchase};
 pub(crate) use self::publication::publication;
-pub(crate) use self::status::{Failures, bill, failed_rows, next_steps, status, summary};
+pub(crate) use self::status::{Failures, Then, bill, failed_rows, next_steps, status, summary};
 use crate::output::Output;
 use crate::terminal::{Page, Tone};
 

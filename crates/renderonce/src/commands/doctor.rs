@@ -46,6 +46,8 @@ impl Args {
                 page.heading("The routes that have one candidate, as a line for [target]:");
                 page.verbatim(line);
             }
-        })
+        })?;
+        output.suggest(&[("To see what a run would pay for", "plan".into())]);
+        Ok(())
     }
 }

@@ -8,7 +8,7 @@ use crate::output::Output;
 use crate::views::count;
 use crate::{Context, Result, meter, setup};
 
-/// Write the results as a sheet or a page, or the file that a shop imports
+/// Write the results as a sheet, or the file that a shop imports
 ///
 /// The kinds are .jsonl, .csv, .xlsx and .html. There is a line for each row, in the catalog's
 /// order. CSV and xlsx hold the catalog's own columns first.

@@ -9,7 +9,7 @@ use crate::setup::{self, Need};
 use crate::views::{self, count};
 use crate::{Context, Result, meter};
 
-/// Recover, back up, restore or rename the record of what was paid for
+/// Recover, back up or rename the record of what was paid for
 #[derive(Subcommand)]
 #[command(after_help = "\
 Example:
@@ -79,7 +79,13 @@ impl Command {
                     |it| it.import(&file, &meter::WAITS),
                     |it| it.import_ledger(&file),
                 )?;
-                tell(context, backup, ("Added", "from"), &file)
+                tell(context, backup, ("Added", "from"), &file)?;
+                let step = (
+                    "To add what was paid for after the backup",
+                    "ledger recover".into(),
+                );
+                context.output.suggest(&[step]);
+                Ok(())
             }
         }
     }

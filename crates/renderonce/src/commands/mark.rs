@@ -2,7 +2,7 @@
 
 use renderonce_engine::{Engine, Marked, Rows};
 
-use crate::views::{self, Failures, count};
+use crate::views::{self, Failures, Then, count};
 use crate::{Context, Result, meter, setup};
 
 /// Mark failed rows for another take
@@ -111,6 +111,10 @@ pub(super) fn mark(
         page.line(format_args!("{} {outcome}.", count(marked.marked, "row")));
         views::rows(page, &marked.rows);
     })?;
-    output.suggest(&views::next_steps(&marked.rows, Failures::Unknown));
+    output.suggest(&views::next_steps(
+        &marked.rows,
+        Failures::Unknown,
+        Then::Publish,
+    ));
     Ok(())
 }

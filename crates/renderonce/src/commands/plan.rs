@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::args::{RowArgs, shell_path};
 use crate::setup::{self, Need};
-use crate::views::Failures;
+use crate::views::{Failures, Then};
 use crate::{Context, Result, meter, terminal, views};
 
 /// Show what `run` would pay for, and why
@@ -62,7 +62,7 @@ impl Args {
             // A warning has said that a run would refuse it.
             None if is_over_budget => Vec::new(),
             None if plan.spends() => vec![("To carry this out", self.rows.run_command())],
-            None => views::next_steps(&plan.rows, Failures::Unknown),
+            None => views::next_steps(&plan.rows, Failures::Unknown, Then::Review),
         });
         Ok(())
     }

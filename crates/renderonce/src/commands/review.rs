@@ -8,6 +8,7 @@ use super::mark::mark;
 use crate::review::{self, Gate};
 use crate::setup::{self, server_error};
 use crate::terminal::{self, Tone};
+use crate::views::Then;
 use crate::{Context, Result, meter};
 
 /// Serve the page on which renders are approved and rejected
@@ -72,8 +73,8 @@ impl Args {
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             outcome.map_err(|cause| server_error("review", &cause))?;
         }
-        let step = ("To see what the decisions will cost", "plan".to_owned());
-        context.output.suggest(&[step]);
+        let plan = ("To see what the rejections will cost", "plan".to_owned());
+        context.output.suggest(&[plan, Then::Publish.step()]);
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use crate::args::RowArgs;
 use crate::meter::Meter;
 use crate::setup::{self, Need};
 use crate::terminal::{self, Tone};
-use crate::views::Failures;
+use crate::views::{Failures, Then};
 use crate::{Context, Result, views};
 
 /// Plan, ask, submit, wait and download
@@ -111,6 +111,7 @@ impl Args {
         output.suggest(&views::next_steps(
             &summary.status.rows,
             Failures::of(&summary.status),
+            Then::Review,
         ));
         Ok(())
     }

@@ -1,5 +1,5 @@
 use crate::setup::{self, Need};
-use crate::views::Failures;
+use crate::views::{Failures, Then};
 use crate::{Context, Result, meter, terminal, views};
 
 /// Show where the rows stand, and what has been spent
@@ -29,7 +29,11 @@ impl Args {
                 let cure = fault.actions().get(..1).unwrap_or_default();
                 terminal::tell(|page| output.offer(page, "  hint: ", cure));
             }
-            None => output.suggest(&views::next_steps(&status.rows, Failures::of(&status))),
+            None => output.suggest(&views::next_steps(
+                &status.rows,
+                Failures::of(&status),
+                Then::Review,
+            )),
         }
         Ok(())
     }

@@ -25,7 +25,7 @@ pub(crate) struct Approve {
     take: Option<String>,
 }
 
-/// Reject the takes that rows show, and mark the rows for another
+/// Reject the takes that rows show, and ask for new ones
 ///
 /// Rejecting twice is rejecting once. Only `run` spends.
 #[derive(clap::Args)]

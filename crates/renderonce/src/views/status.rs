@@ -83,8 +83,24 @@ impl Failures {
     }
 }
 
-/// What would bring the rows that are not done nearer to it.
-pub(crate) fn next_steps(rows: &RowCounts, failures: Failures) -> Vec<Step> {
+/// What comes next once every row is done.
+#[derive(Clone, Copy)]
+pub(crate) enum Then {
+    Review,
+    Publish,
+}
+
+impl Then {
+    pub(crate) fn step(self) -> Step {
+        match self {
+            Self::Review => ("To approve or reject the renders", "review".to_owned()),
+            Self::Publish => ("To publish the renders", "publish".to_owned()),
+        }
+    }
+}
+
+/// What would bring the rows that are not done nearer to it, or else `then`.
+pub(crate) fn next_steps(rows: &RowCounts, failures: Failures, then: Then) -> Vec<Step> {
     let mut steps = Vec::new();
     if rows.invalid > 0 {
         steps.push((
@@ -119,11 +135,7 @@ pub(crate) fn next_steps(rows: &RowCounts, failures: Failures) -> Vec<Step> {
         });
     }
     if rows.done > 0 && steps.is_empty() && rows.in_doubt == 0 {
-        steps.push(("To approve or reject the renders", "review".to_owned()));
-        steps.push((
-            "To get the results as a sheet",
-            "export results.xlsx".to_owned(),
-        ));
+        steps.push(then.step());
     }
     steps
 }
