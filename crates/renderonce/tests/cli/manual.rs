@@ -4,6 +4,7 @@
 //! guide's own test runs it from top to bottom, with [`blocks`], [`shell`] and [`assert_prints`].
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -43,6 +44,7 @@ fn every_page() -> Vec<PathBuf> {
 /// The blocks of the reference pages.
 fn manual(language: &str) -> Vec<String> {
     let pages = pages_in("docs").into_iter();
+    let pages = pages.filter(|page| !page.ends_with("tutorial.md"));
     pages.flat_map(|page| blocks(page, language)).collect()
 }
 
@@ -80,7 +82,7 @@ fn the_readme_works_from_top_to_bottom() {
         let file = format!("examples/black-friday/{file}");
         shop.write(&file, fs::read(root().join(&file)).unwrap());
     }
-    let [first, trial, real] = &blocks(readme, "sh")[..] else {
+    let [first, trial, real, shipping] = &blocks(readme, "sh")[..] else {
         panic!("a block of the README is not run")
     };
     let (main_job, tests) = first.split_once('\n').unwrap();
@@ -99,7 +101,41 @@ fn the_readme_works_from_top_to_bottom() {
     assert_eq!(shop.sandbox.bill().renders, 0);
     shell(&shop, real);
     assert_eq!(shop.sandbox.bill().renders, 5);
+    assert_eq!(shop.read("products.receipts.jsonl").lines().count(), 5);
+    shell(&shop, shipping).says("Copied 5 files");
     assert!(shop.path("results.xlsx").exists());
+}
+
+#[test]
+fn the_tutorial_works_from_top_to_bottom() {
+    let shop = Shop::empty();
+    let read = |file| fs::read_to_string(root().join(file)).unwrap();
+    shop.write("products.csv", read("examples/tutorial/products.csv"));
+    for (at, part) in read("docs/tutorial.md").split("```").enumerate() {
+        let is_prose = at % 2 == 0;
+        match part.split_once('\n').unwrap() {
+            _ if is_prose && part.contains("In `products.csv`, change") => {
+                let quoted: Vec<_> = part.split('`').skip(3).step_by(2).collect();
+                for change in quoted.chunks(2) {
+                    shop.edit("products.csv", change[0], change[1]);
+                }
+            }
+            _ if is_prose => {}
+            ("toml", campaign) => shop.write("renderonce.toml", campaign),
+            ("console", exchange) => assert_prints(&shop, exchange),
+            ("sh", "renderonce review --sandbox\n") => {
+                let mut server = shop.spawn(&["review", "--sandbox"]);
+                let url = BufReader::new(server.stdout.take().unwrap()).lines().next();
+                server.kill().unwrap();
+                server.wait().unwrap();
+                assert!(url.unwrap().unwrap().starts_with("http://127.0.0.1:"));
+            }
+            ("sh", script) => drop(shell(&shop, script)),
+            (kind, _) => panic!("a block of {kind} is not run"),
+        }
+    }
+    assert_eq!(shop.read("import.csv").matches("/published/").count(), 8);
+    assert_eq!(shop.sandbox.bill().renders, 0);
 }
 
 #[test]
