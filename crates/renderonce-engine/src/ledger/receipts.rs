@@ -239,9 +239,7 @@ impl Receipts {
             self.paths[0].display(),
             first.key
         );
-        Err(lost(message)
-            .with_hint("the receipts and the service can rebuild it, for free")
-            .offering([Action::Recover, Action::NameLedger, Action::StartOver]))
+        Err(lost(message).offering([Action::Recover, Action::NameLedger, Action::StartOver]))
     }
 
     /// Moves the receipts that the ledger lacks to a file of their own.

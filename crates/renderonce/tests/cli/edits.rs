@@ -14,7 +14,7 @@ fn rendered(chunks: &str) -> Shop {
 fn the_first_plan_has_the_recipes_keys_and_writes_nothing() {
     let shop = Shop::new(230);
     let plan = shop.json(&["plan"]);
-    let rows = json!({"total": 230, "new": 230, "changed": 0, "again": 0, "running": 0, "in_doubt": 0, "done": 0, "failed": 0, "invalid": 0});
+    let rows = json!({"total": 230, "new": 230, "changed": 0, "again": 0, "running": 0, "in_doubt": 0, "done": 0, "failed": 0, "invalid": 0, "waiting": 0});
     assert_eq!(
         (&plan["rows"], &plan["renders"], &plan["estimate_usd"]),
         (&rows, &json!(230), &json!("92.00"))
@@ -53,7 +53,7 @@ fn what_changes_no_item_costs_nothing() {
 fn an_edit_or_an_insert_costs_one_row_and_undoing_it_nothing() {
     let shop = rendered("");
     shop.edit("catalog.csv", "Item 0,", "Changed,");
-    let change = json!([{"id": "S000", "members": [{"member": "input.title", "old": "Item 0", "new": "Changed"}]}]);
+    let change = json!([{"id": "S000", "product": "S000", "members": [{"member": "input.title", "old": "Item 0", "new": "Changed"}]}]);
     assert_eq!(shop.json(&["plan"])["changes"], change);
     shop.call(&["plan"])
         .exits(0)
@@ -162,7 +162,7 @@ fn a_lost_or_old_ledger_is_not_taken_for_an_empty_one() {
     shop.json(&["ledger", "import", "backup.jsonl"]);
     shop.call(&["run", "--yes"])
         .exits(1)
-        .says("lacks 1 of the keys");
+        .says("lacks 1 of the submissions");
     assert_eq!(shop.sandbox.bill().submits, 2);
 
     assert_eq!(

@@ -114,8 +114,8 @@ fn the_tutorial_works_from_top_to_bottom() {
     for (at, part) in read("docs/tutorial.md").split("```").enumerate() {
         let is_prose = at % 2 == 0;
         match part.split_once('\n').unwrap() {
-            _ if is_prose && part.contains("In `products.csv`, change") => {
-                let quoted: Vec<_> = part.split('`').skip(3).step_by(2).collect();
+            _ if let Some((_, changes)) = part.split_once("In `products.csv`, change") => {
+                let quoted: Vec<_> = changes.split('`').skip(1).step_by(2).collect();
                 for change in quoted.chunks(2) {
                     shop.edit("products.csv", change[0], change[1]);
                 }
