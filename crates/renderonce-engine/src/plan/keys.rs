@@ -19,6 +19,10 @@ use crate::standing::{History, Standing};
 /// Fewer chunks than this are hashed sooner than another thread wakes.
 const CHUNKS_A_THREAD_MIN: usize = 256;
 
+/// A refusal uses up a key, and leaves no job and no receipt. So a recovered ledger has gaps among
+/// the keys of one body, and later keys are looked for past so many of them.
+pub(crate) const KEY_GAPS_MAX: u32 = 8;
+
 /// The parts of a named key.
 #[derive(Clone, Debug)]
 pub(crate) struct Name {
@@ -48,10 +52,18 @@ impl<'a> Keys<'a> {
     pub(crate) fn chunk(&self, entries: Vec<Entry>, mut name: Option<Name>) -> Result<Chunk> {
         let mut nth = name.as_ref().map_or(1, |name| name.nth);
         loop {
-            let key = self.nth_key(nth, entries.iter().map(|entry| entry.row), name.as_ref())?;
-            let is_passed_over = self.history.find(key.as_str()).is_some_and(|(_, earlier)| {
-                name.is_none() || matches!(earlier.state, State::Refused | State::Released)
-            });
+            let key_of = |nth| self.nth_key(nth, entries.iter().map(|it| it.row), name.as_ref());
+            let is_known =
+                |nth| key_of(nth).is_ok_and(|key| self.history.find(key.as_str()).is_some());
+            let key = key_of(nth)?;
+            let is_passed_over = match (self.history.find(key.as_str()), &name) {
+                (Some((_, earlier)), Some(_)) => {
+                    matches!(earlier.state, State::Refused | State::Released)
+                }
+                (Some(_), None) => true,
+                (None, Some(_)) => (nth + 1..=nth + KEY_GAPS_MAX).any(is_known),
+                (None, None) => false,
+            };
             if !is_passed_over {
                 if let Some(name) = &mut name {
                     name.nth = nth;

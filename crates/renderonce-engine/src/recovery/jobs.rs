@@ -9,7 +9,7 @@ use renderonce_sume::jobs::{self, Listed};
 
 use super::Found;
 use crate::model::{NewTake, RowIndex, State};
-use crate::plan::keys::Keys;
+use crate::plan::keys::{KEY_GAPS_MAX, Keys};
 use crate::service::Asker;
 use crate::standing::History;
 
@@ -17,8 +17,6 @@ use crate::standing::History;
 const NEWEST: usize = 10_000;
 /// How far the service's clock may be behind the one that dated a send.
 const SKEW_MS: u64 = 3_600_000;
-/// A refusal uses up a key and leaves no job, so later keys are tried past so many gaps.
-const KEY_GAPS_MAX: u32 = 8;
 
 /// The jobs that were read, newest first, and why the list ended early if it did.
 pub(crate) type Listing = (Vec<Listed>, Option<ReadFault>);

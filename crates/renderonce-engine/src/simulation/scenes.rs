@@ -59,18 +59,21 @@ fn setting_the_clock_neither_freezes_a_run_nor_ends_it() {
 
 #[test]
 fn a_doubt_that_a_fast_clock_stamped_is_not_replayed() {
-    let mut user = calm_user();
-    user.shop.rows.truncate(1);
-    user.world.set_clock_in(0, 3 * DAY_MS);
-    user.world.pass_time(1);
-    // Kills one run after another a step later, until one dies with its submit on the way.
-    for steps in 1..100 {
-        user.world.wiring.crash.set(steps);
+    let killed_at = |step| {
+        let mut user = calm_user();
+        user.shop.rows.truncate(1);
+        user.world.set_clock_in(0, 3 * DAY_MS);
+        user.world.pass_time(1);
+        user.world.wiring.crash.set(step);
         user.run(&RunOptions::default(), true);
-        if !user.doubts().is_empty() && !user.world.is_quiet() {
-            break;
-        }
-    }
+        user
+    };
+    let has_submit_on_its_way =
+        |user: &mut User| !user.doubts().is_empty() && !user.world.is_quiet();
+    let mut users = (1..100).map(killed_at);
+    let mut user = users
+        .find_map(|mut it| has_submit_on_its_way(&mut it).then_some(it))
+        .unwrap();
     user.world.set_clock_in(0, 0);
     user.world.pass_time(2 * DAY_MS as u64);
     assert_eq!(user.world.bill().len(), 1);

@@ -30,6 +30,8 @@ impl User {
             let doubts = self.doubts();
             match code {
                 Some("idempotency_conflict") => self.shop.on_edit = "render-row",
+                // The service replays an old refusal, of which a recovered ledger knows nothing.
+                Some("insufficient_funds") if self.world.story.contains("lost ledger") => {}
                 // A doubt that is refused again and again stops each run, which names its `resolve`.
                 Some("insufficient_funds" | "unreadable_answer" | "in_doubt") => {
                     assert!(!doubts.is_empty())
