@@ -53,24 +53,13 @@ impl RowStanding {
 
 impl<'a> Standing<'a> {
     pub(crate) fn new(catalog: &'a Catalog, history: &'a History) -> Self {
-        let keeps = history.snapshot.keeps.iter();
-        let keeps = keeps.map(|keep| ((keep.row_id.as_str(), &keep.item), &keep.render));
-        let mut standing = Self {
-            catalog,
-            history,
-            rows: Vec::new(),
-            keeps: keeps.collect(),
-            last_items: HashMap::new(),
-        };
+        let mut standing = Self::without_rows(catalog, history);
         let rows = (0..catalog.len())
             .into_par_iter()
             .with_min_len(ROWS_A_THREAD_MIN);
         standing.rows = rows.map(|row| standing.judge(catalog.row(row))).collect();
 
-        let new_ids = standing
-            .rows_that_are(RowStatus::New)
-            .map(|row| standing.row(row).id());
-        standing.last_items = history.last_items(new_ids, |_| true);
+        standing.find_last_items();
         if !standing.last_items.is_empty() {
             for row in standing.indexes() {
                 if standing.status(row) == RowStatus::New && standing.last_item(row).is_some() {
@@ -80,6 +69,44 @@ impl<'a> Standing<'a> {
         }
         standing.show_renders_that_were_kept();
         standing
+    }
+
+    /// The standing that `rows` were taken from, for a caller that cannot keep the borrows.
+    pub(crate) fn from_rows(
+        catalog: &'a Catalog,
+        history: &'a History,
+        rows: &[RowStanding],
+    ) -> Self {
+        let mut standing = Self::without_rows(catalog, history);
+        standing.rows = rows.to_vec();
+        standing.find_last_items();
+        standing
+    }
+
+    pub(crate) fn into_rows(self) -> Vec<RowStanding> {
+        self.rows
+    }
+
+    fn without_rows(catalog: &'a Catalog, history: &'a History) -> Self {
+        let keeps = history.snapshot.keeps.iter();
+        let keeps = keeps.map(|keep| ((keep.row_id.as_str(), &keep.item), &keep.render));
+        Self {
+            catalog,
+            history,
+            rows: Vec::new(),
+            keeps: keeps.collect(),
+            last_items: HashMap::new(),
+        }
+    }
+
+    fn find_last_items(&mut self) {
+        let has_no_take =
+            |&row: &RowIndex| matches!(self.status(row), RowStatus::New | RowStatus::Changed);
+        let ids = self
+            .indexes()
+            .filter(has_no_take)
+            .map(|row| self.row(row).id());
+        self.last_items = self.history.last_items(ids, |_| true);
     }
 
     /// A row's standing, with `New` for `Changed` too.

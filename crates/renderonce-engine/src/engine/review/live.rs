@@ -14,7 +14,7 @@ use crate::results::review::index::Index;
 use crate::results::review::search::Texts;
 use crate::results::review::titles;
 use crate::standing::marks::Marks;
-use crate::standing::{History, Standing};
+use crate::standing::{History, RowStanding, Standing};
 use crate::system::calendar_ms;
 
 pub(super) struct Live {
@@ -26,6 +26,7 @@ pub(super) struct Live {
     pub(super) texts: Texts,
     pub(super) history: History,
     pub(super) index: Index,
+    rows: Vec<RowStanding>,
     stamps: [Option<Stamp>; 2],
     /// When items that hold other files' hashes are due to be built again.
     catalog_due: Option<Instant>,
@@ -57,11 +58,13 @@ impl Live {
         let titles = titles::read(&engine.campaign, &catalog);
         let mut rows = (0..catalog.len()).map(|row| catalog.row(row));
         let has_uploads = rows.any(|row| !row.uploads().is_empty() || row.waiting().is_some());
-        let index = Index::new(&Standing::new(&catalog, &history));
+        let standing = Standing::new(&catalog, &history);
+        let (index, rows) = (Index::new(&standing), standing.into_rows());
         Ok(Self {
             edition: 0,
             texts: Texts::new(&catalog, &titles),
             index,
+            rows,
             catalog_due: has_uploads.then(|| due(began) + Duration::from_secs(5)),
             history_due: Instant::now() + Duration::from_secs(1),
             engine,
@@ -73,7 +76,7 @@ impl Live {
     }
 
     pub(super) fn standing(&self) -> Standing<'_> {
-        Standing::new(&self.catalog, &self.history)
+        Standing::from_rows(&self.catalog, &self.history, &self.rows)
     }
 
     pub(super) fn ledger(&self) -> Result<Ledger> {
@@ -109,8 +112,8 @@ impl Live {
     fn adopt(&mut self, history: History) {
         if history.snapshot != self.history.snapshot {
             self.history = history;
-            let index = Index::new(&self.standing());
-            self.index = index;
+            let standing = Standing::new(&self.catalog, &self.history);
+            (self.index, self.rows) = (Index::new(&standing), standing.into_rows());
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
+use rayon::prelude::*;
 use renderonce_keys::Fingerprint;
 
 use crate::model::{RowIndex, TakeIndex, TakeState};
@@ -57,12 +58,13 @@ impl Index {
                 _ => None,
             });
             let mut good = takes.iter().copied().rev().filter(is_good);
-            let is_unjudged = good.next().is_some_and(|it| history.verdict(it).is_none());
+            let is_unjudged = |take| history.verdict(take).is_none();
             // Approving a take unmarks it, so a mark on it is newer than its approval.
             let is_chosen = |take| history.is_approved(take) && !history.take(take).is_marked;
             Entry {
                 has_new_take: own.status == RowStatus::Done
-                    && is_unjudged
+                    && takes.len() > 1
+                    && good.next().is_some_and(is_unjudged)
                     && good.next().is_some()
                     && !subject.is_some_and(is_chosen),
                 status: own.status,
@@ -72,7 +74,8 @@ impl Index {
             }
         };
         let takes = standing.takes_of(standing.indexes());
-        let mut entries: Vec<Entry> = standing.indexes().zip(takes).map(entry).collect();
+        let rows: Vec<RowIndex> = standing.indexes().collect();
+        let mut entries: Vec<Entry> = rows.par_iter().copied().zip(takes).map(entry).collect();
 
         let changed: Vec<RowIndex> = standing.rows_that_are(RowStatus::Changed).collect();
         for (row, render) in changed.iter().zip(standing.last_renders(&changed)) {
@@ -93,7 +96,6 @@ impl Index {
             entry if !entry.takes.is_empty() => 1,
             _ => 2,
         };
-        let rows: Vec<RowIndex> = standing.indexes().collect();
         let product = |row: &RowIndex| standing.row(*row).product();
         let mut products: Vec<_> = rows.chunk_by(|a, b| product(a) == product(b)).collect();
         products.sort_by_cached_key(|rows| rows.iter().map(rank).min());
