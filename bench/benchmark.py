@@ -237,7 +237,7 @@ def baseline() -> None:
         folder = shop(SCRATCH / "both", rows, FORMAT, item, columns)
         compare(f"`plan` of {label}", dict.fromkeys(binaries, folder), "plan")
 
-    for (kind, target, item), rows in zip(TARGETS, [100_000, 20_000], strict=True):
+    for (kind, target, item), rows in zip(TARGETS, [300_000, 20_000], strict=True):
         folders = {name: shop(SCRATCH / name, rows, target, item) for name in binaries}
         costs = {}
         for name, binary in binaries.items():
