@@ -143,6 +143,10 @@ fn faults_and_limits_name_their_line() {
             item(&format!("<x a=\"{}\"/>", "a".repeat(3 << 20))),
             "limit of 1 MiB",
         ),
+        (
+            item(&format!("<x a=\"{}\"/>", "a".repeat(1 << 19)).repeat(129)),
+            "limit of 64 MiB",
+        ),
         (item(&"<x/>".repeat(100_001)), "100,000 elements"),
         (
             item(&(0..17_000).map(|n| format!("<x{n}/>")).collect::<String>()),

@@ -109,6 +109,10 @@ impl<'a> Parser<'a> {
         let mut members = self.attributes(tag);
         let (start, attributes, mut has_text) = (self.markup.len(), members.len(), false);
         loop {
+            // First, as an element with nothing but attributes ends at once.
+            if self.events.position() - self.row_start > limits::ROW_BYTES as u64 {
+                return Err(limits::row_too_large(file, line));
+            }
             let before = self.markup.len();
             match self.events.next(Some(&mut self.markup))? {
                 Step::Text => has_text |= !self.markup[before..].trim().is_empty(),
@@ -123,9 +127,6 @@ impl<'a> Parser<'a> {
             }
             if self.markup.len() > limits::CELL_BYTES {
                 return Err(limits::cell_too_large(file, line));
-            }
-            if self.events.position() - self.row_start > limits::ROW_BYTES as u64 {
-                return Err(limits::row_too_large(file, line));
             }
         }
         let has_children = members.len() > attributes;
