@@ -1,5 +1,6 @@
 //! Filters that cut, join and clean text.
 
+use memchr::{memchr, memchr2};
 use minijinja::value::{Kwargs, ValueKind};
 use minijinja::{Error, State, Value};
 
@@ -30,12 +31,16 @@ pub(super) fn split(state: &State, input: &Value, separator: Option<&str>) -> Re
         return Err(refusal("`split` needs a separator, as in `split(\"|\")`"));
     }
     let text = value::text(input)?;
-    let parts: Vec<Value> = text
-        .split(separator.unwrap_or(","))
-        .map(trim)
-        .filter(|part| !part.is_empty())
-        .map(Value::from)
-        .collect();
+    let filled = |part| {
+        Some(trim(part))
+            .filter(|it| !it.is_empty())
+            .map(Value::from)
+    };
+    let parts: Vec<Value> = match separator.unwrap_or(",") {
+        // One character is found much sooner than a text is.
+        one if let Ok(one) = one.parse::<char>() => text.split(one).filter_map(filled).collect(),
+        several => text.split(several).filter_map(filled).collect(),
+    };
     if separator.is_none_or(|separator| separator == ",") && parts.len() > 1 && cuts_a_url(&text) {
         scope::note_split_url(state)?;
     }
@@ -50,6 +55,7 @@ pub(super) fn split(state: &State, input: &Value, separator: Option<&str>) -> Re
 /// Whether a comma stands within a URL, as in `https://cdn.example/w_300,h_300/a.jpg`.
 fn cuts_a_url(text: &str) -> bool {
     text.starts_with("http")
+        && text.split(',').skip(1).any(|rest| !rest.starts_with(' '))
         && url::all(text).any(|found| {
             found
                 .split(',')
@@ -117,11 +123,12 @@ pub(super) fn truncate(
     let room =
         room.ok_or_else(|| refusal("`truncate` needs a length that is more than its ending's"))?;
     let text = value::text(input)?;
-    let offset = |count| text.char_indices().nth(count).map(|(offset, _)| offset);
-    let (Some(cut), Some(_)) = (offset(room), offset(length)) else {
+    let mut rest = text.chars();
+    rest.nth(room - 1);
+    let (mut kept, dropped) = text.split_at(text.len() - rest.as_str().len());
+    if rest.nth(length - room).is_none() {
         return value::as_text(input);
-    };
-    let (mut kept, dropped) = text.split_at(cut);
+    }
     if !cuts_words && !dropped.starts_with(char::is_whitespace) {
         kept = kept
             .rsplit_once(char::is_whitespace)
@@ -136,7 +143,7 @@ pub(super) fn striptags(input: &Value) -> Result<Value, Error> {
     // The same offsets as the HTML, for finding tags whatever their case.
     let lower = html.to_ascii_lowercase();
     let (mut words, mut at) = (String::with_capacity(html.len()), 0);
-    while let Some(start) = lower[at..].find('<').map(|offset| at + offset) {
+    while let Some(start) = memchr(b'<', &lower.as_bytes()[at..]).map(|offset| at + offset) {
         let Some((length, replacement)) = markup(&lower[start..]) else {
             break;
         };
@@ -145,15 +152,22 @@ pub(super) fn striptags(input: &Value) -> Result<Value, Error> {
         at = start + length;
     }
     words.push_str(&html[at..]);
-    let words = htmlize::unescape(words);
-    let mut line = String::with_capacity(words.len());
-    for word in tidy(&words).split_whitespace() {
-        if !line.is_empty() {
-            line.push(' ');
-        }
-        line.push_str(word);
-    }
-    built(line)
+    built(on_one_line(&tidy(&htmlize::unescape(words))))
+}
+
+/// The words, with one space between each two.
+fn on_one_line(text: &str) -> String {
+    // Every white space but U+0020 begins with one of these bytes.
+    let is_suspect = |byte: u8| (byte < b' ') | (byte == 0xC2) | (0xE1..=0xE3).contains(&byte);
+    let mut bytes = match text
+        .bytes()
+        .fold(false, |found, byte| found | is_suspect(byte))
+    {
+        true => text.trim().replace(char::is_whitespace, " ").into_bytes(),
+        false => text.trim().into(),
+    };
+    bytes.dedup_by(|next, last| (*next == b' ') & (*last == b' '));
+    String::from_utf8(bytes).expect("only spaces were taken out")
 }
 
 /// The length of the markup that starts at a `<`, and what stands in its place.
@@ -171,16 +185,13 @@ fn markup(html: &str) -> Option<(usize, &'static str)> {
     if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '!' || c == '?') {
         return Some((1, "<"));
     }
-    let name = name
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .next()
-        .unwrap_or_default();
+    let name = &name[..name.bytes().take_while(u8::is_ascii_alphanumeric).count()];
     if matches!(name, "script" | "style") && !html.starts_with("</") {
         return Some((through(through(0, &format!("</{name}")), ">"), " "));
     }
     let mut at = 0;
     // A `>` inside an attribute's quotes does not end the tag.
-    while let Some(offset) = html[at..].find(['>', '=']) {
+    while let Some(offset) = memchr2(b'>', b'=', &html.as_bytes()[at..]) {
         at += offset + 1;
         if html[..at].ends_with('>') {
             return Some((at, if is_inline(name) { "" } else { " " }));
@@ -191,4 +202,15 @@ fn markup(html: &str) -> Option<(usize, &'static str)> {
     }
     // With an attribute it is a tag that was cut off. Without, it is text such as `S<M`.
     (at > 0).then_some((html.len(), ""))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_kind_of_white_space_parts_words() {
+        for space in (char::MIN..=char::MAX).filter(|c| c.is_whitespace()) {
+            let text = format!("{space}a{space}é {space} b{space}");
+            assert_eq!(super::on_one_line(&text), "a é b", "{space:?}");
+        }
+    }
 }
