@@ -93,6 +93,7 @@ impl Catalog {
     /// # Panics
     ///
     /// If `index` is not below [`len`](Self::len).
+    #[inline]
     pub fn row(&self, index: usize) -> Row<'_> {
         assert!(
             index < self.len(),
@@ -174,11 +175,13 @@ impl<'a> Row<'a> {
         &self.catalog.entries[self.index]
     }
 
+    #[inline]
     fn text(self, start: u32, end: u32) -> &'a str {
         &self.catalog.arenas[self.entry().arena as usize][start as usize..end as usize]
     }
 
     /// The id. That of an invalid row may be blank or repeated.
+    #[inline]
     pub fn id(self) -> &'a str {
         self.text(self.entry().id_start, self.entry().group_start)
     }
@@ -212,6 +215,7 @@ impl<'a> Row<'a> {
     }
 
     /// The item as canonical JSON in its UTF-8 form. Empty for a row that has none.
+    #[inline]
     pub fn item(self) -> &'a str {
         self.text_if(State::Valid).unwrap_or_default()
     }
@@ -227,6 +231,7 @@ impl<'a> Row<'a> {
     }
 
     /// The value of `group_by`. Empty without one.
+    #[inline]
     pub fn group(self) -> &'a str {
         self.text(self.entry().group_start, self.entry().text_start)
     }

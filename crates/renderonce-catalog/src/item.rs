@@ -151,6 +151,15 @@ impl Writer<'_> {
     fn node(&mut self, node: &Node, depth: usize) -> Result<Written, Fault> {
         match node {
             Node::Literal(json) => self.out.push_str(json),
+            // The commonest case has no file to attach and nothing to remember.
+            Node::Template(template)
+                if (template.varies || !self.memo.is_on)
+                    && let Some(written) =
+                        Templates::write_plain(template, self.place, self.out) =>
+            {
+                self.check_size(&template.setting)?;
+                return Ok(written);
+            }
             Node::Template(template) => {
                 let start = self.out.len();
                 let (written, attached) = self.member(template, depth)?;

@@ -187,6 +187,21 @@ impl Templates {
         Ok(())
     }
 
+    /// Appends the value as canonical JSON, if the template's short cut can give it.
+    #[inline]
+    pub(crate) fn write_plain(
+        template: &Template,
+        place: Place<'_>,
+        out: &mut String,
+    ) -> Option<Written> {
+        let start = out.len();
+        let written = template.shortcut.as_ref()?.write_json(place, out);
+        if written.is_none() {
+            out.truncate(start);
+        }
+        written
+    }
+
     /// Appends the value as canonical JSON. `depth` is how deep in the item it stands.
     pub(crate) fn write_json(
         &self,
@@ -195,15 +210,10 @@ impl Templates {
         depth: usize,
         out: &mut String,
     ) -> Result<(Written, Attached), Fault> {
-        let start = out.len();
-        if let Some(written) = template
-            .shortcut
-            .as_ref()
-            .and_then(|shortcut| shortcut.write_json(place, out))
-        {
+        if let Some(written) = Self::write_plain(template, place, out) {
             return Ok((written, Attached::default()));
         }
-        out.truncate(start);
+        let start = out.len();
         self.run(template, place, |value, scope| {
             let written = value::write_json(value, depth, start + limits::ITEM_BYTES, out)?;
             let attached = scope.take_attached();

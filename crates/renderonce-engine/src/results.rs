@@ -7,6 +7,7 @@ pub(crate) mod review;
 pub(crate) mod shops;
 
 use std::collections::BTreeSet;
+use std::hint::black_box;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -18,7 +19,7 @@ use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::model::{Ending, File, RowIndex, Snapshot, Take, TakeId, TakeIndex, TakeState};
 use crate::report::{RowStatus, TakeVerdict};
-use crate::standing::Standing;
+use crate::standing::{BLOCK_ROWS, Standing};
 
 /// A standing, with how each take ended.
 pub(crate) struct Results<'a> {
@@ -159,7 +160,22 @@ impl<'a> Results<'a> {
 
     /// Every row, in the catalog's order.
     pub(crate) fn rows(&self) -> impl Iterator<Item = RowResult<'_>> {
-        self.standing.indexes().map(|row| self.row(row))
+        self.standing.indexes().map(|row| {
+            if row.get() % BLOCK_ROWS == 0 {
+                self.prefetch(row.get()..self.catalog.len().min(row.get() + BLOCK_ROWS));
+            }
+            self.row(row)
+        })
+    }
+
+    /// Brings what these rows show into the cache. In loops this short the misses overlap, whereas
+    /// building one row after another waits for each in turn.
+    fn prefetch(&self, rows: Range<usize>) {
+        let shown = rows.filter_map(|row| self.shown(RowIndex::new(row)));
+        for (take, ending) in shown.collect::<Vec<_>>() {
+            let url = ending.files.first().and_then(|it| it.url.bytes().last());
+            black_box((take.submission, take.position, url));
+        }
     }
 
     /// Why a row has failed, is in doubt, waits or is invalid.

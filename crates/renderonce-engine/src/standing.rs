@@ -20,6 +20,8 @@ use crate::report::{RowCounts, RowStatus, WaitingRow};
 
 /// Fewer rows than this are joined sooner than another thread wakes.
 const ROWS_A_THREAD_MIN: usize = 4096;
+/// Rows are looked up so many at a time, since their takes then stay in a core's cache.
+pub(crate) const BLOCK_ROWS: usize = 256;
 
 pub(crate) struct Standing<'a> {
     pub(crate) catalog: &'a Catalog,
@@ -54,10 +56,17 @@ impl RowStanding {
 impl<'a> Standing<'a> {
     pub(crate) fn new(catalog: &'a Catalog, history: &'a History) -> Self {
         let mut standing = Self::without_rows(catalog, history);
-        let rows = (0..catalog.len())
-            .into_par_iter()
-            .with_min_len(ROWS_A_THREAD_MIN);
-        standing.rows = rows.map(|row| standing.judge(catalog.row(row))).collect();
+        let mut rows = vec![RowStanding::without_takes(RowStatus::New); catalog.len()];
+        let blocks = rows.par_chunks_mut(BLOCK_ROWS).enumerate();
+        let blocks = blocks.with_min_len(ROWS_A_THREAD_MIN / BLOCK_ROWS);
+        blocks.for_each(|(number, block)| {
+            let row = |place| catalog.row(number * BLOCK_ROWS + place);
+            let items: Vec<_> = (0..block.len()).map(|it| row(it).fingerprint()).collect();
+            for (place, newest) in history.newest_of_each(&items).into_iter().enumerate() {
+                block[place] = standing.judge(row(place), newest);
+            }
+        });
+        standing.rows = rows;
 
         standing.find_last_items();
         if !standing.last_items.is_empty() {
@@ -109,14 +118,14 @@ impl<'a> Standing<'a> {
         self.last_items = self.history.last_items(ids, |_| true);
     }
 
-    /// A row's standing, with `New` for `Changed` too.
-    fn judge(&self, row: Row<'_>) -> RowStanding {
+    /// A row's standing, with `New` for `Changed` too. `newest` is its item's last take.
+    fn judge(&self, row: Row<'_>, newest: Option<TakeIndex>) -> RowStanding {
         if row.waiting().is_some() {
             return RowStanding::without_takes(RowStatus::Waiting);
         } else if !row.is_valid() {
             return RowStanding::without_takes(RowStatus::Invalid);
         }
-        let own = self.history.standing_of(row.fingerprint());
+        let own = self.history.standing_from(newest);
         let kept = self.kept(row);
         let earlier = kept.filter(|render| *render != row.fingerprint());
         match (own, earlier.and_then(|render| self.history.shown(render))) {

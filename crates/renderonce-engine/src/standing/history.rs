@@ -22,8 +22,8 @@ pub(crate) struct History {
     is_sandbox: bool,
     /// The take of each fingerprint that was claimed last.
     newest: HashTable<TakeIndex>,
-    /// For each take, the one before it of the same fingerprint.
-    earlier: Vec<Option<TakeIndex>>,
+    /// The take before this one of the same fingerprint. Most takes have none.
+    earlier: HashMap<TakeIndex, TakeIndex>,
     by_key: HashTable<SubmissionIndex>,
     key_hasher: DefaultHashBuilder,
     /// Places in the snapshot's verdicts, by fingerprint and take number.
@@ -41,18 +41,15 @@ impl History {
         let snapshot = ledger.snapshot(scope)?;
         let of = |take: &TakeIndex| &snapshot.takes[take.get()].fingerprint;
         let mut newest = HashTable::with_capacity(snapshot.takes.len());
-        let mut earlier = Vec::with_capacity(snapshot.takes.len());
+        let mut earlier = HashMap::new();
         for index in (0..snapshot.takes.len()).map(TakeIndex::new) {
             let is_same = |other: &TakeIndex| of(other) == of(&index);
-            earlier.push(
-                match newest.entry(hash(of(&index)), is_same, |other| hash(of(other))) {
-                    Entry::Occupied(entry) => Some(std::mem::replace(entry.into_mut(), index)),
-                    Entry::Vacant(entry) => {
-                        entry.insert(index);
-                        None
-                    }
-                },
-            );
+            match newest.entry(hash(of(&index)), is_same, |other| hash(of(other))) {
+                Entry::Occupied(entry) => {
+                    earlier.insert(index, std::mem::replace(entry.into_mut(), index));
+                }
+                Entry::Vacant(entry) => _ = entry.insert(index),
+            }
         }
 
         let key_hasher = DefaultHashBuilder::default();
@@ -99,10 +96,32 @@ impl History {
         &self,
         item: &Fingerprint,
     ) -> impl Iterator<Item = (TakeIndex, &Take)> + use<'_> {
-        let newest = self
-            .newest
-            .find(hash(item), |&take| self.take(take).fingerprint == *item);
-        std::iter::successors(newest.copied(), |take| self.earlier[take.get()])
+        self.back_from(self.newest(item))
+    }
+
+    fn newest(&self, item: &Fingerprint) -> Option<TakeIndex> {
+        let is_its = |take: &TakeIndex| self.take(*take).fingerprint == *item;
+        self.newest.find(hash(item), is_its).copied()
+    }
+
+    /// The take that was claimed last of each item.
+    ///
+    /// Each step of a look-up misses the cache. With a short loop for each step the misses
+    /// overlap, whereas whole look-ups wait for each in turn.
+    pub(super) fn newest_of_each(&self, items: &[&Fingerprint]) -> Vec<Option<TakeIndex>> {
+        let likely = |item: &&Fingerprint| self.newest.iter_hash(hash(item)).next().copied();
+        let mut takes: Vec<_> = items.iter().map(likely).collect();
+        for (take, item) in takes.iter_mut().zip(items) {
+            if take.is_some_and(|take| self.take(take).fingerprint != **item) {
+                *take = self.newest(item);
+            }
+        }
+        takes
+    }
+
+    /// A take, and then the earlier ones of its item.
+    fn back_from(&self, newest: Option<TakeIndex>) -> impl Iterator<Item = (TakeIndex, &Take)> {
+        std::iter::successors(newest, |take| self.earlier.get(take).copied())
             .map(|take| (take, self.take(take)))
     }
 
@@ -151,8 +170,12 @@ impl History {
 
     /// An item's approved take, or else its newest good one.
     pub(crate) fn shown(&self, item: &Fingerprint) -> Option<TakeIndex> {
+        self.shown_from(self.newest(item))
+    }
+
+    fn shown_from(&self, newest: Option<TakeIndex>) -> Option<TakeIndex> {
         let good = self
-            .takes_of(item)
+            .back_from(newest)
             .filter(|(_, take)| take.state == TakeState::Done);
         let rank = |(index, take): &(TakeIndex, &Take)| {
             let approval = self.decision(take).filter(|_| self.is_approved(*index));
@@ -166,21 +189,26 @@ impl History {
     /// An item can have several takes that are not marked: a chunk was sent whole, or a mark was
     /// taken back. One that has not ended decides first, and a failure never hides a good render.
     pub(crate) fn standing_of(&self, item: &Fingerprint) -> Option<RowStanding> {
+        self.standing_from(self.newest(item))
+    }
+
+    /// The same, for the item whose last claimed take this is.
+    pub(super) fn standing_from(&self, newest: Option<TakeIndex>) -> Option<RowStanding> {
         let status = |(index, take): (TakeIndex, &Take)| match take.is_marked {
             true => (RowStatus::Again, index),
             false => (self.status_of_take(take), index),
         };
-        let (status, deciding) =
-            self.takes_of(item)
-                .map(status)
-                .min_by_key(|(status, _)| match status {
-                    RowStatus::InDoubt => 0,
-                    RowStatus::Running => 1,
-                    RowStatus::Done => 2,
-                    RowStatus::Failed => 3,
-                    _ => 4,
-                })?;
-        let shown = self.shown(item);
+        let (status, deciding) = self
+            .back_from(newest)
+            .map(status)
+            .min_by_key(|(status, _)| match status {
+                RowStatus::InDoubt => 0,
+                RowStatus::Running => 1,
+                RowStatus::Done => 2,
+                RowStatus::Failed => 3,
+                _ => 4,
+            })?;
+        let shown = self.shown_from(newest);
         Some(RowStanding {
             status,
             deciding: if status == RowStatus::Done {
@@ -228,16 +256,18 @@ impl History {
     /// For each row, given as its id and its item, the takes of that item and of the row's earlier
     /// ones, oldest first.
     pub(crate) fn takes_of_rows(&self, rows: &[(&str, &Fingerprint)]) -> Vec<Vec<TakeIndex>> {
-        let mut items: HashMap<&str, Vec<&Fingerprint>> =
-            rows.iter().map(|&(id, item)| (id, vec![item])).collect();
+        // Most rows have had no other item, and then take no room for one.
+        let mut others: HashMap<&str, Vec<&Fingerprint>> = HashMap::new();
+        let own: HashMap<&str, &Fingerprint> = rows.iter().copied().collect();
         for (id, item) in self.past() {
-            items
-                .get_mut(id)
-                .into_iter()
-                .for_each(|items| items.push(item));
+            if own.get(id).is_some_and(|own| *own != item) {
+                others.entry(id).or_default().push(item);
+            }
         }
-        let takes = |(id, _): &(&str, _)| {
-            let takes = items[id].iter().flat_map(|item| self.takes_of(item));
+        drop(own);
+        let takes = |(id, item): &(&str, &Fingerprint)| {
+            let items = others.get(id).into_iter().flatten().chain([item]);
+            let takes = items.flat_map(|item| self.takes_of(item));
             let mut takes: Vec<TakeIndex> = takes.map(|(index, _)| index).collect();
             takes.sort_unstable();
             takes.dedup();

@@ -68,6 +68,11 @@ impl Formatter for Inert {
     where
         W: ?Sized + Write,
     {
+        // A fold, unlike `any`, is compiled to vector instructions.
+        let is_suspect = |byte: u8| (byte == b'<') | !(b' '..=b'~').contains(&byte);
+        if !text.bytes().fold(false, |found, it| found | is_suspect(it)) {
+            return out.write_all(text.as_bytes());
+        }
         let mut written = 0;
         for (place, c) in text.char_indices() {
             if c == '<' || steers(c) {
