@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser};
-use renderonce_engine::{Error, ErrorKind, Origin, Selection};
+use renderonce_engine::{Error, ErrorKind, LedgerAt, Origin, Selection};
 
 use crate::Result;
 use crate::commands::Command;
@@ -85,9 +85,7 @@ impl Common {
         }
         match &self.ledger {
             // It may hold a password. Pasted as it is, the gap fails, and starts no new ledger.
-            Some(url) if url.contains("://") || url.contains("password") => {
-                flags += " --ledger <URL>"
-            }
+            Some(url) if !LedgerAt::new(url, None).is_file() => flags += " --ledger <URL>",
             Some(path) => flags += &format!(" --ledger {}", shell_path(path)),
             None => {}
         }

@@ -45,6 +45,11 @@ impl LedgerAt {
         Self(location)
     }
 
+    /// Whether it is a file's path. Anything else may hold a password.
+    pub fn is_file(&self) -> bool {
+        self.0.path().is_some()
+    }
+
     /// As [`Engine::export_ledger`], with no campaign.
     pub fn export(&self, path: &Path, waits: &Waits) -> Result<Backup> {
         ledger::export(&self.0, path, waits)

@@ -499,3 +499,13 @@ fn an_export_spares_a_backup_and_a_trial_is_not_taken_for_real_work() {
         .exits(2)
         .says("blank");
 }
+
+#[test]
+fn a_hint_never_repeats_the_password_of_a_mistyped_ledger() {
+    for ledger in ["ann:hunter2@db/renders", "postgres:/ann:hunter2@db/renders"] {
+        let shop = Shop::new(1);
+        let init = ["init", "catalog.csv", "-c", "new", "--ledger", ledger];
+        let ran = shop.call(&init).exits(0).says("--ledger <URL>");
+        assert!(!ran.stderr.contains("hunter2"), "{}", ran.stderr);
+    }
+}
