@@ -328,10 +328,6 @@ pub struct Status {
     #[doc(hidden)]
     #[serde(skip)]
     pub files_may_come: bool,
-    /// What the receipts show to be wrong with the ledger, for which a run would refuse to spend.
-    #[doc(hidden)]
-    #[serde(skip)]
-    pub ledger_fault: Option<Error>,
 }
 
 /// How many submissions stand where.

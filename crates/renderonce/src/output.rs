@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use clap::error::{ContextKind, ContextValue};
-use renderonce_engine::{Action, Error, ErrorKind};
+use renderonce_engine::{Action, Engine, Error, ErrorKind};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::Result;
 use crate::args::Common;
 use crate::hints::Hints;
 use crate::terminal::{self, Page, Tone};
+use crate::{Result, meter};
 
 /// Shared with the thread that waits for Ctrl-C.
 #[derive(Default)]
@@ -114,6 +114,18 @@ impl Output {
                 .iter()
                 .for_each(|it| page.labelled(Tone::Caution, "warning: ", it))
         });
+    }
+
+    /// Warns if the ledger is lost, since an answer from it reads as if nothing had been paid for.
+    /// Gives whether it is.
+    pub(crate) fn warn_if_ledger_lost(&self, engine: &Engine) -> bool {
+        let Err(fault) = meter::during("Reading the receipts", || engine.check_receipts()) else {
+            return false;
+        };
+        self.warn(&[&fault]);
+        let cure = fault.actions().get(..1).unwrap_or_default();
+        terminal::tell(|page| self.offer(page, "  hint: ", cure));
+        true
     }
 
     pub(crate) fn hints(&self) -> MutexGuard<'_, Hints> {

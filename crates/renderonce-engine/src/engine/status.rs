@@ -2,8 +2,8 @@
 
 use super::{Engine, Opened, caps};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::Ledger;
 use crate::ledger::receipts::Receipts;
+use crate::ledger::{Access, Ledger};
 use crate::report::{RowHistory, Status};
 use crate::standing::{Standing, status};
 
@@ -16,12 +16,14 @@ impl Engine {
             history,
             mut ledger,
         } = self.open()?;
-        let mut status = self.status_of(&Standing::new(&catalog, &history), &mut ledger)?;
-        // Otherwise a fresh clone would look as if nothing had been paid for.
-        if status.rows.new + status.rows.changed > 0 {
-            status.ledger_fault = Receipts::of(&self.campaign).check(&mut ledger).err();
-        }
-        Ok(status)
+        self.status_of(&Standing::new(&catalog, &history), &mut ledger)
+    }
+
+    /// Fails if the receipts show that the ledger is lost or out of date, as in a fresh clone.
+    /// It is for the command, and not promised.
+    #[doc(hidden)]
+    pub fn check_receipts(&self) -> Result<()> {
+        Receipts::of(&self.campaign).check(&mut self.ledger(Access::Read)?)
     }
 
     /// The item and the history of the row with this id.

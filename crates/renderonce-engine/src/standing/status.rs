@@ -57,7 +57,6 @@ pub(crate) fn read(
         spent_usd: spent.captured,
         costs_unknown: spent.unknown,
         budget,
-        ledger_fault: None,
         files_may_come: failed().any(|(_, take)| {
             let claimed_ms = history.snapshot.submission(take).claimed_ms.unwrap_or(0);
             take.state == TakeState::Empty

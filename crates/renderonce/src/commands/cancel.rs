@@ -24,7 +24,7 @@ impl Args {
             page.line(format_args!("{} canceled.", count(report.canceled, "render")));
             views::failures(page, "Not canceled:", &report.not_canceled, report.not_canceled.len());
         })?;
-        if report.canceled > 0 {
+        if !output.warn_if_ledger_lost(&setup.engine) && report.canceled > 0 {
             output.suggest(&[("To have them rendered after all", "retry".into())]);
         }
         Ok(())

@@ -42,6 +42,7 @@ struct ShopReport<'a> {
 impl Args {
     pub(super) fn run(self, context: &Context) -> Result {
         let engine = setup::offline(&context.common)?;
+        context.output.warn_if_ledger_lost(&engine);
         if let Some(shop) = self.shop {
             return self.for_shop(shop, &engine, &context.output);
         }

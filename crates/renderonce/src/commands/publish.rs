@@ -40,7 +40,9 @@ impl Args {
         let mut report = outcome?;
         let outcome = report.error.take().map_or(Ok(()), Err);
         output.data_or_error(&report, outcome, |page| views::publication(page, &report))?;
-        output.suggest(&[next_step(&report)]);
+        if !(report.rows_left_out > 0 && output.warn_if_ledger_lost(&setup.engine)) {
+            output.suggest(&[next_step(&report)]);
+        }
         Ok(())
     }
 }

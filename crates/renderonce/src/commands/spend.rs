@@ -25,10 +25,16 @@ impl Args {
     pub(super) fn run(self, context: &Context) -> Result {
         let needs_no_campaign = self.all && Spend::GROUPINGS.contains(&self.by.as_str());
         let ledger = setup::named_ledger(&context.common)?.filter(|_| needs_no_campaign);
-        let spend = meter::during("Reading the ledger", || match ledger {
-            Some(ledger) => ledger.spend(&self.by, &meter::WAITS),
-            None => setup::offline(&context.common)?.spend(&self.by, self.all),
-        })?;
+        let label = "Reading the ledger";
+        let spend = match ledger {
+            Some(ledger) => meter::during(label, || ledger.spend(&self.by, &meter::WAITS))?,
+            None => {
+                let engine = setup::offline(&context.common)?;
+                let spend = meter::during(label, || engine.spend(&self.by, self.all))?;
+                context.output.warn_if_ledger_lost(&engine);
+                spend
+            }
+        };
         context.output.data(&spend, |page| {
             let total = format!("${}", spend.usd);
             let renders: u64 = spend.groups.iter().map(|group| group.renders).sum();

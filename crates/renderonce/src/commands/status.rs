@@ -1,6 +1,6 @@
 use crate::setup::{self, Need};
 use crate::views::{Failures, Then};
-use crate::{Context, Result, meter, terminal, views};
+use crate::{Context, Result, meter, views};
 
 /// Show where the rows stand, and what has been spent
 ///
@@ -23,17 +23,10 @@ impl Args {
         let setup = setup::engine(common, need)?;
         let status = meter::during("Reading the ledger", || setup.engine.status())?;
         output.data(&status, |page| views::status(page, &status, output))?;
-        match &status.ledger_fault {
-            Some(fault) => {
-                output.warn(&[fault]);
-                let cure = fault.actions().get(..1).unwrap_or_default();
-                terminal::tell(|page| output.offer(page, "  hint: ", cure));
-            }
-            None => output.suggest(&views::next_steps(
-                &status.rows,
-                Failures::of(&status),
-                Then::Review,
-            )),
+        let has_unrendered = status.rows.new + status.rows.changed > 0;
+        if !(has_unrendered && output.warn_if_ledger_lost(&setup.engine)) {
+            let failures = Failures::of(&status);
+            output.suggest(&views::next_steps(&status.rows, failures, Then::Review));
         }
         Ok(())
     }

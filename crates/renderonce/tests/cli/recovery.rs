@@ -597,3 +597,27 @@ fn starting_over_sets_the_receipts_aside_and_can_be_undone() {
     shop.json(&["ledger", "recover"]);
     assert_eq!(shop.pay(), 0);
 }
+
+#[test]
+fn a_command_that_answers_from_a_lost_ledger_says_so() {
+    let shop = Shop::new(2);
+    assert_eq!(shop.pay(), 2);
+    let commands: [&[&str]; 5] = [
+        &["status"],
+        &["cancel"],
+        &["spend"],
+        &["export", "results.csv"],
+        &["publish"],
+    ];
+    for command in commands {
+        let stderr = shop.call(command).stderr;
+        assert!(!stderr.contains("warning"), "{command:?}: {stderr}");
+    }
+    shop.remove(".renderonce");
+    for command in commands {
+        shop.call(command)
+            .exits(0)
+            .says("warning: the ledger is lost")
+            .says("ledger recover");
+    }
+}
