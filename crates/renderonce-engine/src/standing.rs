@@ -15,7 +15,7 @@ use renderonce_keys::Fingerprint;
 
 pub(crate) use self::history::{History, hash};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{RowIndex, TakeIndex};
+use crate::model::{RowIndex, TakeIndex, TakeState};
 use crate::report::{RowCounts, RowStatus, WaitingRow};
 
 /// Fewer rows than this are joined sooner than another thread wakes.
@@ -121,13 +121,24 @@ impl<'a> Standing<'a> {
     /// A row's standing, with `New` for `Changed` too. `newest` is its item's last take.
     fn judge(&self, row: Row<'_>, newest: Option<TakeIndex>) -> RowStanding {
         if row.waiting().is_some() {
-            return RowStanding::without_takes(RowStatus::Waiting);
+            RowStanding::without_takes(RowStatus::Waiting)
         } else if !row.is_valid() {
-            return RowStanding::without_takes(RowStatus::Invalid);
+            RowStanding::without_takes(RowStatus::Invalid)
+        } else {
+            let own = self.history.standing_from(newest);
+            self.judge_item(row.fingerprint(), own, self.kept(row))
         }
-        let own = self.history.standing_from(newest);
-        let kept = self.kept(row);
-        let earlier = kept.filter(|render| *render != row.fingerprint());
+    }
+
+    /// Where a row stands while it has `item`, which stands at `own`, and is bound to the render
+    /// of `kept`.
+    fn judge_item(
+        &self,
+        item: &Fingerprint,
+        own: Option<RowStanding>,
+        kept: Option<&Fingerprint>,
+    ) -> RowStanding {
+        let earlier = kept.filter(|render| *render != item);
         match (own, earlier.and_then(|render| self.history.shown(render))) {
             (Some(own), Some(kept))
                 if own.status == RowStatus::Done && !self.history.is_approved(kept) =>
@@ -161,12 +172,49 @@ impl<'a> Standing<'a> {
         }
     }
 
-    /// For each of `rows`, the take that its last item with a good one shows.
+    /// For each of `rows`, the good take that it showed last.
     pub(crate) fn last_renders(&self, rows: &[RowIndex]) -> Vec<Option<TakeIndex>> {
         let ids = || rows.iter().map(|&row| self.row(row).id());
         let history = self.history;
         let items = history.last_items(ids(), |item| history.shown(item).is_some());
-        ids().map(|id| history.shown((*items.get(id)?)?)).collect()
+        let shown_for = |(id, item): (&'a str, Option<&'a Fingerprint>)| {
+            let kept = self.keeps.get(&(id, item?)).copied();
+            let own = history.standing_of(item?);
+            Some((id, self.judge_item(item?, own, kept).shown?))
+        };
+        let mut last: HashMap<_, _> = items.into_iter().filter_map(shown_for).collect();
+
+        // An item that was never rendered has no place in a row's past. If an older take was
+        // approved for it, only the times tell whether that came after the last render.
+        let chosen_ms = |index: TakeIndex| {
+            let take = history.take(index);
+            let approval = history
+                .decision(take)
+                .filter(|_| history.is_approved(index));
+            let claimed_ms = history.snapshot.submission(take).claimed_ms;
+            approval.map(|it| it.at_ms).or(claimed_ms)
+        };
+        for keep in &history.snapshot.keeps {
+            if let Some(last) = last.get_mut(keep.row_id.as_str())
+                && history.shown(&keep.item).is_none()
+                && let Some(kept) = history.shown(&keep.render)
+                && history.is_approved(kept)
+                && chosen_ms(kept) > chosen_ms(*last)
+            {
+                *last = kept;
+            }
+        }
+        ids().map(|id| last.get(id).copied()).collect()
+    }
+
+    /// A good take of the row's item that nobody has judged, and that an approved one keeps it
+    /// from showing.
+    pub(crate) fn unjudged_rival(&self, row: RowIndex) -> Option<TakeIndex> {
+        let history = self.history;
+        let shown = self.shown(row).filter(|&it| history.is_approved(it))?;
+        let mut takes = history.takes_of(self.row(row).fingerprint());
+        let (newest, _) = takes.find(|(_, take)| take.state == TakeState::Done)?;
+        (newest > shown && history.verdict(newest).is_none()).then_some(newest)
     }
 
     /// For each of `rows`, the takes of its item and of its earlier ones, oldest first.

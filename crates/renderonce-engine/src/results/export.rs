@@ -10,6 +10,7 @@ use url::Url;
 
 use crate::campaign::RECEIPTS_NAME;
 use crate::error::{Error, ErrorKind, Result};
+use crate::ledger::receipts::lines;
 use crate::ledger::{self, Ledger, Location};
 use crate::results::review::page;
 use crate::results::{Results, RowResult};
@@ -74,12 +75,10 @@ pub(super) fn make_way(results: &Results<'_>, path: &Path) -> Result<()> {
     let is_named_receipts = path
         .file_name()
         .is_some_and(|name| name.eq_ignore_ascii_case(RECEIPTS_NAME));
-    // Other campaigns may keep theirs in this folder.
+    // Other campaigns' files, and receipts that were set aside, are told by their lines or their name.
     let name = path.to_string_lossy().to_ascii_lowercase();
-    let is_of_other_campaign = path.is_file()
-        && [".receipts.jsonl", ".decisions.jsonl"]
-            .iter()
-            .any(|end| name.ends_with(end));
+    let has_records =
+        path.is_file() && (lines::has_records(path) || name.ends_with(".receipts.jsonl"));
     let records = results
         .campaign
         .named_receipts()
@@ -92,7 +91,7 @@ pub(super) fn make_way(results: &Results<'_>, path: &Path) -> Result<()> {
         "is the campaign's catalog"
     } else if is(&results.campaign.path) {
         "is the campaign file"
-    } else if is_named_receipts || is_receipts || is_of_other_campaign {
+    } else if is_named_receipts || is_receipts || has_records {
         "is the name of the receipts, which show what was paid for"
     } else if path.is_file() && ledger::is_backup(path).unwrap_or(false) {
         "is a backup of a ledger"

@@ -66,7 +66,8 @@ enum Reading {
 }
 
 impl<'a> Downloads<'a> {
-    /// Begins with the files that rows show and that are cut, wrong or gone from the disk.
+    /// Begins with the files that are cut, wrong or gone from the disk, of the takes that rows
+    /// show and of those that wait to be compared with them.
     pub(super) fn new(
         campaign: &Campaign,
         catalog: &'a Catalog,
@@ -89,7 +90,15 @@ impl<'a> Downloads<'a> {
             has_fetched: false,
         };
         for row in results.standing.indexes() {
-            if let Some((take, ending)) = results.shown(row) {
+            let takes = [
+                results.standing.shown(row),
+                results.standing.unjudged_rival(row),
+            ];
+            for index in takes.into_iter().flatten() {
+                let Some(ending) = results.ending(index) else {
+                    continue;
+                };
+                let take = results.standing.history.take(index);
                 let submission = results.standing.history.snapshot.submission(take);
                 // A row that is marked for another take has been given up by the user.
                 let is_telling = recent.is_telling(take.submission, submission) && !take.is_marked;

@@ -239,3 +239,63 @@ fn bad_lines_are_named_and_nothing_is_imported() {
     }
     assert_eq!(shop.pay(), 0);
 }
+
+#[test]
+fn keeping_after_another_edit_keeps_the_take_that_the_row_showed() {
+    let shop = rendered(2);
+    let firsts = [take_id(&shop, 0), take_id(&shop, 1)];
+    let edit_both = |word: &str| {
+        let rows = format!("sku,title\nS000,{word} mug\nS001,{word} cup\n");
+        shop.write("catalog.csv", rows);
+    };
+    edit_both("Second");
+    assert_eq!(shop.pay(), 2);
+    // One goes back to its first take at once, and the other after one more edit.
+    shop.json(&["reject", "S000"]);
+    shop.json(&["approve", "S000", "--take", &firsts[0]]);
+    edit_both("Third");
+    shop.json(&["approve", "S001", "--take", &firsts[1]]);
+
+    edit_both("Fourth");
+    shop.json(&["keep", "--all"]);
+    for (row, first) in firsts.iter().enumerate() {
+        assert_eq!(standing(&shop, row), json!(["done", first, "approved"]));
+    }
+    assert_eq!(shop.pay(), 0);
+
+    // A render that comes after the approval is the one to keep.
+    edit_both("Fifth");
+    assert_eq!(shop.pay(), 2);
+    let newest = [standing(&shop, 0), standing(&shop, 1)];
+    edit_both("Sixth");
+    shop.json(&["keep", "--all"]);
+    assert_eq!([standing(&shop, 0), standing(&shop, 1)], newest);
+}
+
+#[test]
+fn a_new_take_beside_an_approved_one_is_fetched_by_a_later_run() {
+    let shop = rendered(1);
+    shop.json(&["approve", "S000"]);
+    shop.json(&["redo", "S000"]);
+    assert_eq!(shop.pay(), 1);
+
+    shop.edit("renderonce.toml", "download = false", "");
+    let files = |take: &Value| take["urls"].as_array().unwrap().len();
+    let takes = shop.json(&["plan", "--show", "S000"])["takes"].take();
+    let both = files(&takes[0]) + files(&takes[1]);
+    assert_eq!(shop.json(&["run"])["downloaded"], both);
+    assert_eq!(shop.json(&["run"])["downloaded"], 0);
+}
+
+#[test]
+fn no_export_replaces_the_decisions_or_the_receipts_that_were_set_aside() {
+    let shop = rendered(1);
+    shop.json(&["approve", "S000"]);
+    shop.remove(".renderonce");
+    shop.pay_with(&["--start-over"], 0);
+    for name in ["out/decisions.jsonl", "out/receipts.old.jsonl"] {
+        let before = shop.read(name);
+        shop.call(&["export", name, "--sandbox"]).exits(2);
+        assert_eq!(shop.read(name), before);
+    }
+}

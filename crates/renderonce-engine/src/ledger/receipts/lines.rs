@@ -44,6 +44,16 @@ pub(crate) fn for_each<T>(
     Ok(())
 }
 
+/// Whether one of the file's first lines is a record. Git's marks may come before it.
+pub(crate) fn has_records(path: &Path) -> bool {
+    const START_BYTES: u64 = 4096;
+    fs_err::File::open(path).is_ok_and(|file| {
+        let lines = BufReader::new(file.take(START_BYTES)).split(b'\n');
+        let mut lines = lines.map_while(Result::ok);
+        lines.any(|line| trim(&line).starts_with(RECORD_START))
+    })
+}
+
 /// A power cut can leave zeros where the end of a file was to be.
 fn trim(text: &[u8]) -> &[u8] {
     let is_content = |byte: &u8| *byte != 0 && !byte.is_ascii_whitespace();
