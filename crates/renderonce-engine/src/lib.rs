@@ -41,16 +41,14 @@ pub use error::{Action, Error, ErrorKind};
 pub use ledger::Backup;
 pub use plan::Selection;
 pub use renderonce_sume::{ApiKey, Client, Origin, Usd};
-#[doc(hidden)]
-pub use report::steers;
 pub use report::{
-    Budget, Canceled, ChangedMember, ChangedRow, Doubt, FailedRow, InvalidRow, LeftOut, Marked,
-    Plan, Planned, Recovered, RowCounts, RowHistory, RowStatus, Spend, SpendGroup, Status,
-    SubmissionCounts, Summary, TakeHistory, TakeVerdict, WaitingRow,
+    Budget, Canceled, ChangedMember, ChangedRow, Doubt, FailedRow, FileToPublish, InvalidRow,
+    LeftOut, Marked, Plan, Planned, Publication, Recovered, RowCounts, RowHistory, RowStatus, Shop,
+    ShopFile, Spend, SpendGroup, Status, SubmissionCounts, Summary, TakeHistory, TakeVerdict,
+    WaitingRow,
 };
-pub use report::{FileToPublish, Publication, Shop, ShopFile};
 #[doc(hidden)]
-pub use results::export::json::write as write_inert_json;
+pub use report::{steers, write_inert_json};
 pub use run::{Event, Observer, Progress, RunOptions};
 pub use standing::marks::Rows;
 pub use system::Waits;

@@ -1,6 +1,6 @@
 //! The results as one file: JSON Lines, a sheet, or the page on which they are reviewed.
 
-pub(crate) mod json;
+mod json;
 mod sheet;
 mod workbook;
 

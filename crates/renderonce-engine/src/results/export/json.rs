@@ -1,15 +1,13 @@
-//! JSON Lines, and JSON that is safe to put in a page.
+//! The results as JSON Lines.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use renderonce_sume::Usd;
 use serde::Serialize;
-use serde_json::ser::{Formatter, Serializer};
 
 use crate::model::TakeId;
-use crate::report::steers;
-use crate::report::{RowStatus, TakeVerdict};
+use crate::report::{RowStatus, TakeVerdict, write_inert_json};
 use crate::results::Results;
 
 #[derive(Serialize)]
@@ -48,54 +46,8 @@ pub(super) fn write_lines(results: &Results<'_>, out: &mut impl Write) -> io::Re
             published: &row.published,
             matrix: row.combination.values().collect(),
         };
-        write(out, &line)?;
+        write_inert_json(out, &line)?;
         out.write_all(b"\n")?;
     }
     Ok(())
-}
-
-/// Writes JSON that cannot end a `<script>`, steer a terminal or be split into two lines.
-/// It is for the command, and not promised.
-#[doc(hidden)]
-pub fn write(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    Ok(value.serialize(&mut Serializer::with_formatter(out, Inert))?)
-}
-
-struct Inert;
-
-impl Formatter for Inert {
-    fn write_string_fragment<W>(&mut self, out: &mut W, text: &str) -> io::Result<()>
-    where
-        W: ?Sized + Write,
-    {
-        // A fold, unlike `any`, is compiled to vector instructions.
-        let is_suspect = |byte: u8| (byte == b'<') | !(b' '..=b'~').contains(&byte);
-        if !text.bytes().fold(false, |found, it| found | is_suspect(it)) {
-            return out.write_all(text.as_bytes());
-        }
-        let mut written = 0;
-        for (place, c) in text.char_indices() {
-            if c == '<' || steers(c) {
-                out.write_all(&text.as_bytes()[written..place])?;
-                write!(out, "\\u{:04x}", u32::from(c))?;
-                written = place + c.len_utf8();
-            }
-        }
-        out.write_all(&text.as_bytes()[written..])
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn escapes_keep_the_text() {
-        let text = "é</script><!--\u{1b}[2J\u{9b}\u{2028}\"";
-        let mut json = Vec::new();
-        super::write(&mut json, &text).unwrap();
-        assert_eq!(
-            str::from_utf8(&json).unwrap(),
-            r#""é\u003c/script>\u003c!--\u001b[2J\u009b\u2028\"""#
-        );
-        assert_eq!(serde_json::from_slice::<String>(&json).unwrap(), text);
-    }
 }

@@ -17,8 +17,8 @@ use super::{About, Pricing, Summary, titles};
 use crate::error::{Error, Result};
 use crate::ledger::{Ledger, Location};
 use crate::model::RowIndex;
+use crate::report::write_inert_json;
 use crate::results::Results;
-use crate::results::export::json;
 use crate::system::calendar_ms;
 
 const PAGE: &str = include_str!("page/page.html");
@@ -93,7 +93,7 @@ pub(crate) fn write(
         out,
         "{before}<script id=\"head\" type=\"application/json\">"
     )
-    .and_then(|()| json::write(out, &head))
+    .and_then(|()| write_inert_json(out, &head))
     .map_err(Error::file)?;
 
     let cards = Cards {
@@ -127,7 +127,7 @@ fn lines(
     let (mut paths, mut lines) = (Paths::new(folder)?, Vec::new());
     for &row in rows {
         lines.extend(b",\n");
-        json::write(
+        write_inert_json(
             &mut lines,
             &cards.of(row, changes, &mut |it| paths.link(it)),
         )?;
