@@ -178,7 +178,8 @@ fn parameters(query: &str) -> Result<(Tls, Vec<&str>), String> {
             "sslrootcert" => tls.roots = path(),
             "sslcert" => tls.certificate = path(),
             "sslkey" => tls.key = path(),
-            "ssl" => is_ssl = !matches!(&*value, "false" | "0"),
+            // JDBC's word, and libpq's older one, for `sslmode=require`.
+            "ssl" | "requiressl" => is_ssl = !matches!(&*value, "false" | "0"),
             _ if PASSED_ON.contains(&name) => passed_on.push(parameter),
             "sslsni" | "sslcompression" | "ssl_min_protocol_version" => {}
             // To pass over one of these could leave the connection less safe than was asked.

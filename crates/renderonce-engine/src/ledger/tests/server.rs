@@ -57,6 +57,7 @@ fn each_sslmode_means_what_it_does_in_libpq() {
             [Some(true), Some(true), None],
         ),
         ("ssl=true", [Some(true), Some(true), None]),
+        ("requiressl=1", [Some(true), Some(true), None]),
         (
             "sslmode=verify-ca&sslrootcert={certs}/ca.crt",
             [Some(true), Some(true), None],
