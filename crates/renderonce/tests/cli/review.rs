@@ -126,7 +126,7 @@ fn a_cut_or_deleted_file_is_fetched_again_and_never_rendered_again() {
         .switch(|switches| switches.cut_download_rate = 1.0);
     shop.call(&["run", "--yes"])
         .exits(1)
-        .says("could not be downloaded");
+        .says("downloads keep failing");
     assert_eq!(shop.path("out/media").read_dir().unwrap().count(), 0);
     shop.sandbox
         .switch(|switches| switches.cut_download_rate = 0.0);
