@@ -109,6 +109,14 @@ pub(super) fn title_of(item: &str) -> String {
     title.expect("an item has a title").to_owned()
 }
 
+/// The titles of the items in a submission's body.
+pub(super) fn titles_in(body: &str) -> Vec<String> {
+    match serde_json::from_str::<Value>(body).unwrap()["items"].as_array() {
+        Some(items) => items.iter().map(|it| title_of(&it.to_string())).collect(),
+        None => vec![title_of(body)],
+    }
+}
+
 /// What decides an item's price.
 pub(super) fn quality_of(item: &str) -> String {
     serde_json::from_str::<Value>(item).unwrap()["quality"].to_string()

@@ -23,11 +23,13 @@ impl User {
             skip_invalid: true,
             ..RunOptions::default()
         };
+        let mut was_calm = false;
         // The user tosses a coin between `--replay` and `--release`, and may be unlucky for long.
         for round in 0..60 {
             self.world.pass_time(LATE_MAX_MS);
             let (paid_before, code) = (self.world.bill(), self.run(&options, true));
             let doubts = self.doubts();
+            let is_calm = code.is_none() && doubts.is_empty() && paid_before == self.world.bill();
             match code {
                 Some("idempotency_conflict") => self.shop.on_edit = "render-row",
                 // The service replays an old refusal, of which a recovered ledger knows nothing.
@@ -44,12 +46,11 @@ impl User {
                 Some("no_artifacts" | "download_failed") => self.mend_service(),
                 Some("refused") => {}
                 Some(code) => panic!("a run with no faults ended with {code}"),
-                // Nothing that was late can still come.
-                None if doubts.is_empty() && paid_before == self.world.bill() => {
-                    return self.check_results();
-                }
+                // After two such runs, nothing that was late can still come.
+                None if is_calm && was_calm => return self.check_results(),
                 None => {}
             }
+            was_calm = is_calm;
             doubts.iter().for_each(|doubt| self.resolve(doubt, true));
         }
         panic!("the campaign never ends");

@@ -9,7 +9,7 @@ use crate::engine::recover::recover;
 use crate::engine::resolve::adopt;
 use crate::model::{Change, Step, TakeState};
 use crate::service::{Bounds, Service};
-use crate::simulation::shop::title_of;
+use crate::simulation::shop::{title_of, titles_in};
 use crate::simulation::weather::one_in;
 use crate::simulation::world::FLIGHT_MAX_MS;
 use crate::standing::doubt::Replay;
@@ -155,8 +155,16 @@ impl User {
             Some(holder) => holder.key == key,
             None => render.key.as_deref() == doubt.key.split('@').next(),
         };
+        let payload = self.ledger.payload(&campaign.scope(), &key).unwrap();
+        let has_body = payload.is_known();
+        // A lost ledger may have used a named key for other items.
+        let has_its_items = |work: &&[&Render]| {
+            let titles = work.iter().map(|render| title_of(&render.item));
+            !has_body || titles.eq(titles_in(&payload.body))
+        };
         let work: Vec<&Render> = bill.iter().filter(is_own).collect();
-        let work = &work[work.len().saturating_sub(doubt.items)..];
+        let mut work = work.chunk_by(|a, b| a.submission_id == b.submission_id);
+        let work = work.rfind(has_its_items).unwrap_or_default();
         let never_ends = work.iter().any(|render| render.status == "paused");
         if never_ends {
             self.world.happen("work that never ends");
@@ -165,11 +173,6 @@ impl User {
         let id = id.filter(|id| {
             is_careful && !never_ends && !doubt.in_conflict && !self.forgotten.contains(*id)
         });
-        let has_body = self
-            .ledger
-            .payload(&campaign.scope(), &key)
-            .unwrap()
-            .is_known();
         let (happening, step) = match id {
             Some(id) => {
                 let step = self.command(&campaign, Bounds::default(), |session| {
