@@ -16,6 +16,7 @@ mod uploads;
 
 use std::time::Duration;
 
+use hashbrown::HashSet;
 use renderonce_keys::Fingerprint;
 use renderonce_sume::Usd;
 
@@ -33,6 +34,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::Ledger;
 use crate::model::Change;
 use crate::plan::price::Prices;
+use crate::report::RowStatus;
 use crate::results::Results;
 use crate::service::{Asker, Bounds, Done, Ticket};
 use crate::standing::{History, Standing};
@@ -77,7 +79,8 @@ impl<'a> Runner<'a> {
             [],
         );
         let mut follower = Follower::new(campaign.wire(), true, false);
-        let left = follower::left_by_earlier_runs(history, ledger, scrutiny, None)?;
+        let left =
+            follower::left_by_earlier_runs(history, ledger, scrutiny, None, &HashSet::new())?;
         let mut desk = Desk::new(history.scope.clone(), ledger, asker, None);
         left.into_iter()
             .for_each(|it| follower.follow(it, None, &mut desk));
@@ -107,8 +110,15 @@ impl<'a> Runner<'a> {
             .then(|| Results::read(campaign, standing, ledger));
         let results = results.transpose()?;
         let recent = desk::Recent::new(history, results.as_ref(), asker.service.calendar_ms());
-        let left =
-            follower::left_by_earlier_runs(history, ledger, Scrutiny::Everything, Some(recent))?;
+        let failed = standing.rows_that_are(RowStatus::Failed);
+        let failed = failed.map(|row| standing.row(row).fingerprint()).collect();
+        let left = follower::left_by_earlier_runs(
+            history,
+            ledger,
+            Scrutiny::Everything,
+            Some(recent),
+            &failed,
+        )?;
         let uploads = Uploads::new(&order.purchase.work.chunks, standing.catalog, ledger)?;
 
         let mut follower =

@@ -14,6 +14,7 @@ use super::document::is_toml;
 use super::feed::Feed;
 use super::{Campaign, FILE_NAME, RECEIPTS_NAME, bad_campaign, bad_catalog};
 use crate::error::{Action, Error, ErrorKind, Result};
+use crate::system::folder_of;
 
 /// What a file's name may end in, to be left out of the campaign's name or kept for a feed's copy.
 const EXTENSIONS: [&str; 11] = [
@@ -92,6 +93,7 @@ impl Campaign {
                     (name_for(catalog), seen_from(folder, catalog)?, suggestion)
                 }
             };
+        let name = unused_beside(&path, name);
         explain_target(&mut suggestion, options);
         suggestion.reasons.push(format!(
             "Commit {name}.{RECEIPTS_NAME} after each paid run: if this disk is lost, that file \
@@ -244,6 +246,17 @@ fn name_for(catalog: &Path) -> String {
         stem.to_owned()
     };
     fit_name(&stem.to_string_lossy())
+}
+
+/// Campaigns in one folder share a ledger, in which two of one name would be one.
+fn unused_beside(path: &Path, name: String) -> String {
+    let files = std::fs::read_dir(folder_of(path)).into_iter().flatten();
+    let files = files.flatten().map(|file| file.path());
+    let others = files.filter(|file| is_toml(file)).flat_map(Campaign::load);
+    let used: Vec<String> = others.map(|other| other.name).collect();
+    let numbered = (2..).map(|number| format!("{name:.0$}-{number}", NAME_CHARS_MAX - 4));
+    let mut names = std::iter::once(name.clone()).chain(numbered);
+    names.find(|it| !used.contains(it)).unwrap_or_default()
 }
 
 fn fit_name(text: &str) -> String {

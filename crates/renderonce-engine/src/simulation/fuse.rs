@@ -1,5 +1,6 @@
 //! Crashes and failed writes, at a step that the seed chooses.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -38,6 +39,8 @@ impl Fuse {
 pub(super) struct Writes {
     /// The keys that runs have claimed since this was last emptied.
     pub(super) claimed: Vec<String>,
+    /// Jobs that were recovered. They do not tell which settings their charges prove the price of.
+    recovered_jobs: HashSet<String>,
     /// The key of each charge that a run was told of, and its amount.
     pub(super) charges: Vec<(String, u64)>,
 }
@@ -81,6 +84,12 @@ impl Wiring {
             Step::Claim(claim) if claim.quote.is_some() => {
                 return writes.claimed.push(key.to_string());
             }
+            // A job's key is a bare hash.
+            Step::Claim(_) if !key.as_str().contains('-') => {
+                writes.recovered_jobs.insert(key.to_string());
+                return;
+            }
+            _ if writes.recovered_jobs.contains(key.as_str()) => return,
             Step::End { ending, .. } => ending.cost,
             Step::Charge { cost, .. } => *cost,
             _ => None,

@@ -1,6 +1,8 @@
 //! The user's folder: a campaign, a catalog and some photos.
 
+use std::cell::RefCell;
 use std::fs;
+use std::rc::Rc;
 
 use fastrand::Rng;
 use renderonce_catalog::Catalog;
@@ -11,6 +13,8 @@ use super::weather::{one_in, one_of};
 use crate::{Campaign, Usd};
 
 pub(super) const BIG_PHOTO_BYTES: usize = 100;
+
+type Opened = (Rc<Campaign>, Rc<Catalog>);
 
 pub(super) struct Shop {
     folder: TempDir,
@@ -25,6 +29,8 @@ pub(super) struct Shop {
     has_photos: bool,
     /// Each quality is a set of settings with a price of its own.
     qualities: usize,
+    /// What was read last, after its text. Most steps of a seed change neither file.
+    opened: RefCell<Option<(String, Opened)>>,
 }
 
 impl Shop {
@@ -43,6 +49,7 @@ impl Shop {
             cut: one_of(random, &["fixed", "stable"]),
             has_photos: one_in(random, 3),
             qualities: one_of(random, &[1, 3]),
+            opened: RefCell::default(),
         };
         shop.budget = one_in(random, 4).then(|| shop.some_amount(random));
         for (photo, bytes) in [20, 30, 40, BIG_PHOTO_BYTES].into_iter().enumerate() {
@@ -59,7 +66,7 @@ impl Shop {
         Usd::from_micros(random.u64(..3 * render * self.rows.len() as u64))
     }
 
-    pub(super) fn open(&self) -> (Campaign, Catalog) {
+    pub(super) fn open(&self) -> Opened {
         let Self {
             on_edit,
             cut,
@@ -90,15 +97,21 @@ impl Shop {
             };
             text += " = ['{{ photo | upload }}']\n";
         }
-        let campaign = Campaign::parse(&text, &self.folder.path().join("renderonce.toml")).unwrap();
         let mut lines = "sku,title,quality,photo\n".to_owned();
         for (id, title) in &self.rows {
             let number = title.bytes().map(usize::from).sum::<usize>();
             let quality = ["medium", "low", "high"][number % self.qualities];
             lines += &format!("{id},{title},{quality},{}.png\n", number % 4);
         }
-        let catalog = campaign.reader.read_bytes(lines.as_bytes()).unwrap();
-        (campaign, catalog)
+        let (both, mut last) = (format!("{text}{lines}"), self.opened.borrow_mut());
+        last.take_if(|(read, _)| *read != both);
+        let (_, opened) = last.get_or_insert_with(|| {
+            let path = self.folder.path().join("renderonce.toml");
+            let campaign = Campaign::parse(&text, &path).unwrap();
+            let catalog = campaign.reader.read_bytes(lines.as_bytes()).unwrap();
+            (both, (campaign.into(), catalog.into()))
+        });
+        opened.clone()
     }
 }
 

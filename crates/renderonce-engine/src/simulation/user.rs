@@ -131,7 +131,9 @@ impl User {
             22..25 => self.review(at),
             25..27 => self.lose_ledger(),
             27 => {
-                self.world.sandbox.switches_mut().charge_factor *= 3.0;
+                // The sandbox refuses prices that are far higher still.
+                let factor = &mut self.world.sandbox.switches_mut().charge_factor;
+                *factor = (*factor * 3.0).min(200.0);
                 self.world.happen("price rise");
             }
             28..31 => self.save_plan(),

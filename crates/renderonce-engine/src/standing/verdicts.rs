@@ -26,6 +26,8 @@ pub(crate) struct Named {
     pub(crate) reason: Option<String>,
     /// The start of the fingerprint of the item that the row had on the reviewer's page.
     pub(crate) fingerprint: Option<String>,
+    /// When it was made, if that was before it was handed in.
+    pub(crate) at_ms: Option<u64>,
 }
 
 /// A verdict on one take of one row. Rejecting a take that failed asks for another.
@@ -39,6 +41,8 @@ pub(crate) struct Decision {
     pub(crate) reason: Option<String>,
     /// The row was edited after the reviewer saw it, so approving must not keep the take for it.
     pub(crate) is_before_edit: bool,
+    /// `None` for one that is made now.
+    pub(crate) at_ms: Option<u64>,
 }
 
 impl Decision {
@@ -69,6 +73,7 @@ impl Decision {
                     verdict,
                     reason: tidy(reason.filter(|_| verdict.is_some()))?,
                     is_before_edit: false,
+                    at_ms: None,
                 });
             }
         };
@@ -153,6 +158,7 @@ pub(crate) fn resolve(standing: &Standing<'_>, named: &[Named]) -> Vec<Result<De
         Ok(Decision {
             is_before_edit: standing.history.take(decision.take).fingerprint != *item
                 && it.fingerprint.as_ref().is_some_and(is_other),
+            at_ms: it.at_ms,
             ..decision
         })
     };
@@ -228,11 +234,12 @@ pub(crate) fn decide(standing: &Standing<'_>, decisions: &[Decision], calendar_m
         let reason = decision.reason.as_ref().or(kept_reason);
         let is_new = before != (decision.verdict, reason);
         let count = marks.changes.len();
+        let made_ms = decision.at_ms.unwrap_or(calendar_ms).min(calendar_ms);
         let mut record = |take: &Take, verdict, reason| {
             // Later than the one that it replaces, whatever this machine's clock says.
             let at_ms = history
                 .decision(take)
-                .map_or(calendar_ms, |it| calendar_ms.max(it.at_ms + 1));
+                .map_or(made_ms, |it| made_ms.max(it.at_ms + 1));
             let (item, take) = (take.fingerprint, take.number);
             verdicts.push(Change::Verdict(Verdict {
                 item,

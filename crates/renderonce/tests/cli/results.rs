@@ -119,6 +119,16 @@ fn a_retry_of_a_render_with_no_file_is_paid_for_only_after_it_was_read_again() {
 }
 
 #[test]
+fn renders_with_no_file_hold_back_no_row_that_was_edited_since() {
+    let shop = shop(3, MODEL, "", |switches| {
+        switches.fileless_matching = Some("Item".into())
+    });
+    shop.call(&["run", "--yes"]).says("gave no file");
+    shop.write("catalog.csv", "sku,title\nS000,Mug\nS001,Vase\nS002,Lamp\n");
+    assert_eq!(shop.pay(), 3);
+}
+
+#[test]
 fn a_url_that_has_expired_is_asked_for_again() {
     for_each([FORMAT, MODEL], |target| {
         let shop = shop(4, target, "", |_| {});

@@ -397,6 +397,17 @@ fn completions_and_the_schema_are_printed() {
 }
 
 #[test]
+fn a_second_campaign_in_a_folder_gets_a_name_of_its_own() {
+    let shop = Shop::empty();
+    shop.write("products.csv", crate::shop::catalog(2));
+    let name = |file| shop.json(&["init", "products.csv", "-c", file])["name"].take();
+    assert_eq!(
+        ["one.toml", "two.toml", "videos/renderonce.toml"].map(name),
+        ["products", "products-2", "products"]
+    );
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let shop = Shop::new(3);
     for args in [

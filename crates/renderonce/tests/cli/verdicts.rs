@@ -199,6 +199,24 @@ fn importing_twice_is_importing_once() {
 }
 
 #[test]
+fn of_a_file_and_the_ledger_the_later_decision_stands() {
+    let shop = rendered(1);
+    let take = take_id(&shop, 0);
+    let import = |verdict: &str, at_ms: u64| {
+        let line = json!({"id": "S000", "take_id": take, "verdict": verdict, "at_ms": at_ms});
+        shop.write("saved.jsonl", line.to_string());
+        shop.json(&["review", "--import", "saved.jsonl"]);
+        shop.results()[0]["verdict"].take()
+    };
+    // The second was decided before the first was imported.
+    assert_eq!(import("approved", 1000), "approved");
+    assert_eq!(import("rejected", 2000), "rejected");
+    shop.json(&["approve", "S000"]);
+    assert_eq!(import("rejected", 2000), "approved");
+    assert_eq!(shop.pay(), 0);
+}
+
+#[test]
 fn rejecting_a_failed_take_retries_it_once() {
     let shop = Shop::new(1);
     fail(&shop, Some("Item"));

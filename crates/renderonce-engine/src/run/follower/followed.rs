@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use hashbrown::HashSet;
 use renderonce_keys::Fingerprint;
 
 use crate::error::Result;
@@ -51,7 +52,8 @@ pub(super) struct Item {
     pub(super) take: Option<(Fingerprint, u32)>,
     /// No later take has been made, so a mark on it asks only because it has no file.
     pub(super) is_last_take: bool,
-    pub(super) is_marked: bool,
+    /// A row has failed for want of its file. One that was edited or marked has moved on.
+    pub(super) is_awaited: bool,
     /// It is known to have ended.
     pub(super) is_seen: bool,
 }
@@ -129,6 +131,7 @@ pub(in crate::run) fn left_by_earlier_runs(
     ledger: &mut Ledger,
     scrutiny: Scrutiny,
     recent: Option<Recent>,
+    failed_items: &HashSet<&Fingerprint>,
 ) -> Result<Vec<Followed>> {
     let (snapshot, mut left) = (&history.snapshot, Vec::new());
     let is_last = |take: &Take| history.last_number(&take.fingerprint) == take.number;
@@ -163,7 +166,8 @@ pub(in crate::run) fn left_by_earlier_runs(
         for take in own.iter().filter(|take| take.position < submission.items) {
             let item = &mut followed.items[take.position as usize];
             item.take = Some((take.fingerprint, take.number));
-            (item.is_last_take, item.is_marked) = (is_last(take), take.is_marked);
+            item.is_last_take = is_last(take);
+            item.is_awaited = failed_items.contains(&take.fingerprint);
             is_asked[take.position as usize] = may_be_empty(take);
         }
         for ending in ledger.endings_of(&history.scope, &submission.key)? {

@@ -18,8 +18,11 @@ const COST_PATIENCE: Duration = Duration::from_secs(4);
 const CAPPED_COST_PATIENCE: Duration = Duration::from_secs(20);
 /// After so many renders in a row with no cost, the service is taken to state none.
 const COSTS_MISSED_MAX: u32 = 3;
-/// A cost that is still missing or zero so long after the claim will stay so.
+/// A cost that is still missing so long after the claim will stay so.
 const COST_AGE_MAX_MS: u64 = 24 * 3_600_000;
+/// Likewise a cost of zero. Once believed it counts as nothing against a budget, and a doubt that
+/// was sent again may have started days after its claim.
+const ZERO_AGE_MAX_MS: u64 = 14 * COST_AGE_MAX_MS;
 
 /// A queue of videos takes about so long.
 const YOUNG_MS: u64 = 3_600_000;
@@ -72,8 +75,8 @@ impl Fetch {
 
     /// Of a render that an earlier run stored without its files or its cost.
     pub(super) fn again(ending: Ending, followed: &Followed, desk: &Desk<'_>) -> Self {
-        let is_marked = followed.items[ending.position as usize].is_marked;
-        let is_telling = followed.is_telling && ending.state == TakeState::Empty && !is_marked;
+        let is_awaited = followed.items[ending.position as usize].is_awaited;
+        let is_telling = followed.is_telling && ending.state == TakeState::Empty && is_awaited;
         Self {
             run_id: ending.run_id.clone().unwrap_or_default(),
             position: ending.position,
@@ -122,7 +125,7 @@ impl Follower {
             return (Next::At(desk.retry_time(fetch.failures, None)), None);
         }
         let is_forgotten = fetch.not_found == fetch.failures;
-        followed.is_unfinished |= !(is_forgotten && is_old(followed, desk));
+        followed.is_unfinished |= !(is_forgotten && is_older(followed, COST_AGE_MAX_MS, desk));
         if !is_forgotten {
             self.unread.extend(
                 followed.items[fetch.position as usize]
@@ -303,13 +306,13 @@ fn ending(render: Render, fetch: &Fetch, followed: &Followed, desk: &Desk<'_>) -
         }
     };
     let was_completed = matches!(state, TakeState::Done | TakeState::Empty);
-    let is_old = is_old(followed, desk);
+    let is_within = |age_max_ms| was_completed && !is_older(followed, age_max_ms, desk);
     let (cost, is_cost_pending) = match render.cost {
         // Some replies say zero until the charge has settled.
-        Cost::Stated(Usd::ZERO) if was_completed && !is_old => (None, true),
+        Cost::Stated(Usd::ZERO) if is_within(ZERO_AGE_MAX_MS) => (None, true),
         Cost::Stated(cost) => (Some(cost), false),
         Cost::Pending => (None, true),
-        Cost::Missing => (None, was_completed && !is_old),
+        Cost::Missing => (None, is_within(COST_AGE_MAX_MS)),
     };
     // Nobody saw when the work of an earlier run ended, and its claim is the nearer time.
     let charged_ms = match followed.is_fresh {
@@ -338,8 +341,8 @@ fn age_ms(followed: &Followed, desk: &Desk<'_>) -> u64 {
     desk.calendar_ms().saturating_sub(claimed_ms)
 }
 
-fn is_old(followed: &Followed, desk: &Desk<'_>) -> bool {
-    !followed.is_fresh && age_ms(followed, desk) > COST_AGE_MAX_MS
+fn is_older(followed: &Followed, age_max_ms: u64, desk: &Desk<'_>) -> bool {
+    !followed.is_fresh && age_ms(followed, desk) > age_max_ms
 }
 
 /// The state and the error of a render that was not completed.

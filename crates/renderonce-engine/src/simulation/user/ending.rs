@@ -42,6 +42,11 @@ impl User {
                 Some("download_failed") if round > 20 && !self.forgotten.is_empty() => {
                     self.shop.downloads = false;
                 }
+                // Work that ended under an unknown word, with no cost, may have been completed.
+                Some("no_artifacts") if round > 20 => {
+                    self.world.sandbox.switches_mut().expire_matching = None;
+                    self.retry();
+                }
                 // Many files that are late or gone look like a service that has broken.
                 Some("no_artifacts" | "download_failed") => self.mend_service(),
                 Some("refused") => {}

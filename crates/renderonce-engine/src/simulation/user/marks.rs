@@ -107,6 +107,7 @@ impl User {
             take,
             verdict: Some(verdict),
             reason: None,
+            at_ms: None,
             is_before_edit: false,
         };
         let marks = decide(&standing, &[decision], self.world.calendar_ms());

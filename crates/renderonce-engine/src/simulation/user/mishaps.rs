@@ -115,10 +115,6 @@ impl User {
         {
             self.world.happen("recovered work");
         }
-        // A recovered job does not tell which settings its charge proves the price of.
-        if self.shop.is_model {
-            self.world.wiring.writes.lock().unwrap().charges.clear();
-        }
     }
 
     fn let_requests_land(&mut self) {

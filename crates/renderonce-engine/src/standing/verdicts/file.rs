@@ -75,7 +75,8 @@ impl<'a> Saved<'a> {
     }
 }
 
-/// A rejection that the ledger has must not mark its row again after the mark was taken back.
+/// A rejection that the ledger has must not mark its row again after the mark was taken back, and
+/// no line overrules what was decided after it.
 fn without_repeats(standing: &Standing<'_>, mut decisions: Vec<Decision>) -> Vec<Decision> {
     let history = standing.history;
     let mut seen = hashbrown::HashSet::new();
@@ -83,8 +84,9 @@ fn without_repeats(standing: &Standing<'_>, mut decisions: Vec<Decision>) -> Vec
     decisions.retain(|it| {
         let is_last = seen.insert((it.row, it.take));
         let is_repeat = history.decision(history.take(it.take)).is_some_and(|old| {
-            [old.verdict, it.verdict] == [Some(TakeVerdict::Rejected); 2]
-                && (it.reason.is_none() || it.reason == old.reason)
+            let is_same_rejection = [old.verdict, it.verdict] == [Some(TakeVerdict::Rejected); 2]
+                && (it.reason.is_none() || it.reason == old.reason);
+            is_same_rejection || it.at_ms.is_some_and(|at_ms| at_ms <= old.at_ms)
         });
         is_last && !is_repeat
     });

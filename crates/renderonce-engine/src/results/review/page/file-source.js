@@ -184,7 +184,7 @@ export class FileSource {
       const { verdict = null, reason = null } = (now && this.#takeOf(now)) ?? {};
       // What has been saved may have been imported, and then the next file must take it back.
       const draft = before ?? (now?.isSaved ? { ...now, verdict, reason } : undefined);
-      this.drafts.set(key, draft && { ...draft, isSaved: false });
+      this.drafts.set(key, draft && { ...draft, atMs: Date.now(), isSaved: false });
     }
     this.#current = null;
   }
@@ -193,9 +193,11 @@ export class FileSource {
   save() {
     const drafts = this.toImport();
     for (const draft of drafts) this.drafts.set(keyOf(draft), { ...draft, isSaved: true });
-    const lines = drafts.map(({ id, take_id, verdict, reason, fingerprint }) =>
-      JSON.stringify({ id, take_id, verdict, reason, fingerprint }),
-    );
+    const lines = drafts.map(({ id, take_id, verdict, reason, fingerprint, atMs, basisMs }) => {
+      // It is later than the decision that the page showed, even if this clock is slow.
+      const at_ms = Math.max(Math.round(atMs), basisMs + 1);
+      return JSON.stringify({ id, take_id, verdict, reason, fingerprint, at_ms });
+    });
     return `${lines.join("\n")}\n`;
   }
 }
