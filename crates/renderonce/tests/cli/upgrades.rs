@@ -3,6 +3,9 @@
 //! `released/1` has a ledger of format version 1, written by real runs of `format.toml` and
 //! `model.toml`, with the backup and the results that were exported from it then.
 //! `ledger.sql` is what that release made of the backup in PostgreSQL.
+//!
+//! `released/2` has what runs, verdicts, a `keep` and a `publish` of one campaign left: a ledger,
+//! backup and receipts of version 2, the decisions, a saved plan and the exported results.
 
 #[path = "../released/1/program.rs"]
 mod program;
@@ -14,9 +17,10 @@ use serde_json::{Value, json};
 use crate::database::{Database, connect, select};
 use crate::shop::{Ran, Shop, wait_until};
 
-fn released() -> Shop {
+fn released(version: u32) -> Shop {
     let shop = Shop::empty();
-    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/1")).unwrap() {
+    let folder = format!("{}/tests/released/{version}", env!("CARGO_MANIFEST_DIR"));
+    for file in fs::read_dir(folder).unwrap() {
         let file = file.unwrap();
         shop.write(
             file.file_name().to_str().unwrap(),
@@ -125,7 +129,7 @@ fn race_to_upgrade(shop: &Shop, ledger: &str) {
 
 #[test]
 fn a_ledger_of_version_1_opens_whole_and_goes_on() {
-    let shop = released();
+    let shop = released(1);
     let backup = shop.read("backup.jsonl");
     for state in [
         "claimed", "accepted", "finished", "refused", "conflict", "lost", "released",
@@ -148,7 +152,7 @@ fn a_ledger_of_version_1_opens_whole_and_goes_on() {
 
 #[test]
 fn reading_leaves_a_ledger_of_version_1_byte_for_byte() {
-    let shop = released();
+    let shop = released(1);
     let before = fs::read(shop.path("ledger.sqlite")).unwrap();
     read_in_every_way(&shop, "ledger.sqlite");
     assert!(fs::read(shop.path("ledger.sqlite")).unwrap() == before);
@@ -157,7 +161,7 @@ fn reading_leaves_a_ledger_of_version_1_byte_for_byte() {
 
 #[test]
 fn commands_that_race_to_upgrade_all_succeed_and_stop_the_first_release() {
-    let shop = released();
+    let shop = released(1);
     let old = rusqlite::Connection::open(shop.path("ledger.sqlite")).unwrap();
     let mut origin = old.prepare("SELECT origin FROM ledger").unwrap();
     let mut origin = || origin.query_row([], |row| row.get::<_, String>(0)).unwrap();
@@ -170,7 +174,7 @@ fn commands_that_race_to_upgrade_all_succeed_and_stop_the_first_release() {
 #[cfg(unix)]
 #[test]
 fn a_kill_while_the_upgrade_is_written_leaves_version_1_whole() {
-    let shop = released();
+    let shop = released(1);
     let upgrade = shop.command(&arguments("ledger.sqlite", "format", UPGRADE));
     // The system kills it as the log grows past 32 KiB, which is short of the upgrade's last page.
     let mut shell = std::process::Command::new("/bin/sh");
@@ -199,7 +203,7 @@ fn sqlite_version(shop: &Shop) -> i64 {
 }
 
 fn released_in_postgres() -> (Shop, Database) {
-    let (shop, database) = (released(), Database::new());
+    let (shop, database) = (released(1), Database::new());
     database.select(&shop.read("ledger.sql"));
     (shop, database)
 }
@@ -244,7 +248,7 @@ fn postgres_is_upgraded_in_one_transaction_that_stops_the_first_release() {
 
 #[test]
 fn a_campaign_with_every_filter_has_the_keys_that_it_had() {
-    let plan = released().json(&["plan", "-c", "every-filter.toml"]);
+    let plan = released(1).json(&["plan", "-c", "every-filter.toml"]);
     let keys = json!([
         {"key": "golden-7fe19e12d88a499d8968f8bce14c9eab"},
         {"key": "golden-f2e799825c219b16c5593290cc7b9ec7"},
@@ -255,7 +259,7 @@ fn a_campaign_with_every_filter_has_the_keys_that_it_had() {
 
 #[test]
 fn a_ledger_from_a_newer_release_is_refused_untouched() {
-    let shop = released();
+    let shop = released(1);
     let mut newer = fs::read(shop.path("ledger.sqlite")).unwrap();
     // Where SQLite's header keeps `user_version`.
     newer[60..64].copy_from_slice(&1000_u32.to_be_bytes());
@@ -272,4 +276,37 @@ fn a_ledger_from_a_newer_release_is_refused_untouched() {
     .says("newer renderonce");
     assert!(fs::read(shop.path("ledger.sqlite")).unwrap() == newer);
     assert_eq!(shop.sandbox.bill().submits, 0);
+}
+
+#[test]
+fn the_second_ledger_and_its_backup_open_whole() {
+    let shop = released(2);
+    shop.json(&["ledger", "import", "backup.jsonl", "--ledger", "new.sqlite"]);
+    for ledger in ["ledger.sqlite", "new.sqlite"] {
+        shop.json(&["export", "now.jsonl", "--ledger", ledger]);
+        assert_lines_hold(&shop.read("now.jsonl"), &shop.read("results.jsonl"));
+        shop.json(&["ledger", "export", "again.jsonl", "--ledger", ledger]);
+        assert_lines_hold(&shop.read("again.jsonl"), &shop.read("backup.jsonl"));
+    }
+}
+
+#[test]
+fn the_second_receipts_and_decisions_rebuild_a_ledger() {
+    let (shop, file) = (released(2), "second.receipts.jsonl");
+    let receipts = shop.read(file);
+    shop.write(
+        file,
+        receipts.replace("http://127.0.0.1:4177", &shop.sandbox.url().to_string()),
+    );
+    assert_eq!(shop.json(&["ledger", "recover"])["takes"], 7);
+    shop.json(&["ledger", "export", "again.jsonl"]);
+    assert!(shop.read("again.jsonl").contains("Trop sombre, à refaire"));
+}
+
+#[test]
+fn the_first_saved_plan_buys_its_one_take() {
+    let shop = released(2);
+    fs::remove_file(shop.path("second.receipts.jsonl")).unwrap();
+    assert_eq!(shop.pay_with(&["--plan", "plan.json"], 0), 1);
+    assert!(shop.sandbox.renders()[0].item.contains("Tall vase"));
 }
