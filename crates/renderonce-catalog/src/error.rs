@@ -88,6 +88,13 @@ pub(crate) fn quoted(text: &str) -> String {
     shown + "`"
 }
 
+/// A library's message, which may quote any amount of a damaged file.
+pub(crate) fn printable(cause: impl std::fmt::Display) -> String {
+    let cause = cause.to_string();
+    let characters = cause.chars().filter(|c| !c.is_control());
+    characters.take(200).collect()
+}
+
 /// The first few of many names.
 pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     const MOST: usize = 12;

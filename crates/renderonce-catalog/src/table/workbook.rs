@@ -34,12 +34,7 @@ trait Workbook {
 }
 
 fn damaged(input: Input<'_>, cause: impl Display) -> Error {
-    let cause: String = cause
-        .to_string()
-        .chars()
-        .filter(|c| !c.is_control())
-        .take(200)
-        .collect();
+    let cause = crate::error::printable(cause);
     Error::new(format!(
         "{} cannot be read as a workbook: {cause}",
         input.name

@@ -160,12 +160,7 @@ fn tag(start: &BytesStart<'_>) -> Result<Tag, quick_xml::Error> {
 }
 
 fn malformed(file: &str, line: u64, cause: impl Display) -> Error {
-    let cause: String = cause
-        .to_string()
-        .chars()
-        .filter(|c| !c.is_control())
-        .take(200)
-        .collect();
+    let cause = crate::error::printable(cause);
     Error::at(file, line, format!("this is not well-formed XML: {cause}"))
         .with_hint("export the feed again, or mend it there: in text, `&` is written `&amp;` and `<` is `&lt;`")
 }
