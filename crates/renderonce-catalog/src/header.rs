@@ -167,6 +167,13 @@ impl Header {
                 "for families, name the column that their rows share in `parent` under [catalog]"
                     .into()
             }
+            _ if is_variable && name.in_expressions() == "matrix" => {
+                "add a [matrix] table, with a line such as `ratio = [\"1:1\", \"9:16\"]`".into()
+            }
+            _ if is_variable && name.in_expressions() == "upstream" => {
+                "add an [upstream.NAME] table, with a line such as `campaign = \"../photos\"`"
+                    .into()
+            }
             Some(near) => format!("did you mean {}?", quoted(near)),
             None => format!("its columns are {}", listed(names)),
         };

@@ -272,9 +272,11 @@ impl Reader {
     }
 
     fn unused_names(&self) -> impl Iterator<Item = String> {
-        let used = &self.recipe.templates.uses.matrix;
+        let uses = &self.recipe.templates.uses;
+        // Any name may choose the upstream's row, and so the file that the item holds.
+        let is_used = |number| uses.matrix.contains(&number) || !uses.upstream.is_empty();
         let names = self.matrix.names().iter().enumerate();
-        names.filter(|(number, _)| !used.contains(number)).map(|(_, name)| {
+        names.filter(move |&(number, _)| !is_used(number)).map(|(_, name)| {
             format!("`matrix.{name}` is unused in the item, so rows that differ only in it share one render")
         })
     }

@@ -29,7 +29,7 @@ pub(crate) use self::publish::{Cloud, Destination};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Scope;
 
-const FILE_NAME: &str = "renderonce.toml";
+pub(crate) const FILE_NAME: &str = "renderonce.toml";
 /// The receipts among the results, where the campaign names no other file.
 pub(crate) const RECEIPTS_NAME: &str = "receipts.jsonl";
 

@@ -130,6 +130,7 @@ pub(crate) fn describe(
         warnings: campaign.unused_upstreams().collect(),
         notes: notes.chain(prices.remark(purchase.lots())).collect(),
         actions: Vec::new(),
+        ledger_fault: None,
         is_sandbox: campaign.is_sandbox,
     };
     remarks::add(&mut plan, standing, work, &background.scopes);

@@ -268,16 +268,21 @@ impl<'a> Standing<'a> {
         self.rows.iter().map(|row| row.status).collect()
     }
 
-    /// The first of the rows that wait, with their reasons.
+    /// The first few rows that wait for each reason, so that a common reason hides no other.
     pub(crate) fn first_waits(&self) -> Vec<WaitingRow> {
-        let rows = self
-            .rows_that_are(RowStatus::Waiting)
-            .take(self.catalog.waiting().min(20));
+        let rows = self.rows_that_are(RowStatus::Waiting);
+        let rows = rows.take(self.catalog.waiting()).map(|row| self.row(row));
+        let mut counts: HashMap<Option<&str>, usize> = HashMap::new();
+        let rows = rows.filter(|row| {
+            let count = counts.entry(row.waiting()).or_default();
+            *count += 1;
+            *count <= 3
+        });
         let wait = |row: Row<'_>| WaitingRow {
             id: row.id().to_owned(),
             reason: row.waiting().unwrap_or_default().to_owned(),
         };
-        rows.map(|row| wait(self.row(row))).collect()
+        rows.take(20).map(wait).collect()
     }
 
     /// Whether this id stands for any row.

@@ -96,7 +96,7 @@ impl Common {
 // The rows that `plan` and `run` are about.
 #[derive(Args)]
 pub(crate) struct RowArgs {
-    /// Send only the first N owed items; 0 only finishes what was sent before
+    /// Pay for only the first N renders of the plan; 0 only finishes what was sent before
     #[arg(long, value_name = "N")]
     pub(crate) limit: Option<usize>,
     /// Send only this row, or this product's combinations; repeat the flag for more
@@ -121,6 +121,11 @@ impl RowArgs {
         selection.sample = self.sample;
         selection.sample_by.clone_from(&self.by);
         selection
+    }
+
+    /// Whether these flags choose some rows to render, and leave the others for later.
+    pub(crate) fn is_a_part(&self) -> bool {
+        self.limit.is_some_and(|limit| limit > 0) || self.sample.is_some() || !self.only.is_empty()
     }
 
     /// `run`, for these same rows.

@@ -99,7 +99,7 @@ impl Hints {
                 command(&format!("resolve --release {}", operands([key])))
             ),
             Action::Recover => format!(
-                "{} rebuilds it from the receipts, for free",
+                "{} rebuilds the ledger from the receipts, for free",
                 command("ledger recover")
             ),
             Action::Rename(old, new) => format!(

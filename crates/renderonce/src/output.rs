@@ -123,9 +123,14 @@ impl Output {
             return false;
         };
         self.warn(&[&fault]);
+        self.offer_cure(&fault);
+        true
+    }
+
+    /// The first way out of `fault`, which costs nothing.
+    pub(crate) fn offer_cure(&self, fault: &Error) {
         let cure = fault.actions().get(..1).unwrap_or_default();
         terminal::tell(|page| self.offer(page, "  hint: ", cure));
-        true
     }
 
     pub(crate) fn hints(&self) -> MutexGuard<'_, Hints> {

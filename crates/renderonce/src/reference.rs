@@ -125,11 +125,14 @@ fn commands_page() -> String {
             index += &format!("| **{heading}** | |\n");
         }
         index += &format!("| [`{name}`](#{}) | {about} |\n", name.replace(' ', "-"));
+        let arguments = match name {
+            "sandbox" => "\n[The sandbox](sandbox.md#switches) lists its flags.\n".to_owned(),
+            _ => table(command.get_arguments().filter(|arg| !arg.is_global_set())),
+        };
         sections += &format!(
-            "\n## {name}\n\n{}.\n\n```sh\n{}```\n{}",
+            "\n## {name}\n\n{}.\n\n```sh\n{}```\n{arguments}",
             long.trim_end_matches('.'),
             example(command),
-            table(command.get_arguments().filter(|arg| !arg.is_global_set()))
         );
     }
     format!(
@@ -158,6 +161,18 @@ fn assert_committed(name: &str, generated: &str) {
 #[test]
 fn the_page_of_commands_is_up_to_date() {
     assert_committed("commands.md", &commands_page());
+}
+
+#[test]
+fn the_page_of_the_sandbox_has_each_of_its_flags() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/sandbox.md");
+    let (page, root) = (fs::read_to_string(path).unwrap(), built());
+    let arguments = root.find_subcommand("sandbox").unwrap().get_arguments();
+    let flags = arguments.filter(|arg| !arg.is_global_set() && arg.get_id() != "help");
+    for flag in flags.filter_map(|arg| arg.get_long()) {
+        let is_named = |end| page.contains(&format!("`--{flag}{end}"));
+        assert!(is_named('`') || is_named(' '), "--{flag}");
+    }
 }
 
 #[test]

@@ -11,7 +11,8 @@ use console::{Style, Term};
 use indicatif::{MultiProgress, ProgressDrawTarget};
 use renderonce_engine::{steers, write_inert_json};
 use serde::Serialize;
-use textwrap::{Options, WordSplitter};
+use textwrap::core::Word;
+use textwrap::{Options, WordSeparator, WordSplitter};
 
 /// Longer lines of prose are hard to read, however wide the window.
 const WIDTH_MAX: usize = 100;
@@ -75,6 +76,7 @@ impl Page {
             Some(width) => {
                 let options = Options::new(width.saturating_sub(indent.len()).max(20))
                     .break_words(false)
+                    .word_separator(WordSeparator::Custom(words))
                     .word_splitter(WordSplitter::NoHyphenation);
                 textwrap::wrap(&text, options)
             }
@@ -118,6 +120,20 @@ impl Page {
             .apply_to(label)
             .to_string()
     }
+}
+
+/// The pieces between which a line may be broken. What stands in backticks is one, as it may be copied.
+fn words(mut line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    Box::new(std::iter::from_fn(move || {
+        let mut rest = line.trim_start_matches(|it| it != ' ' && it != '`');
+        while let Some(code) = rest.strip_prefix('`') {
+            let after = code.split_once('`').map_or(code, |(_, after)| after);
+            rest = after.trim_start_matches(|it| it != ' ' && it != '`');
+        }
+        let word;
+        (word, line) = line.split_at(line.len() - rest.trim_start_matches(' ').len());
+        (!word.is_empty()).then(|| Word::from(word))
+    }))
 }
 
 /// Writes data to standard output.
@@ -189,4 +205,39 @@ pub(crate) fn escape(text: &str) -> Cow<'_, str> {
         }
     }
     shown.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Page;
+
+    fn wrapped(text: &str) -> String {
+        let mut page = Page {
+            text: String::new(),
+            width: Some(24),
+            has_colour: false,
+        };
+        page.line(text);
+        page.text
+    }
+
+    #[test]
+    fn a_line_is_not_broken_inside_backticks() {
+        assert_eq!(
+            wrapped("fill it in, or add `| default(…)`, as é `a b`"),
+            "fill it in, or add\n`| default(…)`, as é\n`a b`\n"
+        );
+        assert_eq!(
+            wrapped("so `renderonce run --limit 0 -c photos` does"),
+            "so\n`renderonce run --limit 0 -c photos`\ndoes\n"
+        );
+    }
+
+    #[test]
+    fn a_lone_backtick_is_an_ordinary_character() {
+        assert_eq!(
+            wrapped("  Ann`s mug is blank, and the item needs it"),
+            "  Ann`s mug is blank,\nand the item needs it\n"
+        );
+    }
 }

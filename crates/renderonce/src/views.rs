@@ -116,7 +116,7 @@ fn doubts(page: &mut Page, doubts: &[Doubt], output: &Output) {
 }
 
 /// Rows that wait for one reason are told of together.
-fn waits(page: &mut Page, rows: &[WaitingRow], total: usize) {
+fn waits(page: &mut Page, rows: &[WaitingRow]) {
     if rows.is_empty() {
         return;
     }
@@ -128,7 +128,7 @@ fn waits(page: &mut Page, rows: &[WaitingRow], total: usize) {
             .map(|row| short(&row.id, 40));
         if rows[..at].iter().all(|row| row.reason != first.reason) {
             let ids = alike.by_ref().take(2).collect::<Vec<_>>().join(", ");
-            let others = if alike.next().is_some() || total > rows.len() {
+            let others = if alike.next().is_some() {
                 " and others"
             } else {
                 ""

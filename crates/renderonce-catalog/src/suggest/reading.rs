@@ -61,7 +61,7 @@ pub(super) fn settle(folder: &Path, suggestion: &mut Suggestion) -> Result<Sampl
     if sample.has_header_row && (shop == Some(WOOCOMMERCE) || has_escapes(&sample)) {
         source.unescape = Some(true);
         reasons.push(
-            "`unescape` reads `\\n` as a line break, and drops the `'` before a formula sign."
+            "The shop writes `\\n` for a line break, or `'` before a leading + or -. `unescape` undoes that."
                 .into(),
         );
         sample = Sample::take(folder, source)?;

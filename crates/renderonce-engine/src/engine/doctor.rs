@@ -175,7 +175,7 @@ impl Engine {
             Err(error) => return (Check::failed("campaign", &error), None),
         };
         let message = format!(
-            "{} plans, on {}. Rows: {}. Renders to pay for: {}",
+            "{}, on {}. Rows: {}. Renders to pay for: {}",
             plan.campaign,
             plan.target,
             plan.rows.total,

@@ -134,8 +134,7 @@ impl Engine {
         {
             plan.warnings
                 .insert(0, format!("{error}, so a run will refuse to spend"));
-            plan.actions
-                .splice(..0, error.actions().iter().take(1).cloned());
+            plan.ledger_fault = Some(error);
         }
         then(&prepared, &standing)?;
         Ok(prepared.plan)

@@ -6,7 +6,7 @@ use hashbrown::{HashMap, HashSet};
 use renderonce_catalog::{Catalog, Combination, ReadOptions, Upload, UpstreamFile};
 
 use super::{Engine, Opened};
-use crate::campaign::{Campaign, Upstream};
+use crate::campaign::{Campaign, FILE_NAME, Upstream};
 use crate::error::{Action, Error, ErrorKind, Result};
 use crate::model::{FileState, RowIndex};
 use crate::report::{RowStatus, TakeVerdict};
@@ -122,7 +122,8 @@ pub(super) fn names(campaign: &Campaign) -> HashSet<String> {
     names
 }
 
-/// `photos` for `videos/../photos`, unless a link makes them two places.
+/// `photos` for `videos/../photos`, unless a link makes them two places. A campaign in the
+/// current folder is named by its file.
 fn shortened(path: PathBuf) -> PathBuf {
     let mut short = PathBuf::new();
     for part in path.components() {
@@ -131,7 +132,12 @@ fn shortened(path: PathBuf) -> PathBuf {
             _ => short.push(part),
         }
     }
-    match (short.canonicalize(), path.canonicalize()) {
+    let is_here = short.components().all(|part| part == Component::CurDir);
+    match (
+        Path::new(".").join(&short).canonicalize(),
+        path.canonicalize(),
+    ) {
+        (Ok(one), Ok(other)) if one == other && is_here => FILE_NAME.into(),
         (Ok(one), Ok(other)) if one == other => short,
         _ => path,
     }
@@ -146,8 +152,8 @@ impl Offer {
             )),
             [row] => self.files[row].clone(),
             [first, second, ..] => UpstreamFile::Invalid(format!(
-                "it matches several rows of {path}, such as `{}` and `{}`: give this campaign's \
-                 [matrix] each name of that one's, with the values to use",
+                "it matches several rows of {path}, such as `{}` and `{}`: copy that \
+                 campaign's [matrix] into this one, and keep the values that you want",
                 id(first),
                 id(second)
             )),

@@ -237,7 +237,7 @@ impl Receipts {
             "the ledger is lost or out of date: it lacks {} of the submissions in {}, such as {}",
             missing.len(),
             self.paths[0].display(),
-            first.key
+            first.submission_id
         );
         Err(lost(message).offering([Action::Recover, Action::NameLedger, Action::StartOver]))
     }

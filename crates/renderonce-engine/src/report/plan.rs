@@ -24,7 +24,7 @@ pub struct Plan {
     /// With a matrix: how many combinations it has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub combinations: Option<usize>,
-    /// The first of the rows that wait for another campaign, up to 20.
+    /// Some of the rows that wait for another campaign: up to 3 for each reason, and 20 in all.
     pub waiting: Vec<WaitingRow>,
     /// How many renders the new submissions pay for.
     pub renders: usize,
@@ -61,6 +61,10 @@ pub struct Plan {
     #[doc(hidden)]
     #[serde(skip)]
     pub actions: Vec<Action>,
+    /// What is wrong with the ledger, for which a run would refuse to spend. A warning has its text.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub ledger_fault: Option<crate::error::Error>,
     #[serde(skip)]
     pub(crate) is_sandbox: bool,
 }

@@ -24,7 +24,7 @@ pub struct Status {
     pub doubts: Vec<Doubt>,
     /// The first of the failed rows, up to 20.
     pub failures: Vec<FailedRow>,
-    /// The first of the rows that wait for another campaign, up to 20.
+    /// Some of the rows that wait for another campaign: up to 3 for each reason, and 20 in all.
     pub waiting: Vec<WaitingRow>,
     /// All that the service has captured for this campaign and target.
     pub spent_usd: Usd,

@@ -165,7 +165,7 @@ fn checked_layout(results: &Results<'_>, shop: Shop) -> Result<Layout> {
     if campaign.public_url().is_none() && !campaign.is_sandbox {
         let message = "a shop fetches the files from the web, and [publish] has no `url`";
         return Err(refusal("no_public_url", message).with_hint(
-            "add where the public finds them, as in url = \"https://cdn.shop.example/spring\"",
+            "add the address of the published files, as in `url = \"https://cdn.shop.example/spring\"`",
         ));
     }
     Ok(layout)

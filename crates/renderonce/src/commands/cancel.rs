@@ -3,7 +3,7 @@ use crate::terminal::Tone;
 use crate::views::{self, count};
 use crate::{Context, Result, meter};
 
-/// Cancel what the service still lets go
+/// Cancel the renders that Sume can still stop
 ///
 /// It says which renders go on, and why. Canceled rows count as failed, so `retry` brings them back.
 #[derive(clap::Args)]

@@ -6,8 +6,8 @@ use crate::{Context, Result, meter};
 
 /// Check the campaign, ledger, API key, balance and routes
 ///
-/// It holds the routes, bodies and replies that this campaign would use against the service's
-/// OpenAPI document, and lists candidates for a Format's route that is not there. It warns when
+/// It compares the requests and replies that this campaign would use with Sume's own description
+/// of its API, and lists candidates for a Format's route that is not there. It warns when
 /// nothing outside this disk could rebuild the ledger. It spends nothing.
 #[derive(clap::Args)]
 #[command(after_help = "\

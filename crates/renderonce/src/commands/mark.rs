@@ -111,10 +111,10 @@ pub(super) fn mark(
         page.line(format_args!("{} {outcome}.", count(marked.marked, "row")));
         views::rows(page, &marked.rows);
     })?;
-    output.suggest(&views::next_steps(
-        &marked.rows,
-        Failures::Unknown,
-        Then::Publish,
-    ));
+    let has_unrendered = marked.rows.new + marked.rows.changed > 0;
+    if !(has_unrendered && output.warn_if_ledger_lost(&engine)) {
+        let steps = views::next_steps(&marked.rows, Failures::Unknown, Then::Publish);
+        output.suggest(&steps);
+    }
     Ok(())
 }

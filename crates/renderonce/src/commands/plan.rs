@@ -49,9 +49,13 @@ impl Args {
                 terminal::tell(|page| views::invalid_rows(page, &plan));
             }
         }
-        output.data_or_error(&plan, plan.check(skip_invalid), |page| {
+        let outcome = output.data_or_error(&plan, plan.check(skip_invalid), |page| {
             views::plan(page, &plan, output)
-        })?;
+        });
+        if let Some(fault) = &plan.ledger_fault {
+            output.offer_cure(fault);
+        }
+        outcome?;
         let is_over_budget = (plan.budget)
             .is_some_and(|it| plan.estimate_usd.is_none_or(|price| price > it.left_usd));
         output.suggest(&match self.out {
@@ -60,7 +64,7 @@ impl Args {
                 format!("run --plan {}", shell_path(&path.to_string_lossy())),
             )],
             // A warning has said that a run would refuse it.
-            None if is_over_budget => Vec::new(),
+            None if is_over_budget || plan.ledger_fault.is_some() => Vec::new(),
             None if plan.spends() => vec![("To carry this out", self.rows.run_command())],
             None => views::next_steps(&plan.rows, Failures::Unknown, Then::Review),
         });

@@ -49,6 +49,7 @@ impl Args {
     fn serve(self, context: &Context) -> Result {
         let engine = setup::offline(&context.common)?;
         let (address, listener) = setup::listen("review", self.listen)?;
+        context.output.warn_if_ledger_lost(&engine);
         let review = meter::during("Reading the catalog", || engine.review())?;
         let gate = Gate::new(address, self.allow_host).map_err(|it| server_error("review", &it))?;
 

@@ -40,7 +40,7 @@ pub(crate) struct Args {
     /// Refuse a plan that costs more, or whose price is unknown, and stop before real charges pass it
     #[arg(long, value_name = "USD")]
     max_usd: Option<Usd>,
-    /// Fill the service's window, and exit
+    /// Send as much as Sume takes at once, and exit; a later run collects the renders
     #[arg(long)]
     no_wait: bool,
     /// Stop after this long, such as 90s or 2h
@@ -108,11 +108,14 @@ impl Args {
         output.data_or_error(&report, outcome, |page| {
             views::summary(page, &summary, bill.as_ref(), output);
         })?;
-        output.suggest(&views::next_steps(
-            &summary.status.rows,
-            Failures::of(&summary.status),
-            Then::Review,
-        ));
+        let rows = &summary.status.rows;
+        let mut steps = views::next_steps(rows, Failures::of(&summary.status), Then::Review);
+        // A part is rendered to be looked at, before the rest is paid for.
+        let review = Then::Review.step();
+        if self.rows.is_a_part() && rows.done > 0 && !steps.contains(&review) {
+            steps.insert(0, review);
+        }
+        output.suggest(&steps);
         Ok(())
     }
 }

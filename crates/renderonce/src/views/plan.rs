@@ -1,6 +1,6 @@
 //! A plan: warnings, counts, what changed and why, doubts, and then what will be paid for.
 
-use renderonce_engine::{ChangedMember, ChangedRow, Plan, Planned};
+use renderonce_engine::{ChangedMember, ChangedRow, InvalidRow, Plan, Planned};
 use serde_json::Value;
 
 use super::{LISTED, budget, count, doubts, list, more, number, rows, short, span, waits};
@@ -70,7 +70,7 @@ pub(crate) fn plan(page: &mut Page, plan: &Plan, output: &Output) {
     }
     output.offer(page, "hint: ", &plan.actions);
     changes(page, plan);
-    waits(page, &plan.waiting, plan.rows.waiting);
+    waits(page, &plan.waiting);
     invalid_rows(page, plan);
     doubts(page, &plan.doubts, output);
     list(
@@ -103,25 +103,25 @@ pub(crate) fn plan(page: &mut Page, plan: &Plan, output: &Output) {
     budget(page, plan.budget.as_ref());
 }
 
+/// A fault that a product's combinations share is shown once.
 pub(crate) fn invalid_rows(page: &mut Page, plan: &Plan) {
-    list(
-        page,
-        "Invalid:",
-        &plan.invalid,
-        plan.invalid.len(),
-        |page, row| {
-            let id = if row.id.is_empty() {
-                String::new()
-            } else {
-                format!(" ({})", short(&row.id, 60))
-            };
-            page.labelled(
-                Tone::Bad,
-                "  ! ",
-                format_args!("line {}{id}: {}", row.line, row.message),
-            );
-        },
-    );
+    let faults: Vec<&[InvalidRow]> = plan
+        .invalid
+        .chunk_by(|a, b| a.line == b.line && a.message == b.message)
+        .collect();
+    list(page, "Invalid:", &faults, faults.len(), |page, rows| {
+        let (row, id) = (&rows[0], short(&rows[0].id, 60));
+        let id = match rows.len() - 1 {
+            _ if id.is_empty() => id,
+            0 => format!(" ({id})"),
+            others => format!(" ({id}, and {})", count(others, "more row")),
+        };
+        page.labelled(
+            Tone::Bad,
+            "  ! ",
+            format_args!("line {}{id}: {}", row.line, row.message),
+        );
+    });
 }
 
 /// A product's combinations stand together, and a change that they share is shown once.

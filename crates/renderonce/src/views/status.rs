@@ -114,7 +114,7 @@ pub(crate) fn next_steps(rows: &RowCounts, failures: Failures, then: Then) -> Ve
         "run"
     };
     if rows.new + rows.changed + rows.again > 0 {
-        steps.push(("To render the rows that are owed", run.to_owned()));
+        steps.push(("To render the remaining rows", run.to_owned()));
     } else if rows.running > 0 {
         steps.push((
             "To wait for the running rows, and download them",
@@ -151,6 +151,6 @@ fn spent(page: &mut Page, status: &Status) {
 fn troubles(page: &mut Page, status: &Status, output: &Output) {
     budget(page, status.budget.as_ref());
     failed_rows(page, status);
-    waits(page, &status.waiting, status.rows.waiting);
+    waits(page, &status.waiting);
     doubts(page, &status.doubts, output);
 }

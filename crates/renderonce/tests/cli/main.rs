@@ -19,6 +19,7 @@ mod laptop;
 mod manual;
 mod matrix;
 mod models;
+mod next_steps;
 #[cfg(unix)]
 mod nightly;
 mod postgres;

@@ -45,13 +45,14 @@ name = {}
 [item]
 {item}
 [results]
-# A line for each payment. Commit this file: a lost ledger is rebuilt from it.
+# A line for each payment. Commit this file, but not .renderonce/ or out/.
 # If several people run the campaign, put this line in .gitattributes:
 #   {name}.*.jsonl merge=union
 receipts = \"{name}.{RECEIPTS_NAME}\"
 
 # docs/campaign.md in the manual has every other setting, such as:
 #   [matrix]   several sizes or languages of each product
+#   [upstream] the renders of another campaign, to make videos from pictures
 #   [budget]   the most that the campaign may spend
 #   [publish]  where the finished files go{more}
 ",
@@ -117,7 +118,7 @@ fn catalog_table(path: &str, Suggestion { source, .. }: &Suggestion) -> String {
         (
             "unescape",
             source.unescape.map(|flag| flag.to_string()),
-            "Undoes the shop's \\n for a line break, and its ' before a formula sign.",
+            "Undoes the shop's \\n for a line break, and its ' before a leading + or -.",
         ),
         (
             "links",

@@ -75,7 +75,7 @@ fn judge_balance(balance: Option<Usd>, estimate: Option<Usd>) -> Check {
         (Some(Usd::ZERO), None) => (Verdict::Warning, "there are no funds".to_owned()),
         (Some(balance), None) => (
             Verdict::Ok,
-            format!("${balance}; the plan's price is unknown"),
+            format!("${balance}, with no estimate to compare it with"),
         ),
     };
     Check::new("balance", verdict, message)

@@ -168,10 +168,11 @@ pub(super) fn of_job(document: &Document, job: &Target, submit: &str, rows: &[Ro
     let details = missing.map(|(method, path)| format!("no {} {path}", method.to_uppercase()));
     let details = Vec::from_iter(details);
     if details.is_empty() {
-        let message = format!("the OpenAPI document has {submit}, and those that follow a job");
+        let message =
+            format!("the OpenAPI document has {submit}, and the other routes that a run calls");
         return Check::new("routes", Verdict::Ok, message);
     }
-    failed("the OpenAPI document lacks some of those that follow a job".into())
+    failed("the OpenAPI document lacks some of the routes that a run calls".into())
         .with_details(details)
         .with_hint(SERVICE_CHANGED)
 }
