@@ -116,12 +116,14 @@ fn start_of_month_ms(calendar_ms: u64) -> u64 {
     elapsed.map_or(0, |elapsed| elapsed.as_millis() as u64)
 }
 
-/// The door for a run's money, which knows of what earlier runs have left.
+/// The door for a run's money, which knows of what earlier runs have left. `charged` is what this
+/// run has found them charged for already.
 pub(super) fn spending(
     prepared: &mut PreparedPlan,
     options: &RunOptions,
     saved: Option<&SavedPlan>,
     history: &History,
+    charged: Usd,
     ledger: &mut Ledger,
 ) -> Result<Spending> {
     let cap = |kind, usd, spent| Cap {
@@ -150,7 +152,7 @@ pub(super) fn spending(
         Some(saved) => saved
             .price
             .map(|usd| cap(CapKind::PlanPrice, usd, spent_on_plan)),
-        None => options.max_usd.map(|usd| cap(CapKind::Run, usd, Usd::ZERO)),
+        None => options.max_usd.map(|usd| cap(CapKind::Run, usd, charged)),
     });
     let budget = prepared.budget.take();
     caps.extend(

@@ -129,7 +129,7 @@ pub(crate) fn carry_out(
     };
     let mut prepared = prepare(campaign, &standing, ledger, Some(&mut asker), replay, &wish)?;
     asker.check_bounds()?;
-    let spending = caps::spending(&mut prepared, options, saved, history, ledger)?;
+    let spending = caps::spending(&mut prepared, options, saved, history, look.charged, ledger)?;
     let checked = (prepared.plan.check(options.skip_invalid))
         .and_then(|()| caps::check_count(&prepared, options))
         .and_then(|()| spending.check(&prepared.plan));

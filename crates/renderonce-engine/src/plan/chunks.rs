@@ -17,10 +17,12 @@ use crate::standing::{Standing, hash};
 pub(crate) struct Pick<'a> {
     pub(crate) limit: Option<usize>,
     pub(crate) rows: Option<HashSet<RowIndex>>,
-    /// Whether a row's take with some number may be paid for. A chunk goes whole only if each of
-    /// its takes may.
-    pub(crate) allows: Option<&'a dyn Fn(Row<'_>, u32) -> bool>,
+    /// A chunk goes whole only if this allows each of its takes.
+    pub(crate) allows: Option<Allows<'a>>,
 }
+
+/// Whether a row's take with some number may be paid for.
+type Allows<'a> = &'a dyn Fn(Row<'_>, u32) -> bool;
 
 /// A submission that is planned. It is never empty.
 #[derive(Clone, Debug)]
