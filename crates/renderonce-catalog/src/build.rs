@@ -12,7 +12,7 @@ use crate::item::{Item, Memo};
 use crate::rows::Rows;
 use crate::suspects::Suspicion;
 use crate::table::Shape;
-use crate::template::{Attached, Fault, Given, Place, Template, Templates, filters};
+use crate::template::{Attached, Fault, Given, Place, Template, Templates, filters, handle};
 use crate::{Error, Upstream, UpstreamFile, limits};
 
 /// What a campaign makes of each row, compiled.
@@ -34,7 +34,7 @@ pub(crate) struct Builder<'a> {
 
 impl Builder<'_> {
     pub(crate) fn build(&self, rows: &Arc<Rows>, records: Range<usize>) -> Result<Part, Error> {
-        let (binding, matrix) = (self.binding, &self.binding.matrix);
+        let (binding, matrix) = (&handle(self.binding), &self.binding.matrix);
         let mut part = Part::new(records.len() * matrix.len());
         let (mut product, mut memo) = (String::new(), Memo::new(matrix.len() > 1));
         let (mut weighed_bytes, mut unweighed_rows) = (0, 0);

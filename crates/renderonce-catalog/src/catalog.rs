@@ -233,7 +233,11 @@ impl<'a> Row<'a> {
     /// The value of `group_by`. Empty without one.
     #[inline]
     pub fn group(self) -> &'a str {
-        self.text(self.entry().group_start, self.entry().text_start)
+        match (self.entry().group_start, self.entry().text_start) {
+            // Even an empty slice reads a byte of its arena, which is rarely in the cache.
+            (start, end) if start == end => "",
+            (start, end) => self.text(start, end),
+        }
     }
 
     /// The local files that the item names, one for each content.

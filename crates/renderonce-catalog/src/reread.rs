@@ -11,7 +11,7 @@ use crate::build::write_id;
 use crate::header::{Header, Name};
 use crate::rows::Rows;
 use crate::table::{self, Shape};
-use crate::template::{Compiler, Fault, Given, Place, Template, Templates, Vocabulary};
+use crate::template::{Compiler, Fault, Given, Place, Template, Templates, Vocabulary, handle};
 use crate::uses::{Reach, Reference, Uses};
 use crate::{Catalog, Error, Reader};
 
@@ -134,8 +134,12 @@ impl Reader {
             &binding,
             |_| count += 1,
             |batch, records| {
-                let joined = records
-                    .map(|row| Ok((row, join.checked_rows(Place::new(&binding, batch, row))?)));
+                let joined = records.map(|row| {
+                    Ok((
+                        row,
+                        join.checked_rows(Place::new(&handle(&binding), batch, row))?,
+                    ))
+                });
                 Ok((
                     Arc::clone(batch),
                     joined.collect::<Result<Vec<_>, Error>>()?,
@@ -186,7 +190,7 @@ impl Reader {
             },
             |batch, mut records| {
                 records.try_for_each(|row| {
-                    join.checked_rows(Place::new(&binding, batch, row))
+                    join.checked_rows(Place::new(&handle(&binding), batch, row))
                         .map(drop)
                 })
             },
@@ -239,6 +243,7 @@ impl Reader {
         let binding = self.bind(&pass.binding.header, &templates.uses, None)?;
         let (join, mut count) = (Join::new(catalog, &self.name), 0);
         let work = |batch: &Arc<Rows>, records: Range<usize>| {
+            let binding = handle(&binding);
             let mut texts = Vec::new();
             for record in records {
                 let place = Place::new(&binding, batch, record);

@@ -11,7 +11,7 @@ use crate::rows::FillDown;
 use crate::table::Shape;
 use crate::table::marks::{MARKS, MATRIX_PREFIX, kept_name, labels};
 use crate::table::{GO_ON, Record, STOP};
-use crate::template::Place;
+use crate::template::{Place, handle};
 use crate::{Catalog, Error, Reader, matrix, number};
 
 /// A line of a results sheet, without the columns that the results themselves add.
@@ -117,7 +117,7 @@ impl Export<'_> {
                 let mut relatives = Vec::new();
                 for record in records {
                     self.join
-                        .checked_rows(Place::new(self.binding, rows, record))?;
+                        .checked_rows(Place::new(&handle(self.binding), rows, record))?;
                     // With families there is one batch of all the records, so their numbers are its own.
                     if self.binding.family.is_some() && rows.family(record)[0] as usize == record {
                         let family = rows.family(record).iter().map(|&member| member as usize);

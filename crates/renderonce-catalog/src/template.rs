@@ -28,10 +28,18 @@ use crate::rows::Rows;
 use crate::uses::Uses;
 use crate::{Combination, Error, Upload, UpstreamFile, limits};
 
+/// A binding behind a count of its own. Each run of a template takes a reference, and the cores would
+/// contend for one count, so each batch of rows has a handle to itself.
+pub(crate) type Handle = Arc<Arc<Binding>>;
+
+pub(crate) fn handle(binding: &Arc<Binding>) -> Handle {
+    Arc::new(Arc::clone(binding))
+}
+
 /// One row among its neighbours.
 #[derive(Clone, Copy)]
 pub(crate) struct Place<'a> {
-    pub(crate) binding: &'a Arc<Binding>,
+    pub(crate) binding: &'a Handle,
     pub(crate) rows: &'a Arc<Rows>,
     pub(crate) row: usize,
     pub(crate) combination: usize,
@@ -72,7 +80,7 @@ impl Attached {
 }
 
 impl<'a> Place<'a> {
-    pub(crate) fn new(binding: &'a Arc<Binding>, rows: &'a Arc<Rows>, row: usize) -> Self {
+    pub(crate) fn new(binding: &'a Handle, rows: &'a Arc<Rows>, row: usize) -> Self {
         Self {
             binding,
             rows,

@@ -8,8 +8,8 @@ use minijinja::value::{Enumerator, Object, ObjectRepr};
 use minijinja::{Error, State, Value};
 
 use super::family::{FAMILY_ROWS_MIN, Shared};
-use super::{Attached, Fault, Given, Place, value};
-use crate::binding::{Binding, Bound};
+use super::{Attached, Fault, Given, Handle, Place, value};
+use crate::binding::Bound;
 use crate::cell::{self, Kind};
 use crate::error::quoted;
 use crate::rows::Rows;
@@ -22,7 +22,7 @@ use crate::{Upload, UpstreamFile};
 pub(super) const LOCAL: &str = "local_";
 
 pub(super) struct Scope {
-    binding: Arc<Binding>,
+    binding: Handle,
     rows: Arc<Rows>,
     row: usize,
     combination: usize,
