@@ -7,7 +7,7 @@ use crate::{Context, Result, views};
 
 /// Copy the renders to a folder or a bucket
 ///
-/// The campaign's [publish] table says where, and under which names. It copies only what is not
+/// The campaign's `[publish]` table says where, and under which names. It copies only what is not
 /// there yet, never deletes, and spends nothing. A bucket's credentials come from its usual
 /// variables, such as AWS_ACCESS_KEY_ID.
 #[derive(clap::Args)]
