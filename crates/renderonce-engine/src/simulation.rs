@@ -125,6 +125,14 @@ fn nothing_is_paid_for_twice() {
     }
 }
 
+/// Each meets a mix of faults that one seed in thousands does.
+#[test]
+fn the_seeds_that_are_hardest_pass() {
+    for seed in [1319, 6721, 9205, 17440, 72076, 78962, 80438, 85638] {
+        User::new(seed, false).live();
+    }
+}
+
 #[test]
 fn a_seed_tells_the_same_story_every_time() {
     for seed in 0..20 {

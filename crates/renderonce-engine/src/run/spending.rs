@@ -183,6 +183,10 @@ impl Spending {
                 is_in_plan: true,
             };
             self.commitments.insert(key.clone(), commitment);
+            // It fits under every cap, so from here on an excess is this run's doing.
+            self.caps
+                .iter_mut()
+                .for_each(|cap| cap.inherited = Usd::ZERO);
         }
         Some(Permit {
             key: key.clone(),
@@ -289,13 +293,17 @@ impl Spending {
     }
 
     /// A higher price always replaces the proof, and a lower one only if its submission is newer.
+    /// The calendar may have been set back, so that must also have been quoted at the higher price.
     fn prove(&mut self, submission: &Submission, price: Usd, desk: &mut Desk<'_>) {
-        let settings = submission.quote.unwrap_or_default().settings;
+        let Quote {
+            settings,
+            price: quoted,
+        } = submission.quote.unwrap_or_default();
         let at_ms = submission.claimed_ms.unwrap_or(0);
         let old = self.prices.proofs.get(&settings);
         let is_news = old.is_none_or(|old| {
             let gap_ms = if price == old.price { PROOF_GAP_MS } else { 0 };
-            price > old.price || at_ms > old.at_ms + gap_ms
+            price > old.price || (at_ms > old.at_ms + gap_ms && quoted >= old.price)
         });
         if is_news {
             let at_ms = old.map_or(at_ms, |old| at_ms.max(old.at_ms));

@@ -50,8 +50,8 @@ pub(in crate::run) struct Followed {
 pub(super) struct Item {
     /// The fingerprint and the number of its take.
     pub(super) take: Option<(Fingerprint, u32)>,
-    /// No later take has been made, so a mark on it asks only because it has no file.
-    pub(super) is_last_take: bool,
+    /// No later take is good or under way, so a mark on it asks only because it has no file.
+    pub(super) is_unreplaced: bool,
     /// A row has failed for want of its file. One that was edited or marked has moved on.
     pub(super) is_awaited: bool,
     /// It is known to have ended.
@@ -93,7 +93,7 @@ impl Followed {
                 let take = Some((take.fingerprint, take.number));
                 *item = Item {
                     take,
-                    is_last_take: true,
+                    is_unreplaced: true,
                     ..Item::default()
                 };
             }
@@ -134,7 +134,12 @@ pub(in crate::run) fn left_by_earlier_runs(
     failed_items: &HashSet<&Fingerprint>,
 ) -> Result<Vec<Followed>> {
     let (snapshot, mut left) = (&history.snapshot, Vec::new());
-    let is_last = |take: &Take| history.last_number(&take.fingerprint) == take.number;
+    let is_unreplaced = |take: &Take| {
+        let mut later = history
+            .takes_of(&take.fingerprint)
+            .filter(|it| it.1.number > take.number);
+        later.all(|(_, it)| !matches!(it.state, TakeState::Done | TakeState::Pending))
+    };
     let mut takes = &snapshot.takes[..];
     for (index, submission) in snapshot.indexed_submissions() {
         let own = takes
@@ -147,7 +152,7 @@ pub(in crate::run) fn left_by_earlier_runs(
             let is_old_failure = take.state == TakeState::Failed && submission.quote.is_none();
             (take.state == TakeState::Empty || is_old_failure)
                 && (take.is_marked || scrutiny == Scrutiny::Everything)
-                && is_last(take)
+                && is_unreplaced(take)
         };
         let is_open = matches!(submission.state, State::Accepted | State::Lost);
         let is_whole = is_open && scrutiny == Scrutiny::Everything;
@@ -166,7 +171,7 @@ pub(in crate::run) fn left_by_earlier_runs(
         for take in own.iter().filter(|take| take.position < submission.items) {
             let item = &mut followed.items[take.position as usize];
             item.take = Some((take.fingerprint, take.number));
-            item.is_last_take = is_last(take);
+            item.is_unreplaced = is_unreplaced(take);
             item.is_awaited = failed_items.contains(&take.fingerprint);
             is_asked[take.position as usize] = may_be_empty(take);
         }

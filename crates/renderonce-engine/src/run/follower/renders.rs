@@ -280,7 +280,7 @@ impl Follower {
         }
         let (fingerprint, number) = item.take.filter(|_| has_new_files)?;
         // Whoever asked for another take had not seen this one.
-        if stored.is_some() && item.is_last_take {
+        if stored.is_some() && item.is_unreplaced {
             desk.record(Change::Unmark(fingerprint, number));
         }
         Some((fingerprint, number))
