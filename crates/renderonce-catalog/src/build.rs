@@ -12,12 +12,13 @@ use crate::item::{Item, Memo};
 use crate::rows::Rows;
 use crate::suspects::Suspicion;
 use crate::table::Shape;
-use crate::template::{Attached, Fault, Given, Place, Template, Templates, filters, handle};
+use crate::template::{Attached, Fault, Given, Place, Template, filters, handle};
+use crate::uses::Uses;
 use crate::{Error, Upstream, UpstreamFile, limits};
 
 /// What a campaign makes of each row, compiled.
 pub(crate) struct Recipe {
-    pub(crate) templates: Templates,
+    pub(crate) uses: Uses,
     pub(crate) filter: Option<Template>,
     pub(crate) group: Option<Template>,
     pub(crate) item: Item,
@@ -54,7 +55,7 @@ impl Builder<'_> {
                 let sound = record_fault.get_or_insert_with(|| {
                     product.clear();
                     memo.clear();
-                    note_false_condition(&self.recipe.templates.uses.conditions, place);
+                    note_false_condition(&self.recipe.uses.conditions, place);
                     if self.notes_escapes {
                         note_escapes(place);
                     }
@@ -100,12 +101,8 @@ impl Builder<'_> {
     }
 
     fn keeps(&self, place: Place<'_>) -> Result<bool, Fault> {
-        let Recipe {
-            templates, filter, ..
-        } = self.recipe;
-        filter
-            .as_ref()
-            .map_or(Ok(true), |filter| templates.is_true(filter, place))
+        let filter = self.recipe.filter.as_ref();
+        filter.map_or(Ok(true), |filter| filter.is_true(place))
     }
 
     /// Writes the group and the item, and tells where the item starts.
@@ -117,19 +114,16 @@ impl Builder<'_> {
         out: &mut String,
     ) -> Result<(usize, Attached), Fault> {
         let Recipe {
-            templates,
-            group,
-            item,
-            ..
+            uses, group, item, ..
         } = self.recipe;
         if let Some(group) = group {
-            templates.write_text(group, place, out)?;
+            group.write_text(place, out)?;
         }
         let ask = |name: &String| match self.upstream {
             Some(upstream) => upstream.file(name, product, place.matrix()),
             None => UpstreamFile::Waiting(format!("the upstream `{name}` was not read")),
         };
-        let names = &templates.uses.upstream;
+        let names = &uses.upstream;
         let given = (!names.is_empty()).then(|| {
             Arc::new(Given {
                 upstream: names.iter().map(ask).collect(),
@@ -141,7 +135,7 @@ impl Builder<'_> {
             ..place
         };
         let start = out.len();
-        Ok((start, item.write(templates, place, memo, out)?))
+        Ok((start, item.write(place, memo, out)?))
     }
 }
 

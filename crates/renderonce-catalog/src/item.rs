@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::template::{Attached, Compiler, Fault, Place, Template, Templates, Written};
+use crate::template::{Attached, Compiler, Fault, Place, Repeats, Template, Written};
 use crate::{Error, Upload, limits};
 
 pub(crate) struct Item(Node);
@@ -28,13 +28,11 @@ impl Item {
     /// Appends the row's item to `out`.
     pub(crate) fn write(
         &self,
-        templates: &Templates,
         place: Place<'_>,
         memo: &mut Memo,
         out: &mut String,
     ) -> Result<Attached, Fault> {
         let mut writer = Writer {
-            templates,
             place,
             memo,
             start: out.len(),
@@ -112,6 +110,8 @@ pub(crate) struct Memo {
     text: String,
     /// By the template's number.
     members: Vec<Option<(Range<usize>, Written, Attached)>>,
+    /// Of the whole batch: these outlast the product.
+    repeats: Repeats,
 }
 
 impl Memo {
@@ -120,6 +120,7 @@ impl Memo {
             is_on,
             text: String::new(),
             members: Vec::new(),
+            repeats: Repeats::default(),
         }
     }
 
@@ -130,7 +131,6 @@ impl Memo {
 }
 
 struct Writer<'a> {
-    templates: &'a Templates,
     place: Place<'a>,
     out: &'a mut String,
     start: usize,
@@ -154,8 +154,7 @@ impl Writer<'_> {
             // The commonest case has no file to attach and nothing to remember.
             Node::Template(template)
                 if (template.varies || !self.memo.is_on)
-                    && let Some(written) =
-                        Templates::write_plain(template, self.place, self.out) =>
+                    && let Some(written) = template.write_plain(self.place, self.out) =>
             {
                 self.check_size(&template.setting)?;
                 return Ok(written);
@@ -196,15 +195,14 @@ impl Writer<'_> {
             is_on,
             text,
             members,
+            repeats,
         } = &mut *self.memo;
         if let Some(Some((range, written, attached))) = members.get(template.number) {
             self.out.push_str(&text[range.clone()]);
             return Ok((*written, attached.clone()));
         }
         let start = self.out.len();
-        let (written, attached) = self
-            .templates
-            .write_json(template, self.place, depth, self.out)?;
+        let (written, attached) = template.write_json(self.place, depth, repeats, self.out)?;
         if *is_on && !template.varies {
             let from = text.len();
             text.push_str(&self.out[start..]);

@@ -89,10 +89,9 @@ impl Reader {
             filter: expression("catalog.where", &source.filter)?,
             group: expression("chunks.group_by", &settings.group_by)?,
             item: Item::compile(&mut compiler, item)?,
-            templates: compiler.finish(),
+            uses: compiler.finish(),
         };
         let others = recipe
-            .templates
             .uses
             .references
             .iter()
@@ -123,7 +122,7 @@ impl Reader {
 
     /// The upstreams that the item mentions. No other is ever asked for.
     pub fn upstreams(&self) -> &[String] {
-        &self.recipe.templates.uses.upstream
+        &self.recipe.uses.upstream
     }
 
     /// Reads the file and builds every row's item.
@@ -170,7 +169,7 @@ impl Reader {
         let mut header = table.header.clone();
         let restored = marks::restore_inputs(&mut header, &self.campaign);
         let binding = self
-            .bind(&header, &self.recipe.templates.uses, hashes)
+            .bind(&header, &self.recipe.uses, hashes)
             // The column that is missed may be on another sheet.
             .map_err(|error| match (error.hint(), table.notes.first()) {
                 (Some(hint), Some(note)) => {
@@ -223,7 +222,7 @@ impl Reader {
             .map(|name| name.written)
             .collect();
         catalog.sheet = table.sheet;
-        let campaign_notes = self.recipe.templates.uses.notes.iter().cloned();
+        let campaign_notes = self.recipe.uses.notes.iter().cloned();
         catalog
             .notes
             .splice(..0, table.notes.into_iter().chain(campaign_notes));
@@ -272,7 +271,7 @@ impl Reader {
     }
 
     fn unused_names(&self) -> impl Iterator<Item = String> {
-        let uses = &self.recipe.templates.uses;
+        let uses = &self.recipe.uses;
         // Any name may choose the upstream's row, and so the file that the item holds.
         let is_used = |number| uses.matrix.contains(&number) || !uses.upstream.is_empty();
         let names = self.matrix.names().iter().enumerate();

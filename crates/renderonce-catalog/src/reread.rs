@@ -11,7 +11,7 @@ use crate::build::write_id;
 use crate::header::{Header, Name};
 use crate::rows::Rows;
 use crate::table::{self, Shape};
-use crate::template::{Compiler, Fault, Given, Place, Template, Templates, Vocabulary, handle};
+use crate::template::{Compiler, Fault, Given, Place, Template, Vocabulary, handle};
 use crate::uses::{Reach, Reference, Uses};
 use crate::{Catalog, Error, Reader};
 
@@ -52,7 +52,7 @@ impl<'a> RawRecord<'a> {
 
 /// A template that gives one text for each row, from [`Reader::text_template`].
 pub struct TextTemplate {
-    templates: Templates,
+    uses: Uses,
     template: Template,
 }
 
@@ -134,12 +134,9 @@ impl Reader {
             &binding,
             |_| count += 1,
             |batch, records| {
-                let joined = records.map(|row| {
-                    Ok((
-                        row,
-                        join.checked_rows(Place::new(&handle(&binding), batch, row))?,
-                    ))
-                });
+                let binding = handle(&binding);
+                let joined = records
+                    .map(|row| Ok((row, join.checked_rows(Place::new(&binding, batch, row))?)));
                 Ok((
                     Arc::clone(batch),
                     joined.collect::<Result<Vec<_>, Error>>()?,
@@ -189,8 +186,9 @@ impl Reader {
                 count += 1;
             },
             |batch, mut records| {
+                let binding = handle(&binding);
                 records.try_for_each(|row| {
-                    join.checked_rows(Place::new(&handle(&binding), batch, row))
+                    join.checked_rows(Place::new(&binding, batch, row))
                         .map(drop)
                 })
             },
@@ -217,7 +215,7 @@ impl Reader {
         let mut compiler = Compiler::new(&self.source, vocabulary);
         let template = compiler.filtered_text(setting, text, filter)?;
         Ok(TextTemplate {
-            templates: compiler.finish(),
+            uses: compiler.finish(),
             template,
         })
     }
@@ -235,12 +233,9 @@ impl Reader {
         render: impl Fn(usize) -> Option<Vec<String>> + Sync,
         mut visit: impl FnMut(usize, Result<String, String>),
     ) -> Result<(), Error> {
-        let TextTemplate {
-            templates,
-            template,
-        } = template;
+        let TextTemplate { uses, template } = template;
         let mut pass = self.open(self.file()?, None)?;
-        let binding = self.bind(&pass.binding.header, &templates.uses, None)?;
+        let binding = self.bind(&pass.binding.header, uses, None)?;
         let (join, mut count) = (Join::new(catalog, &self.name), 0);
         let work = |batch: &Arc<Rows>, records: Range<usize>| {
             let binding = handle(&binding);
@@ -260,7 +255,7 @@ impl Reader {
                         ..place
                     };
                     let mut text = String::new();
-                    match templates.write_text(template, place, &mut text) {
+                    match template.write_text(place, &mut text) {
                         Ok(()) => texts.push((row, Ok(text))),
                         Err(Fault::Row(reason)) => texts.push((row, Err(reason))),
                         Err(Fault::Catalog(error)) => return Err(error),

@@ -55,7 +55,7 @@ impl Reader {
             catalog,
             campaign: &self.campaign,
             join: Join::new(catalog, &self.name),
-            tells_decimal: self.recipe.templates.uses.tells_decimal,
+            tells_decimal: self.recipe.uses.tells_decimal,
         };
         let survey = export.survey(&mut pass)?;
         export.write(&mut pass, &survey, visit)
@@ -114,10 +114,9 @@ impl Export<'_> {
                 survey.has_marks = survey.has_marks || self.needs_marks(record);
             },
             |rows, records| {
-                let mut relatives = Vec::new();
+                let (binding, mut relatives) = (handle(self.binding), Vec::new());
                 for record in records {
-                    self.join
-                        .checked_rows(Place::new(&handle(self.binding), rows, record))?;
+                    self.join.checked_rows(Place::new(&binding, rows, record))?;
                     // With families there is one batch of all the records, so their numbers are its own.
                     if self.binding.family.is_some() && rows.family(record)[0] as usize == record {
                         let family = rows.family(record).iter().map(|&member| member as usize);

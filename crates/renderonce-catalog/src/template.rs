@@ -1,7 +1,8 @@
 //! Templates and expressions: compiled once, then run on each row.
 //!
 //! MiniJinja parses a template, `rewrite` puts our rules for blanks and comparisons into it, and
-//! MiniJinja runs the result. `shortcut` gives the same answers for plain columns without it.
+//! MiniJinja runs the result. `shortcut` gives the same answers for plain columns without it, and
+//! `repeats` keeps it from running twice on the same cells.
 
 mod arithmetic;
 mod compile;
@@ -9,6 +10,7 @@ mod family;
 pub(crate) mod filters;
 mod names;
 mod operators;
+mod repeats;
 mod rewrite;
 mod scope;
 mod shortcut;
@@ -21,11 +23,11 @@ use minijinja::{Environment, ErrorKind, Expression, Value};
 pub(crate) use self::compile::Compiler;
 pub(crate) use self::family::FamilyValues;
 pub(crate) use self::names::Vocabulary;
+pub(crate) use self::repeats::Repeats;
 use self::scope::Scope;
 use self::shortcut::Shortcut;
 use crate::binding::Binding;
 use crate::rows::Rows;
-use crate::uses::Uses;
 use crate::{Combination, Error, Upload, UpstreamFile, limits};
 
 /// A binding behind a count of its own. Each run of a template takes a reference, and the cores would
@@ -46,7 +48,7 @@ pub(crate) struct Place<'a> {
     pub(crate) given: Option<&'a Arc<Given>>,
 }
 
-/// What the caller has for one row, in the order in which [`Uses`] and [`Vocabulary`] name it.
+/// What the caller has for one row, in the order in which [`Uses`](crate::uses::Uses) and [`Vocabulary`] name it.
 pub(crate) struct Given {
     pub(crate) upstream: Vec<UpstreamFile>,
     pub(crate) render: Vec<String>,
@@ -132,6 +134,8 @@ pub(crate) struct Template {
     pub(crate) number: usize,
     /// Whether it may differ between the combinations of one product.
     pub(crate) varies: bool,
+    /// The numbers of the references that it names.
+    references: Vec<usize>,
     program: Program,
     shortcut: Option<Shortcut>,
 }
@@ -140,9 +144,20 @@ pub(crate) struct Template {
 enum Program {
     /// Its value keeps its type.
     Expression(Expression<'static, 'static>),
-    /// Text, from the template of this name in the environment.
-    Sentence(String),
+    Sentence(Sentence),
 }
+
+type Compiled<'a> = minijinja::Template<'a, 'a>;
+
+self_cell::self_cell!(
+    /// A template that gives text, with its environment and its source. One that the environment
+    /// keeps is behind a lock, for which the cores would contend.
+    struct Sentence {
+        owner: (Environment<'static>, String),
+        #[covariant]
+        dependent: Compiled,
+    }
+);
 
 /// Without MiniJinja's position, which is in the rewritten text.
 fn cause(error: &minijinja::Error) -> String {
@@ -151,44 +166,34 @@ fn cause(error: &minijinja::Error) -> String {
         .map_or_else(|| error.kind().to_string(), str::to_owned)
 }
 
-pub(crate) struct Templates {
-    environment: Environment<'static>,
-    pub(crate) uses: Uses,
-}
-
-impl Templates {
-    pub(crate) fn is_true(&self, template: &Template, place: Place<'_>) -> Result<bool, Fault> {
-        match template
+impl Template {
+    pub(crate) fn is_true(&self, place: Place<'_>) -> Result<bool, Fault> {
+        match self
             .shortcut
             .as_ref()
             .and_then(|shortcut| shortcut.is_true(place))
         {
             Some(answer) => Ok(answer),
-            None => self.run(template, place, |value, _| Ok(value.is_true())),
+            None => self.run(place, |value, _| Ok(value.is_true())),
         }
     }
 
-    pub(crate) fn write_text(
-        &self,
-        template: &Template,
-        place: Place<'_>,
-        out: &mut String,
-    ) -> Result<(), Fault> {
+    pub(crate) fn write_text(&self, place: Place<'_>, out: &mut String) -> Result<(), Fault> {
         let start = out.len();
-        if template
+        if self
             .shortcut
             .as_ref()
             .and_then(|shortcut| shortcut.write_text(place, out))
             .is_none()
         {
-            self.run(template, place, |value, _| {
+            self.run(place, |value, _| {
                 value::text(value).map(|text| out.push_str(&text))
             })?;
         }
         if out.len() - start > limits::CELL_BYTES {
             return Err(place.past_limit(
-                &template.setting,
-                &format!("`{}` is larger than the limit of 1 MiB", template.setting),
+                &self.setting,
+                &format!("`{}` is larger than the limit of 1 MiB", self.setting),
                 "make it from short values",
             ));
         }
@@ -197,13 +202,9 @@ impl Templates {
 
     /// Appends the value as canonical JSON, if the template's short cut can give it.
     #[inline]
-    pub(crate) fn write_plain(
-        template: &Template,
-        place: Place<'_>,
-        out: &mut String,
-    ) -> Option<Written> {
+    pub(crate) fn write_plain(&self, place: Place<'_>, out: &mut String) -> Option<Written> {
         let start = out.len();
-        let written = template.shortcut.as_ref()?.write_json(place, out);
+        let written = self.shortcut.as_ref()?.write_json(place, out);
         if written.is_none() {
             out.truncate(start);
         }
@@ -213,20 +214,27 @@ impl Templates {
     /// Appends the value as canonical JSON. `depth` is how deep in the item it stands.
     pub(crate) fn write_json(
         &self,
-        template: &Template,
         place: Place<'_>,
         depth: usize,
+        repeats: &mut Repeats,
         out: &mut String,
     ) -> Result<(Written, Attached), Fault> {
-        if let Some(written) = Self::write_plain(template, place, out) {
+        if let Some(written) = self.write_plain(place, out) {
+            return Ok((written, Attached::default()));
+        }
+        let key = repeats.key(self, place);
+        if let Some(written) = key.as_ref().and_then(|key| repeats.write(self, key, out)) {
             return Ok((written, Attached::default()));
         }
         let start = out.len();
-        self.run(template, place, |value, scope| {
+        self.run(place, |value, scope| {
             let written = value::write_json(value, depth, start + limits::ITEM_BYTES, out)?;
             let attached = scope.take_attached();
             if attached.uploads.iter().any(|upload| !out[start..].contains(&upload.sha256)) {
                 return Err(value::refusal("the URL that `upload` gives is changed or dropped: make `upload` the last filter"));
+            }
+            if let Some(key) = key.filter(|_| scope.has_only_read_references()) {
+                repeats.add(key, &out[start..], written);
             }
             Ok((written, attached))
         })
@@ -235,21 +243,19 @@ impl Templates {
     /// The general path.
     fn run<T>(
         &self,
-        template: &Template,
         place: Place<'_>,
         finish: impl FnOnce(&Value, &Scope) -> Result<T, minijinja::Error>,
     ) -> Result<T, Fault> {
         let scope = Arc::new(Scope::new(place));
         let context = Value::from_dyn_object(Arc::clone(&scope));
-        let value = match &template.program {
+        let value = match &self.program {
             Program::Expression(expression) => expression.eval(context),
-            Program::Sentence(name) => {
-                let compiled = self.environment.get_template(name);
-                compiled.and_then(|it| it.render(context).map(Value::from))
+            Program::Sentence(sentence) => {
+                sentence.borrow_dependent().render(context).map(Value::from)
             }
         };
         let outcome = value.and_then(|value| finish(&value, &scope));
-        let setting = &template.setting;
+        let setting = &self.setting;
         if outcome.as_ref().is_err_and(is_past_limit) {
             let message = format!(
                 "`{setting}` runs on and on: it is past the limit of a million steps, 1 MiB or a nesting of 64 for one row"

@@ -1,14 +1,14 @@
-//! From the text of a campaign's templates to [`Templates`] that can run.
+//! From the text of a campaign's templates to [`Template`]s that can run.
 
 use std::sync::LazyLock;
 
 use minijinja::machinery::{self, Token, ast};
 use minijinja::{Environment, UndefinedBehavior, Value};
 
-use super::rewrite::Rewriter;
+use super::rewrite::{Named, Rewriter};
 use super::shortcut::Shortcut;
 use super::{
-    Program, Template, Templates, Vocabulary, cause, family, filters, operators, scope, value,
+    Program, Sentence, Template, Vocabulary, cause, family, filters, operators, scope, value,
 };
 use crate::uses::Uses;
 use crate::{Error, Source, limits};
@@ -23,13 +23,12 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     family::register(&mut environment);
     filters::register(&mut environment);
     operators::register(&mut environment);
-    environment.add_filter("upload", scope::upload);
     environment.add_function("_upstream", scope::upstream);
     environment
 });
 
 pub(crate) struct Compiler {
-    templates: Templates,
+    uses: Uses,
     vocabulary: Vocabulary,
     count: usize,
     tidy: bool,
@@ -38,10 +37,7 @@ pub(crate) struct Compiler {
 impl Compiler {
     pub(crate) fn new(source: &Source, vocabulary: Vocabulary) -> Self {
         Self {
-            templates: Templates {
-                environment: ENVIRONMENT.clone(),
-                uses: Uses::default(),
-            },
+            uses: Uses::default(),
             vocabulary,
             count: 0,
             tidy: source.tidy,
@@ -49,7 +45,7 @@ impl Compiler {
     }
 
     fn rewriter<'a>(&'a mut self, setting: &'a str) -> Rewriter<'a> {
-        Rewriter::new(&mut self.templates.uses, &self.vocabulary, setting)
+        Rewriter::new(&mut self.uses, &self.vocabulary, setting)
     }
 
     /// A bare expression, as `where` and `group_by` are.
@@ -77,12 +73,9 @@ impl Compiler {
             let mut rewriter = this.rewriter(setting);
             let rewritten = rewriter.statements(statements)?;
             let shortcut = Shortcut::of_sentence(statements, &mut rewriter);
-            let varies = rewriter.varies;
-            Ok(Template {
-                shortcut,
-                varies,
-                ..this.add_sentence(setting, rewritten)?
-            })
+            let named = rewriter.named;
+            let program = sentence(setting, ENVIRONMENT.clone(), rewritten)?;
+            Ok(this.add(setting, program, shortcut, named))
         })
     }
 
@@ -94,12 +87,15 @@ impl Compiler {
         filter: impl Fn(&str) -> String + Send + Sync + 'static,
     ) -> Result<Template, Error> {
         let emit = move |value: &Value| value::text(value).map(|text| filter(&text));
-        self.templates.environment.add_function("_emit", emit);
+        let mut environment = ENVIRONMENT.clone();
+        environment.add_function("_emit", emit);
         self.parse(setting, text, |this, statements| {
             let mut rewriter = this.rewriter(setting);
             rewriter.calls_emit = true;
             let rewritten = rewriter.statements(statements)?;
-            this.add_sentence(setting, rewritten)
+            let named = rewriter.named;
+            let program = sentence(setting, environment, rewritten)?;
+            Ok(this.add(setting, program, None, named))
         })
     }
 
@@ -135,40 +131,48 @@ impl Compiler {
         let mut rewriter = self.rewriter(setting);
         let rewritten = rewriter.expression(expression)?;
         let shortcut = Shortcut::of_expression(expression, &mut rewriter);
-        let varies = rewriter.varies;
+        let named = rewriter.named;
         let compiled = ENVIRONMENT
             .compile_expression_owned(rewritten)
             .map_err(|error| syntax_error(setting, &error))?;
-        Ok(Template {
-            shortcut,
-            varies,
-            ..self.add(setting, Program::Expression(compiled))
-        })
+        Ok(self.add(setting, Program::Expression(compiled), shortcut, named))
     }
 
-    fn add_sentence(&mut self, setting: &str, rewritten: String) -> Result<Template, Error> {
-        let name = self.count.to_string();
-        self.templates
-            .environment
-            .add_template_owned(name.clone(), rewritten)
-            .map_err(|error| syntax_error(setting, &error))?;
-        Ok(self.add(setting, Program::Sentence(name)))
-    }
-
-    fn add(&mut self, setting: &str, program: Program) -> Template {
+    fn add(
+        &mut self,
+        setting: &str,
+        program: Program,
+        shortcut: Option<Shortcut>,
+        named: Named,
+    ) -> Template {
         self.count += 1;
         Template {
             setting: setting.to_owned(),
             number: self.count - 1,
-            varies: true,
+            varies: named.varies,
+            references: named.references,
             program,
-            shortcut: None,
+            shortcut,
         }
     }
 
-    pub(crate) fn finish(self) -> Templates {
-        self.templates
+    /// What the templates need of a catalog.
+    pub(crate) fn finish(self) -> Uses {
+        self.uses
     }
+}
+
+fn sentence(
+    setting: &str,
+    environment: Environment<'static>,
+    rewritten: String,
+) -> Result<Program, Error> {
+    let sentence = Sentence::try_new((environment, rewritten), |(environment, source)| {
+        environment.template_from_str(source)
+    });
+    sentence
+        .map(Program::Sentence)
+        .map_err(|error| syntax_error(setting, &error))
 }
 
 /// A chain of operators parses to a tree as deep as the chain is long, which must fit the stack.

@@ -3,36 +3,45 @@
 mod date;
 mod text;
 
-use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
+use std::sync::LazyLock;
+
+use minijinja::value::{ArgType, Kwargs, Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
 pub(crate) use self::date::looks_like_date;
 use crate::cell::trim;
 use crate::error::quoted;
 pub(crate) use crate::number::looks_like_number;
-use crate::template::arithmetic;
 use crate::template::value::{self, blank, is_blank, refusal};
+use crate::template::{arithmetic, scope};
 use crate::{limits, number};
 
 /// Ours, so that no dependency can change what they give.
-const OWN: &[&str] = &[
-    "number",
-    "money",
-    "bool",
-    "date",
-    "split",
-    "urls",
-    "striptags",
-    "truncate",
-    "default",
-    "optional",
-    "upload",
-    "join",
-    "string",
-    "int",
-    "float",
-    "d",
-];
+fn own() -> [(&'static str, Value); 13] {
+    let number = |value: &Value, options: Kwargs| to_number(value, decimal_mark(&options)?);
+    let money = |value: &Value, options: Kwargs| {
+        Ok::<_, Error>(to_decimal(value, decimal_mark(&options)?)?.to_money())
+    };
+    let int = |value: &Value| from_decimal(&to_decimal(value, None)?.whole_part());
+    let float = |value: &Value| f64::try_from(to_number(value, None)?);
+    [
+        ("number", Value::from_function(number)),
+        ("money", Value::from_function(money)),
+        ("bool", Value::from_function(to_bool)),
+        ("date", Value::from_function(date::filter)),
+        ("split", Value::from_function(text::split)),
+        ("urls", Value::from_function(text::urls)),
+        ("striptags", Value::from_function(text::striptags)),
+        ("truncate", Value::from_function(text::truncate)),
+        ("upload", Value::from_function(scope::upload)),
+        ("join", Value::from_function(text::join)),
+        ("string", Value::from_function(value::as_text)),
+        ("int", Value::from_function(int)),
+        ("float", Value::from_function(float)),
+    ]
+}
+/// The only ones that see a blank, which [`apply`] answers by itself.
+const FOR_BLANKS: &[&str] = &["default", "optional", "d"];
 /// MiniJinja's, whose input is first made text by our rule.
 const FOR_TEXT: &[&str] = &[
     "upper",
@@ -74,52 +83,46 @@ enum Input {
     Number,
 }
 
-fn all() -> impl Iterator<Item = (&'static str, Input)> + Clone {
-    let groups = [
-        (OWN, Input::AsItIs),
+struct Filter {
+    name: &'static str,
+    input: Input,
+    /// `None` for MiniJinja's, which it gives only by name.
+    function: Option<Value>,
+}
+
+static FILTERS: LazyLock<Vec<Filter>> = LazyLock::new(|| {
+    let own = own().map(|(name, function)| (name, Input::AsItIs, Some(function)));
+    let others = [
+        (FOR_BLANKS, Input::AsItIs),
         (FOR_TEXT, Input::Text),
         (FOR_LISTS, Input::List),
         (FOR_NUMBERS, Input::Number),
         (FOR_ANY, Input::AsItIs),
     ];
-    groups
+    let others = others
         .into_iter()
-        .flat_map(|(names, input)| names.iter().map(move |&name| (name, input)))
-}
+        .flat_map(|(names, input)| names.iter().map(move |&name| (name, input, None)));
+    let filter = |(name, input, function)| Filter {
+        name,
+        input,
+        function,
+    };
+    own.into_iter().chain(others).map(filter).collect()
+});
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> + Clone {
-    all().map(|(name, _)| name)
+    FILTERS.iter().map(|filter| filter.name)
 }
 
 pub(crate) fn register(environment: &mut Environment<'static>) {
     // A rewritten template has `_upper` for `upper`: the same filter, behind our rules.
-    for (name, input) in all() {
+    for filter in FILTERS.iter() {
         let guarded = move |state: &mut State, values: Rest<ValueOrKwargs>| {
-            apply(state, name, Some(input), values.into_values())
+            apply(state, filter.name, Some(filter), values.into_values())
         };
-        environment.add_filter(format!("_{name}"), guarded);
+        environment.add_filter(format!("_{}", filter.name), guarded);
     }
     environment.add_filter("_filter", apply_named);
-    environment.add_filter("number", |value: &Value, options: Kwargs| {
-        to_number(value, decimal_mark(&options)?)
-    });
-    environment.add_filter("money", |value: &Value, options: Kwargs| {
-        Ok(to_decimal(value, decimal_mark(&options)?)?.to_money())
-    });
-    environment.add_filter("float", |value: &Value| {
-        f64::try_from(to_number(value, None)?)
-    });
-    environment.add_filter("int", |value: &Value| {
-        from_decimal(&to_decimal(value, None)?.whole_part())
-    });
-    environment.add_filter("bool", to_bool);
-    environment.add_filter("string", value::as_text);
-    environment.add_filter("date", date::filter);
-    environment.add_filter("split", text::split);
-    environment.add_filter("urls", text::urls);
-    environment.add_filter("join", text::join);
-    environment.add_filter("striptags", text::striptags);
-    environment.add_filter("truncate", text::truncate);
 }
 
 /// For `map`, whose filter is only known as the template runs.
@@ -131,15 +134,15 @@ fn apply_named(
 ) -> Result<Value, Error> {
     let mut values = arguments.into_values();
     values.insert(0, input.clone());
-    let takes = all().find_map(|(known, takes)| (known == name).then_some(takes));
-    apply(state, name, takes, values)
+    let filter = FILTERS.iter().find(|filter| filter.name == name);
+    apply(state, name, filter, values)
 }
 
 /// Every filter is called through here. `values` are its input and then its arguments.
 fn apply(
     state: &mut State,
     name: &str,
-    takes: Option<Input>,
+    filter: Option<&Filter>,
     mut values: Vec<Value>,
 ) -> Result<Value, Error> {
     let (input, arguments) = values.split_first().ok_or_else(blank)?;
@@ -180,7 +183,11 @@ fn apply(
         return Err(blank());
     }
     value::charge(state, input.as_str().map_or(0, str::len))?;
-    match takes.ok_or_else(|| refusal(format!("{} is not a filter", quoted(name))))? {
+    let filter = filter.ok_or_else(|| refusal(format!("{} is not a filter", quoted(name))))?;
+    if let Some(function) = &filter.function {
+        return (function.call(state, &values)).map_err(|error| with_cure(name, error));
+    }
+    match filter.input {
         Input::AsItIs => {}
         Input::Text => return apply_to_text(state, name, values),
         Input::List => _ = value::list(input)?,
@@ -254,8 +261,20 @@ fn check_element(state: &State, filter: &str, element: &Value) -> Result<(), Err
     }
 }
 
+/// A named argument. MiniJinja keeps a copy of each name that it is asked for, and most calls
+/// have no such argument.
+fn named<'a, T>(options: &'a Kwargs, name: &'a str) -> Result<Option<T>, Error>
+where
+    T: ArgType<'a, Output = T>,
+{
+    match options.has(name) {
+        true => options.get(name),
+        false => Ok(None),
+    }
+}
+
 fn decimal_mark(options: &Kwargs) -> Result<Option<char>, Error> {
-    let mark = options.get::<Option<&str>>("decimal")?;
+    let mark = named(options, "decimal")?;
     options.assert_all_used()?;
     match mark {
         None => Ok(None),
@@ -311,7 +330,7 @@ pub(crate) fn to_bool(value: &Value) -> Result<bool, Error> {
 }
 
 /// Text that a filter has built. None at all is a blank, so that `default` and `optional` catch it.
-fn built(text: String) -> Result<Value, Error> {
+fn built(text: &str) -> Result<Value, Error> {
     match text.len() {
         0 => Ok(Value::UNDEFINED),
         length if length > limits::ITEM_BYTES => Err(value::past_limit()),

@@ -84,7 +84,7 @@ impl Rewriter<'_> {
     }
 
     fn use_matrix(&mut self, names: impl IntoIterator<Item = usize>) {
-        self.varies = true;
+        self.named.varies = true;
         if self.is_in_item() {
             self.uses.matrix.extend(names);
         }
@@ -188,7 +188,7 @@ impl Rewriter<'_> {
         else {
             return Ok(None);
         };
-        self.varies = true;
+        self.named.varies = true;
         let used = &mut self.uses.upstream;
         let known = used.iter().position(|used| *used == names[name]);
         Ok(Some(known.unwrap_or_else(|| {

@@ -17,14 +17,22 @@ use crate::error::{listed, nearest, quoted};
 use crate::uses::Uses;
 use crate::{Error, limits};
 
+/// What one template has named so far.
+#[derive(Default)]
+pub(super) struct Named {
+    /// The matrix or an upstream is among it.
+    pub(super) varies: bool,
+    /// By their numbers.
+    pub(super) references: Vec<usize>,
+}
+
 pub(super) struct Rewriter<'a> {
     pub(super) uses: &'a mut Uses,
     pub(super) vocabulary: &'a Vocabulary,
     pub(super) setting: &'a str,
     /// The names that `set`, `for` and `with` have bound at this point.
     pub(super) locals: Vec<String>,
-    /// Whether the template has named the matrix or an upstream.
-    pub(super) varies: bool,
+    pub(super) named: Named,
     /// Whether each `{{ value }}` goes through the function `_emit`.
     pub(super) calls_emit: bool,
     /// Whether this is inside an expression whose value a family shares.
@@ -39,7 +47,7 @@ impl<'a> Rewriter<'a> {
             vocabulary,
             setting,
             locals: Vec::new(),
-            varies: false,
+            named: Named::default(),
             calls_emit: false,
             is_shared: false,
             depth: 0,
@@ -152,6 +160,9 @@ impl<'a> Rewriter<'a> {
             return Ok(format!("_upstream({number})"));
         }
         if let Some(number) = self.reference(expression)? {
+            if !self.named.references.contains(&number) {
+                self.named.references.push(number);
+            }
             return Ok(format!("_{number}"));
         }
         if let Some(shared) = self.shared(expression)? {

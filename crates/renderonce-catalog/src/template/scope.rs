@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use minijinja::value::{Enumerator, Object, ObjectRepr};
@@ -27,11 +29,20 @@ pub(super) struct Scope {
     row: usize,
     combination: usize,
     given: Option<Arc<Given>>,
+    /// Most runs have nothing to note.
+    notes: OnceLock<Box<Notes>>,
+}
+
+/// What a run finds besides its value.
+#[derive(Default)]
+struct Notes {
     /// Noted aside and not raised, because `default` or `select` would swallow an error value.
     fault: OnceLock<Fault>,
     /// The row and slot of the last blank that was read, which is the one to blame.
     last_blank: Mutex<Option<(usize, usize)>>,
     attached: Mutex<Attached>,
+    /// The run has asked for more than a numbered reference.
+    has_looked_further: AtomicBool,
 }
 
 impl Scope {
@@ -42,22 +53,32 @@ impl Scope {
             row: place.row,
             combination: place.combination,
             given: place.given.cloned(),
-            fault: OnceLock::new(),
-            last_blank: Mutex::default(),
-            attached: Mutex::default(),
+            notes: OnceLock::new(),
         }
     }
 
+    fn notes(&self) -> &Notes {
+        self.notes.get_or_init(Box::default)
+    }
+
     pub(super) fn fault(&self) -> Option<&Fault> {
-        self.fault.get()
+        self.notes.get()?.fault.get()
+    }
+
+    /// Whether the run has had no fault, and its value follows from its template's references.
+    pub(super) fn has_only_read_references(&self) -> bool {
+        let is_plain =
+            |it: &Notes| it.fault.get().is_none() && !it.has_looked_further.load(Relaxed);
+        self.notes.get().is_none_or(|notes| is_plain(notes))
     }
 
     pub(super) fn last_blank(&self) -> Option<String> {
-        lock(&self.last_blank).map(|(row, slot)| self.describe(row, slot))
+        lock(&self.notes().last_blank).map(|(row, slot)| self.describe(row, slot))
     }
 
     pub(super) fn take_attached(&self) -> Attached {
-        std::mem::take(&mut lock(&self.attached))
+        let take = |notes: &Notes| std::mem::take(&mut *lock(&notes.attached));
+        self.notes.get().map(|it| take(it)).unwrap_or_default()
     }
 
     fn describe(&self, row: usize, slot: usize) -> String {
@@ -70,7 +91,7 @@ impl Scope {
     }
 
     fn fail(&self, message: String) -> Value {
-        _ = self.fault.set(Fault::Row(message));
+        _ = self.notes().fault.set(Fault::Row(message));
         Value::UNDEFINED
     }
 
@@ -84,7 +105,7 @@ impl Scope {
         }
         let cell = self.rows.cell(row, slot);
         if cell.text.is_empty() {
-            *lock(&self.last_blank) = Some((row, slot));
+            *lock(&self.notes().last_blank) = Some((row, slot));
             return Value::UNDEFINED;
         }
         let is_exact_number = cell.kind == Kind::Json && !cell.text.starts_with(['[', '{']);
@@ -122,18 +143,18 @@ impl Scope {
         let values = &self.binding.family_values;
         let shared = values.get(expression, self.sharing_family()?)?;
         if value::is_blank(&shared.value) {
-            *lock(&self.last_blank) = shared.last_blank;
+            *lock(&self.notes().last_blank) = shared.last_blank;
         }
         Some(shared.value)
     }
 
     /// A fault and an upload are noted beside the value, so then each row must find it anew.
     pub(super) fn share(&self, expression: usize, value: &Value) {
-        let is_alone = self.fault().is_none() && lock(&self.attached).uploads.is_empty();
+        let is_alone = self.fault().is_none() && lock(&self.notes().attached).uploads.is_empty();
         if let Some(family) = self.sharing_family().filter(|_| is_alone) {
             let shared = Shared {
                 value: value.clone(),
-                last_blank: *lock(&self.last_blank),
+                last_blank: *lock(&self.notes().last_blank),
             };
             self.binding
                 .family_values
@@ -154,6 +175,7 @@ impl Scope {
                 Ok(slot) => self.cell(self.row, *slot),
                 Err(name) => {
                     _ = self
+                        .notes()
                         .fault
                         .set(Fault::Catalog(self.binding.header.one(name).err()?));
                     Value::UNDEFINED
@@ -178,7 +200,7 @@ impl Scope {
     /// The item holds the content's hash, which the runner swaps for the URL.
     fn attach(&self, upload: Upload) -> String {
         let sha256 = upload.sha256.clone();
-        lock(&self.attached).add(upload);
+        lock(&self.notes().attached).add(upload);
         sha256
     }
 
@@ -202,17 +224,22 @@ impl Object for Scope {
     }
 
     fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<Value> {
-        if let Some(unset) = name.strip_prefix(LOCAL) {
-            return Some(self.cell(self.row, self.binding.look_up(unset).ok()?));
+        if let Some(number) = name.strip_prefix('_').and_then(|it| it.parse().ok()) {
+            return self.reference(number);
         }
-        match name.strip_prefix('_')? {
-            "scope" => Some(Value::from_dyn_object(Arc::clone(self))),
-            "matrix" => Some(self.whole_matrix()),
-            "row" => Some(self.whole_row(self.row)),
-            "parent" => Some(self.whole_row(self.parent())),
-            "children" => Some(Value::from_object(Children(Arc::clone(self)))),
-            number => self.reference(number.parse().ok()?),
-        }
+        let value = match name {
+            "_scope" => Value::from_dyn_object(Arc::clone(self)),
+            "_matrix" => self.whole_matrix(),
+            "_row" => self.whole_row(self.row),
+            "_parent" => self.whole_row(self.parent()),
+            "_children" => Value::from_object(Children(Arc::clone(self))),
+            _ => self.cell(
+                self.row,
+                self.binding.look_up(name.strip_prefix(LOCAL)?).ok()?,
+            ),
+        };
+        self.notes().has_looked_further.store(true, Relaxed);
+        Some(value)
     }
 }
 
@@ -283,7 +310,7 @@ pub(super) fn upstream(state: &State, number: usize) -> Result<Value, Error> {
             UpstreamFile::Ready(upload) => scope.attach(upload.clone()).into(),
             // The rest of the item is still built, so that its faults show before the wait is over.
             UpstreamFile::Waiting(reason) => {
-                lock(&scope.attached)
+                lock(&scope.notes().attached)
                     .waiting
                     .get_or_insert_with(|| reason.clone());
                 scope

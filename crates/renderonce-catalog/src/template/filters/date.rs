@@ -46,8 +46,7 @@ struct Date {
 }
 
 pub(super) fn filter(input: &Value, options: Kwargs) -> Result<String, Error> {
-    let order = match options
-        .get::<Option<&str>>("order")?
+    let order = match super::named::<&str>(&options, "order")?
         .map(str::to_lowercase)
         .as_deref()
     {
@@ -57,7 +56,7 @@ pub(super) fn filter(input: &Value, options: Kwargs) -> Result<String, Error> {
         Some("ymd") => Some(Order::Ymd),
         Some(_) => return Err(refusal("`order` is \"dmy\", \"mdy\" or \"ymd\"")),
     };
-    let format = options.get::<Option<&str>>("format")?;
+    let format = super::named::<&str>(&options, "format")?;
     options.assert_all_used()?;
     parse(&value::text(input)?, order)
         .and_then(|date| date.format(format.unwrap_or("%Y-%m-%d")))

@@ -1,10 +1,12 @@
 //! Filters that cut, join and clean text.
 
+use std::borrow::Cow;
+
 use memchr::{memchr, memchr2};
 use minijinja::value::{Kwargs, ValueKind};
 use minijinja::{Error, State, Value};
 
-use super::built;
+use super::{built, named};
 use crate::cell::{tidy, trim};
 use crate::error::quoted;
 use crate::template::scope;
@@ -104,7 +106,7 @@ pub(super) fn join(state: &State, input: &Value, separator: Option<&str>) -> Res
             break;
         }
     }
-    built(joined)
+    built(&joined)
 }
 
 /// To at most `length` characters, the ending included, and between words where there are any.
@@ -113,9 +115,9 @@ pub(super) fn truncate(
     length: Option<usize>,
     options: Kwargs,
 ) -> Result<Value, Error> {
-    let length = length.or(options.get("length")?).unwrap_or(255);
-    let end = options.get::<Option<&str>>("end")?.unwrap_or("…");
-    let cuts_words = options.get::<Option<bool>>("killwords")?.unwrap_or(false);
+    let length = length.or(named(&options, "length")?).unwrap_or(255);
+    let end = named(&options, "end")?.unwrap_or("…");
+    let cuts_words = named(&options, "killwords")?.unwrap_or(false);
     options.assert_all_used()?;
     let room = length
         .checked_sub(end.chars().count())
@@ -134,7 +136,7 @@ pub(super) fn truncate(
             .rsplit_once(char::is_whitespace)
             .map_or(kept, |(words, _)| words);
     }
-    built([kept.trim_end(), end].concat())
+    built(&[kept.trim_end(), end].concat())
 }
 
 /// The words of some HTML on one line, without comments, scripts and styles, and with entities read.
@@ -148,26 +150,30 @@ pub(super) fn striptags(input: &Value) -> Result<Value, Error> {
             break;
         };
         words.push_str(&html[at..start]);
-        words.push_str(replacement);
+        // Two spaces would only give `on_one_line` work.
+        if !(replacement == " " && words.ends_with(' ')) {
+            words.push_str(replacement);
+        }
         at = start + length;
     }
     words.push_str(&html[at..]);
-    built(on_one_line(&tidy(&htmlize::unescape(words))))
+    built(&on_one_line(&tidy(&htmlize::unescape(words))))
 }
 
 /// The words, with one space between each two.
-fn on_one_line(text: &str) -> String {
+fn on_one_line(text: &str) -> Cow<'_, str> {
+    let text = text.trim();
     // Every white space but U+0020 begins with one of these bytes.
     let is_suspect = |byte: u8| (byte < b' ') | (byte == 0xC2) | (0xE1..=0xE3).contains(&byte);
-    let mut bytes = match text
-        .bytes()
-        .fold(false, |found, byte| found | is_suspect(byte))
-    {
-        true => text.trim().replace(char::is_whitespace, " ").into_bytes(),
-        false => text.trim().into(),
-    };
-    bytes.dedup_by(|next, last| (*next == b' ') & (*last == b' '));
-    String::from_utf8(bytes).expect("only spaces were taken out")
+    let bytes = text.as_bytes();
+    let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
+    let has_work = pairs.fold(false, |found, (&byte, &next)| {
+        found | is_suspect(byte) | ((byte == b' ') & (next == b' '))
+    });
+    match has_work {
+        true => text.split_whitespace().collect::<Vec<_>>().join(" ").into(),
+        false => text.into(),
+    }
 }
 
 /// The length of the markup that starts at a `<`, and what stands in its place.
