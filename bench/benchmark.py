@@ -154,16 +154,19 @@ def photos() -> None:
 
 
 def filters() -> None:
-    commands = {
-        name: renderonce(shop(SCRATCH / name, 500_000, FORMAT, item, WITH_TEXT), "plan")
-        for name, item in [("columns", FOUR_COLUMNS), ("filtered", FOUR_FILTERED)]
-    }
-    costs = side_by_side(commands, SCRATCH)
-    require(output("filtered")["renders"] == 500_000, "each row once")
-    report(
-        "`plan` of 500,000 rows with `if` and filters, against plain columns",
-        against(costs["filtered"], costs["columns"]),
-    )
+    """Two of the four columns have few values. The second time, others stand in for them."""
+    for label, status, brand in [
+        ("`plan` of 500,000 rows with `if` and filters, against plain columns", "status", "brand"),
+        ("The same, if no cell that they read is repeated", "sku", "title"),
+    ]:
+        commands = {}
+        for name, item in [("columns", FOUR_COLUMNS), ("filtered", FOUR_FILTERED)]:
+            named = item.replace(" status ", f" {status} ").replace("{{ brand ", "{{ " + brand + " ")
+            folder = shop(SCRATCH / name, 500_000, FORMAT, named, WITH_TEXT)
+            commands[name] = renderonce(folder, "plan")
+        costs = side_by_side(commands, SCRATCH)
+        require(output("filtered")["renders"] == 500_000, "each row once")
+        report(label, against(costs["filtered"], costs["columns"]))
 
 
 def family() -> None:

@@ -109,7 +109,7 @@ pub(crate) struct Memo {
     is_on: bool,
     text: String,
     /// By the template's number.
-    members: Vec<Option<(Range<usize>, Written, Attached)>>,
+    members: Vec<Option<(Range<usize>, Written, Option<Box<Attached>>)>>,
     /// Of the whole batch: these outlast the product.
     repeats: Repeats,
 }
@@ -162,8 +162,10 @@ impl Writer<'_> {
             Node::Template(template) => {
                 let start = self.out.len();
                 let (written, attached) = self.member(template, depth)?;
-                self.placeholders += count_hashes(&self.out[start..], &attached.uploads);
-                self.attached.merge(attached);
+                if let Some(attached) = attached {
+                    self.placeholders += count_hashes(&self.out[start..], &attached.uploads);
+                    self.attached.merge(*attached);
+                }
                 self.check_size(&template.setting)?;
                 return Ok(written);
             }
@@ -190,7 +192,11 @@ impl Writer<'_> {
         Ok(Written::Value)
     }
 
-    fn member(&mut self, template: &Template, depth: usize) -> Result<(Written, Attached), Fault> {
+    fn member(
+        &mut self,
+        template: &Template,
+        depth: usize,
+    ) -> Result<(Written, Option<Box<Attached>>), Fault> {
         let Memo {
             is_on,
             text,

@@ -211,26 +211,27 @@ impl Template {
         written
     }
 
-    /// Appends the value as canonical JSON. `depth` is how deep in the item it stands.
+    /// Appends the value as canonical JSON. `depth` is how deep in the item it stands. Most values
+    /// have nothing attached.
     pub(crate) fn write_json(
         &self,
         place: Place<'_>,
         depth: usize,
         repeats: &mut Repeats,
         out: &mut String,
-    ) -> Result<(Written, Attached), Fault> {
+    ) -> Result<(Written, Option<Box<Attached>>), Fault> {
         if let Some(written) = self.write_plain(place, out) {
-            return Ok((written, Attached::default()));
+            return Ok((written, None));
         }
         let key = repeats.key(self, place);
         if let Some(written) = key.as_ref().and_then(|key| repeats.write(self, key, out)) {
-            return Ok((written, Attached::default()));
+            return Ok((written, None));
         }
         let start = out.len();
         self.run(place, |value, scope| {
             let written = value::write_json(value, depth, start + limits::ITEM_BYTES, out)?;
             let attached = scope.take_attached();
-            if attached.uploads.iter().any(|upload| !out[start..].contains(&upload.sha256)) {
+            if attached.iter().flat_map(|it| &it.uploads).any(|upload| !out[start..].contains(&upload.sha256)) {
                 return Err(value::refusal("the URL that `upload` gives is changed or dropped: make `upload` the last filter"));
             }
             if let Some(key) = key.filter(|_| scope.has_only_read_references()) {

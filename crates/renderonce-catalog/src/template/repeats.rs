@@ -3,7 +3,7 @@
 //! Catalogs repeat themselves: a brand on many products, a description on each variant. Nothing is
 //! worked out here. A value comes from a run that read its row's own cells and nothing else.
 
-use std::collections::HashMap;
+use hashbrown::HashMap;
 
 use super::{Place, Template, Written};
 use crate::binding::Bound;
@@ -11,7 +11,7 @@ use crate::binding::Bound;
 /// For a batch, on all templates together.
 const BYTES_MAX: usize = 1 << 20;
 /// A template is given up for the batch once its misses outnumber its hits by this many.
-const SHORTFALL_MAX: i32 = 128;
+const SHORTFALL_MAX: i32 = 64;
 
 #[derive(Default)]
 pub(crate) struct Repeats {

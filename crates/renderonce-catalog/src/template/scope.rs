@@ -40,7 +40,7 @@ struct Notes {
     fault: OnceLock<Fault>,
     /// The row and slot of the last blank that was read, which is the one to blame.
     last_blank: Mutex<Option<(usize, usize)>>,
-    attached: Mutex<Attached>,
+    attached: Mutex<Option<Box<Attached>>>,
     /// The run has asked for more than a numbered reference.
     has_looked_further: AtomicBool,
 }
@@ -76,9 +76,8 @@ impl Scope {
         lock(&self.notes().last_blank).map(|(row, slot)| self.describe(row, slot))
     }
 
-    pub(super) fn take_attached(&self) -> Attached {
-        let take = |notes: &Notes| std::mem::take(&mut *lock(&notes.attached));
-        self.notes.get().map(|it| take(it)).unwrap_or_default()
+    pub(super) fn take_attached(&self) -> Option<Box<Attached>> {
+        lock(&self.notes.get()?.attached).take()
     }
 
     fn describe(&self, row: usize, slot: usize) -> String {
@@ -150,7 +149,7 @@ impl Scope {
 
     /// A fault and an upload are noted beside the value, so then each row must find it anew.
     pub(super) fn share(&self, expression: usize, value: &Value) {
-        let is_alone = self.fault().is_none() && lock(&self.notes().attached).uploads.is_empty();
+        let is_alone = self.fault().is_none() && lock(&self.notes().attached).is_none();
         if let Some(family) = self.sharing_family().filter(|_| is_alone) {
             let shared = Shared {
                 value: value.clone(),
@@ -200,7 +199,9 @@ impl Scope {
     /// The item holds the content's hash, which the runner swaps for the URL.
     fn attach(&self, upload: Upload) -> String {
         let sha256 = upload.sha256.clone();
-        lock(&self.notes().attached).add(upload);
+        lock(&self.notes().attached)
+            .get_or_insert_default()
+            .add(upload);
         sha256
     }
 
@@ -311,6 +312,7 @@ pub(super) fn upstream(state: &State, number: usize) -> Result<Value, Error> {
             // The rest of the item is still built, so that its faults show before the wait is over.
             UpstreamFile::Waiting(reason) => {
                 lock(&scope.notes().attached)
+                    .get_or_insert_default()
                     .waiting
                     .get_or_insert_with(|| reason.clone());
                 scope
