@@ -17,9 +17,18 @@ use super::driver::{COLUMNS_MAX, Cell, Driver, Row, Value, Visit};
 use super::{Access, fault};
 use crate::error::{Error, Result};
 
+/// While a transaction writes, the cache may hold the index of a million takes' fingerprints.
+const CACHE_PAGES_MAX: i64 = 16_384;
+/// Between them it is cut to about the size of this ledger's index, a sixteenth of the whole. The
+/// other pages are seldom read again, and SQLite walks all that it holds at most commits.
+const CACHE_SHARE: i64 = 16;
+const CACHE_PAGES_MIN: i64 = 1024;
+
 pub(super) struct Sqlite {
     connection: Connection,
     version: i64,
+    /// Of the transaction that was begun last.
+    access: Access,
     /// `None` in memory.
     file: Option<Stamp>,
     /// After the connection, so that the next runner starts on a closed ledger.
@@ -32,9 +41,21 @@ impl Sqlite {
         Self {
             connection,
             version: 0,
+            access: Access::Read,
             file,
             locks: HashMap::new(),
         }
+    }
+
+    /// A pragma whose value is a number.
+    fn pragma(&mut self, sql: &'static str) -> Result<i64> {
+        let value = (self as &mut dyn Driver).find(sql, &[], |row| row.next())?;
+        Ok(value.unwrap_or(0))
+    }
+
+    fn limit_cache(&self, pages: i64) -> Result<()> {
+        let limited = self.connection.pragma_update(None, "cache_size", pages);
+        limited.map_err(|error| self.explain(&error))
     }
 
     fn prepare(&self, sql: &str) -> Result<CachedStatement<'_>> {
@@ -62,8 +83,11 @@ impl Driver for Sqlite {
             "BEGIN"
         };
         self.execute(sql, &[])?;
-        let version = (self as &mut dyn Driver).find("PRAGMA user_version", &[], |row| row.next());
-        self.version = version?.unwrap_or(0);
+        self.version = self.pragma("PRAGMA user_version")?;
+        self.access = access;
+        if access == Access::Write {
+            self.limit_cache(CACHE_PAGES_MAX)?;
+        }
         Ok(())
     }
 
@@ -72,6 +96,10 @@ impl Driver for Sqlite {
     }
 
     fn commit(&mut self) -> Result<()> {
+        if self.access == Access::Write {
+            let share = self.pragma("PRAGMA page_count")? / CACHE_SHARE;
+            self.limit_cache(share.clamp(CACHE_PAGES_MIN, CACHE_PAGES_MAX))?;
+        }
         self.file.as_ref().map_or(Ok(()), Stamp::check)?;
         self.execute("COMMIT", &[]).map(drop)
     }

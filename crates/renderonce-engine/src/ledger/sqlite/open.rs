@@ -31,11 +31,11 @@ const DIALECT: Dialect = [
     ("{clustered}", "WITHOUT ROWID"),
 ];
 
-/// Fingerprints land all over their index, so the cache (in KiB) holds that of
-/// a million, and checkpoints (in pages) are rare enough to write each page once.
+/// Fingerprints land all over their index, so checkpoints (in pages) are rare enough to write each
+/// page once.
 const WRITING: &str =
     "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;
-    PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 16384;";
+    PRAGMA wal_autocheckpoint = 16384;";
 
 pub(in crate::ledger) fn in_memory() -> Result<Sqlite> {
     let explain = |error| explain(&error, Path::new(MEMORY));
