@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::model::{Ending, File, RowIndex, Snapshot, Take, TakeId, TakeIndex, TakeState};
 use crate::report::{RowStatus, TakeVerdict};
-use crate::standing::{BLOCK_ROWS, Standing};
+use crate::standing::Standing;
 
 /// A standing, with how each take ended.
 pub(crate) struct Results<'a> {
@@ -79,10 +79,35 @@ impl<'a> Results<'a> {
         standing: &'a Standing<'a>,
         ledger: &mut Ledger,
     ) -> Result<Self> {
+        Self::read_with(campaign, standing, ledger, |_| {})
+    }
+
+    /// For an export, which neither fetches a file nor checks one. It leaves out the checksums,
+    /// which take much memory.
+    fn read_to_show(
+        campaign: &'a Campaign,
+        standing: &'a Standing<'a>,
+        ledger: &mut Ledger,
+    ) -> Result<Self> {
+        Self::read_with(campaign, standing, ledger, |ending| {
+            ending
+                .files
+                .iter_mut()
+                .for_each(|file| file.checksum_sha256 = None);
+        })
+    }
+
+    fn read_with(
+        campaign: &'a Campaign,
+        standing: &'a Standing<'a>,
+        ledger: &mut Ledger,
+        trim: impl Fn(&mut Ending),
+    ) -> Result<Self> {
         let history = standing.history;
         let mut endings = vec![None; history.snapshot.takes.len()];
         let (mut current_key, mut takes) = (String::new(), 0..0);
-        ledger.endings(&history.scope, |key, ending| {
+        ledger.endings(&history.scope, |key, mut ending| {
+            trim(&mut ending);
             if key != current_key {
                 key.clone_into(&mut current_key);
                 takes = history
@@ -158,20 +183,16 @@ impl<'a> Results<'a> {
         media.collect()
     }
 
-    /// Every row, in the catalog's order.
-    pub(crate) fn rows(&self) -> impl Iterator<Item = RowResult<'_>> {
-        self.standing.indexes().map(|row| {
-            if row.get() % BLOCK_ROWS == 0 {
-                self.prefetch(row.get()..self.catalog.len().min(row.get() + BLOCK_ROWS));
-            }
-            self.row(row)
-        })
+    /// `rows` should be few enough to stay in a core's cache.
+    pub(crate) fn rows(&self, rows: &[RowIndex]) -> impl Iterator<Item = RowResult<'_>> {
+        self.prefetch(rows.iter().copied());
+        rows.iter().map(|&row| self.row(row))
     }
 
     /// Brings what these rows show into the cache. In loops this short the misses overlap, whereas
     /// building one row after another waits for each in turn.
-    fn prefetch(&self, rows: Range<usize>) {
-        let shown = rows.filter_map(|row| self.shown(RowIndex::new(row)));
+    fn prefetch(&self, rows: impl Iterator<Item = RowIndex>) {
+        let shown = rows.filter_map(|row| self.shown(row));
         for (take, ending) in shown.collect::<Vec<_>>() {
             let url = ending.files.first().and_then(|it| it.url.bytes().last());
             black_box((take.submission, take.position, url));

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use renderonce_catalog::{Catalog, Row};
 use renderonce_keys::Fingerprint;
 
-pub(crate) use self::history::{History, hash};
+pub(crate) use self::history::{History, RowTakes, hash};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{RowIndex, TakeIndex, TakeState};
 use crate::report::{RowCounts, RowStatus, WaitingRow};
@@ -21,7 +21,7 @@ use crate::report::{RowCounts, RowStatus, WaitingRow};
 /// Fewer rows than this are joined sooner than another thread wakes.
 const ROWS_A_THREAD_MIN: usize = 4096;
 /// Rows are looked up so many at a time, since their takes then stay in a core's cache.
-pub(crate) const BLOCK_ROWS: usize = 256;
+const BLOCK_ROWS: usize = 256;
 
 pub(crate) struct Standing<'a> {
     pub(crate) catalog: &'a Catalog,
@@ -218,7 +218,7 @@ impl<'a> Standing<'a> {
     }
 
     /// For each of `rows`, the takes of its item and of its earlier ones, oldest first.
-    pub(crate) fn takes_of(&self, rows: impl Iterator<Item = RowIndex>) -> Vec<Vec<TakeIndex>> {
+    pub(crate) fn takes_of(&self, rows: impl Iterator<Item = RowIndex>) -> Vec<RowTakes> {
         let rows = rows.map(|row| (self.row(row).id(), self.row(row).fingerprint()));
         self.history.takes_of_rows(&rows.collect::<Vec<_>>())
     }

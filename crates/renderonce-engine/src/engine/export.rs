@@ -14,29 +14,30 @@ impl Engine {
     /// of `path`, and gives the count of rows.
     pub fn export(&self, path: &Path) -> Result<usize> {
         export::check(path)?;
-        self.exporting(|results, ledger| {
-            export::write(results, ledger, self.ledger.as_ref(), path)?;
-            Ok(results.catalog.len())
+        self.exporting(|standing, ledger| {
+            export::write(&self.campaign, standing, ledger, self.ledger.as_ref(), path)?;
+            Ok(standing.catalog.len())
         })
     }
 
     /// Writes the file that `shop` imports, which adds the published URLs to each product's
     /// pictures. The catalog must be that shop's own export.
     pub fn export_for(&self, shop: Shop, path: &Path) -> Result<ShopFile> {
-        self.exporting(|results, _| shops::write(results, shop, path))
+        self.exporting(|standing, ledger| {
+            let results = Results::read(&self.campaign, standing, ledger)?;
+            shops::write(&results.with_published(ledger)?, shop, path)
+        })
     }
 
     fn exporting<T>(
         &self,
-        write: impl FnOnce(&Results<'_>, &mut Ledger) -> Result<T>,
+        write: impl FnOnce(&Standing<'_>, &mut Ledger) -> Result<T>,
     ) -> Result<T> {
         let Opened {
             catalog,
             history,
             mut ledger,
         } = self.open()?;
-        let standing = Standing::new(&catalog, &history);
-        let results = Results::read(&self.campaign, &standing, &mut ledger)?;
-        write(&results.with_published(&mut ledger)?, &mut ledger)
+        write(&Standing::new(&catalog, &history), &mut ledger)
     }
 }

@@ -14,7 +14,7 @@ use crate::model::Change;
 use crate::plan::saved::SavedPlan;
 use crate::recovery::decisions;
 use crate::report::{Plan, Status, Summary};
-use crate::results::{Results, export};
+use crate::results::export;
 use crate::run::{self, Event, Observer, Order, RunOptions, RunOutcome, Runner};
 use crate::service::{Service, target};
 use crate::standing::doubt::{self, Replay};
@@ -57,8 +57,13 @@ impl Engine {
         let status = self.status_of(&standing, &mut ledger)?;
         let results = self.campaign.results_path();
         let page = results.join("gallery.html");
-        let written = Results::read(&self.campaign, &standing, &mut ledger)
-            .and_then(|results| export::write(&results, &mut ledger, self.ledger.as_ref(), &page));
+        let written = export::write(
+            &self.campaign,
+            &standing,
+            &mut ledger,
+            self.ledger.as_ref(),
+            &page,
+        );
         Ok(Summary {
             submitted: outcome.progress.submitted,
             downloaded: outcome.progress.downloaded,

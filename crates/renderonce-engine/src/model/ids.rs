@@ -1,6 +1,6 @@
 //! A type for each kind of id, so that one cannot stand for another.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use renderonce_keys::{Fingerprint, IdempotencyKey};
 use serde::{Deserialize, Serialize, Serializer};
@@ -35,21 +35,25 @@ index! {
 
 /// The name by which users know a take. The formula never changes: saved decisions hold it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct TakeId(Fingerprint);
+pub(crate) struct TakeId(u64);
 
 impl TakeId {
     /// A key and a position outlive a recovery, a restored backup and a new name for the
     /// campaign. The sandbox has the same keys, and its verdicts must not pass to real renders.
     pub(crate) fn of(key: &IdempotencyKey, position: u32, is_sandbox: bool) -> Self {
         let service = if is_sandbox { "sandbox" } else { "sume" };
-        Self(Fingerprint::of(&format!("{service} {position} {key}")))
+        let mut text = String::with_capacity(96);
+        _ = write!(text, "{service} {position} {key}");
+        let [a, b, c, d, e, f, g, h, ..] = *Fingerprint::of(&text).as_bytes();
+        // The first 13 hex digits.
+        Self(u64::from_be_bytes([a, b, c, d, e, f, g, h]) >> 12)
     }
 }
 
 impl fmt::Display for TakeId {
     /// The letter keeps a spreadsheet from reading an id such as `12e45…` as a number.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "t{:.13}", self.0)
+        write!(f, "t{:013x}", self.0)
     }
 }
 

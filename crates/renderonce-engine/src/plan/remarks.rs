@@ -1,10 +1,10 @@
 //! What a plan says beyond its counts: the signs that it is about to pay by mistake.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 
 use encoding_rs::WINDOWS_1252;
-use hashbrown::HashMap;
-
+use hashbrown::{DefaultHashBuilder, HashMap};
 use rayon::prelude::*;
 
 use super::chunks::Work;
@@ -84,21 +84,23 @@ pub(super) fn add(plan: &mut Plan, standing: &Standing<'_>, work: &Work, scopes:
 /// looks like that.
 fn count_removed(plan: &mut Plan, standing: &Standing<'_>) {
     let history = standing.history;
-    // Most takes are shown by the row that they were made for, and need no look-up.
-    let mut users = vec![None; history.snapshot.takes.len()];
+    // Most takes are shown by the row that they were made for, and need no look-up. The hash of
+    // its id tells that without a leap to the row. It is odd, which leaves 0 for no row.
+    let hasher = DefaultHashBuilder::default();
+    let hash = |id: &str| hasher.hash_one(id) | 1;
+    let mut users = vec![0; history.snapshot.takes.len()];
     for row in standing.indexes() {
-        standing
-            .shown(row)
-            .into_iter()
-            .for_each(|take| users[take.get()] = Some(row));
+        if let Some(take) = standing.shown(row) {
+            users[take.get()] = hash(standing.row(row).id());
+        }
     }
     let takes = history.snapshot.takes.par_iter().zip(users);
     let gone = takes.filter_map(|(take, user)| {
         let id = history.snapshot.row_id(take);
-        let is_there = || user.is_some_and(|row| standing.row(row).id() == id) || standing.has(id);
+        let is_there = || user == hash(id) || standing.has(id);
         // Of a product that is still there, only a combination has gone.
         let is_unused = || {
-            user.is_none()
+            user == 0
                 && id
                     .rsplit_once('@')
                     .is_none_or(|(product, _)| !standing.has(product))

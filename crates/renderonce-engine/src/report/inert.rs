@@ -45,6 +45,14 @@ impl Formatter for Inert {
         }
         out.write_all(&text.as_bytes()[written..])
     }
+
+    /// Raw JSON must have no line break or tab outside its strings, as canonical JSON has none.
+    fn write_raw_fragment<W>(&mut self, out: &mut W, json: &str) -> io::Result<()>
+    where
+        W: ?Sized + Write,
+    {
+        self.write_string_fragment(out, json)
+    }
 }
 
 #[cfg(test)]
@@ -59,5 +67,9 @@ mod tests {
             r#""é\u003c/script>\u003c!--\u001b[2J\u009b\u2028\"""#
         );
         assert_eq!(serde_json::from_slice::<String>(&json).unwrap(), text);
+
+        let (raw, mut again) = (serde_json::value::to_raw_value(text).unwrap(), Vec::new());
+        super::write_inert_json(&mut again, &raw).unwrap();
+        assert_eq!(again, json);
     }
 }

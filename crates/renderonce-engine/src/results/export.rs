@@ -4,17 +4,26 @@ mod json;
 mod sheet;
 mod workbook;
 
+use std::io;
 use std::path::Path;
 
+use rayon::prelude::*;
 use url::Url;
 
-use crate::campaign::RECEIPTS_NAME;
+use crate::campaign::{Campaign, RECEIPTS_NAME};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::receipts::lines;
 use crate::ledger::{self, Ledger, Location};
+use crate::model::RowIndex;
 use crate::results::review::page;
 use crate::results::{Results, RowResult};
+use crate::standing::Standing;
 use crate::system::{folder_of, write_whole};
+
+/// So many rows are held as text at once.
+pub(super) const ROWS_A_BLOCK: usize = 8_192;
+/// So many rows' takes stay in a core's cache.
+const ROWS_A_TASK: usize = 256;
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -49,24 +58,30 @@ pub(crate) fn check(path: &Path) -> Result<()> {
 
 /// A reader sees the earlier file or the new one, never a part of either.
 pub(crate) fn write(
-    results: &Results<'_>,
+    campaign: &Campaign,
+    standing: &Standing<'_>,
     ledger: &mut Ledger,
     named_ledger: Option<&Location>,
     path: &Path,
 ) -> Result<()> {
     let kind = Kind::of(path)?;
     let folder = folder_of(path);
-    make_way(results, path)?;
-    write_whole(path, |out| match kind {
-        Kind::Lines => json::write_lines(results, out).map_err(Error::file),
-        Kind::Csv => sheet::write_csv(results, out),
-        Kind::Workbook => workbook::write(results, folder, out),
-        Kind::Page => page::write(results, ledger, named_ledger, folder, out),
-    })
+    make_way(campaign, path)?;
+    let mut results = || Results::read_to_show(campaign, standing, ledger)?.with_published(ledger);
+    match kind {
+        Kind::Lines => write_whole(path, |out| {
+            json::write_lines(&results()?, out).map_err(Error::file)
+        }),
+        Kind::Csv => write_whole(path, |out| sheet::write_csv(&results()?, out)),
+        Kind::Workbook => write_whole(path, |out| workbook::write(&results()?, folder, out)),
+        Kind::Page => write_whole(path, |out| {
+            page::write(campaign, standing, ledger, named_ledger, folder, out)
+        }),
+    }
 }
 
 /// Makes the folder of `path`, and fails if that is a file which no export may replace.
-pub(super) fn make_way(results: &Results<'_>, path: &Path) -> Result<()> {
+pub(super) fn make_way(campaign: &Campaign, path: &Path) -> Result<()> {
     fs_err::create_dir_all(folder_of(path)).map_err(Error::file)?;
     // Only now does a path such as `new/../catalog.csv` lead anywhere.
     let real = path.canonicalize().ok();
@@ -79,17 +94,16 @@ pub(super) fn make_way(results: &Results<'_>, path: &Path) -> Result<()> {
     let name = path.to_string_lossy().to_ascii_lowercase();
     let has_records =
         path.is_file() && (lines::has_records(path) || name.ends_with(".receipts.jsonl"));
-    let records = results
-        .campaign
+    let records = campaign
         .named_receipts()
         .into_iter()
-        .chain([results.campaign.decisions_path()]);
+        .chain([campaign.decisions_path()]);
     let is_receipts = records.into_iter().any(|receipts| {
         is(&receipts) || std::path::absolute(receipts).ok() == std::path::absolute(path).ok()
     });
-    let what = if is(&results.campaign.catalog_path) {
+    let what = if is(&campaign.catalog_path) {
         "is the campaign's catalog"
-    } else if is(&results.campaign.path) {
+    } else if is(&campaign.path) {
         "is the campaign file"
     } else if is_named_receipts || is_receipts || has_records {
         "is the name of the receipts, which show what was paid for"
@@ -101,6 +115,18 @@ pub(super) fn make_way(results: &Results<'_>, path: &Path) -> Result<()> {
     let message = format!("{} {what}, so nothing was written", path.display());
     Err(Error::new(ErrorKind::Input, "export_over_input", message)
         .with_hint("export under another name"))
+}
+
+/// The text of a block of rows, in parts that the cores make side by side.
+pub(super) fn in_parts(
+    rows: &[RowIndex],
+    write: impl Fn(&[RowIndex], &mut Vec<u8>) -> io::Result<()> + Sync,
+) -> io::Result<Vec<Vec<u8>>> {
+    let part = |rows| {
+        let mut text = Vec::with_capacity(ROWS_A_TASK * 512);
+        write(rows, &mut text).map(|()| text)
+    };
+    rows.par_chunks(ROWS_A_TASK).map(part).collect()
 }
 
 /// A reply may give any text as a URL, and a click on `javascript:` or `file:` is not harmless.

@@ -123,7 +123,7 @@ pub(crate) fn write(results: &Results<'_>, shop: Shop, path: &Path) -> Result<Sh
         Shop::WooCommerce => woocommerce::fill(&mut table, products),
         Shop::Merchant => merchant::fill(&mut table, columns, products),
     }
-    export::make_way(results, path)?;
+    export::make_way(results.campaign, path)?;
     write_whole(path, |out| write(&table, out))?;
 
     let remark = |(reason, (count, first))| format!("{reason}: {count}, such as for `{first}`");

@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use renderonce_keys::Fingerprint;
+use smallvec::SmallVec;
 
 use super::RowStanding;
 use crate::error::Result;
@@ -14,6 +15,9 @@ use crate::model::{
     TakeState, Verdict,
 };
 use crate::report::{RowStatus, TakeVerdict};
+
+/// The takes of one row, which are seldom more than fit here without an allocation.
+pub(crate) type RowTakes = SmallVec<[TakeIndex; 2]>;
 
 /// What has been tried for one campaign and target.
 pub(crate) struct History {
@@ -255,7 +259,7 @@ impl History {
 
     /// For each row, given as its id and its item, the takes of that item and of the row's earlier
     /// ones, oldest first.
-    pub(crate) fn takes_of_rows(&self, rows: &[(&str, &Fingerprint)]) -> Vec<Vec<TakeIndex>> {
+    pub(crate) fn takes_of_rows(&self, rows: &[(&str, &Fingerprint)]) -> Vec<RowTakes> {
         // Most rows have had no other item, and then take no room for one.
         let mut others: HashMap<&str, Vec<&Fingerprint>> = HashMap::new();
         let own: HashMap<&str, &Fingerprint> = rows.iter().copied().collect();
@@ -268,7 +272,7 @@ impl History {
         let takes = |(id, item): &(&str, &Fingerprint)| {
             let items = others.get(id).into_iter().flatten().chain([item]);
             let takes = items.flat_map(|item| self.takes_of(item));
-            let mut takes: Vec<TakeIndex> = takes.map(|(index, _)| index).collect();
+            let mut takes: RowTakes = takes.map(|(index, _)| index).collect();
             takes.sort_unstable();
             takes.dedup();
             takes

@@ -75,7 +75,7 @@ pub(crate) fn of_row(
     let mut takes = Vec::new();
     for take in history
         .takes_of_rows(&[(row.id(), row.fingerprint())])
-        .concat()
+        .remove(0)
     {
         let take = history.take(take);
         let (ending, decision) = (history.ending(ledger, take)?, history.decision(take));

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use renderonce_sume::Usd;
 use serde::Serialize;
 
-use crate::model::TakeId;
+use super::{ROWS_A_BLOCK, in_parts};
+use crate::model::{RowIndex, TakeId};
 use crate::report::{RowStatus, TakeVerdict, write_inert_json};
 use crate::results::Results;
 
@@ -29,7 +30,16 @@ struct Line<'a> {
 }
 
 pub(super) fn write_lines(results: &Results<'_>, out: &mut impl Write) -> io::Result<()> {
-    for row in results.rows() {
+    let rows: Vec<RowIndex> = results.standing.indexes().collect();
+    for block in rows.chunks(ROWS_A_BLOCK) {
+        let parts = in_parts(block, |rows, text| lines(results, rows, text))?;
+        parts.iter().try_for_each(|part| out.write_all(part))?;
+    }
+    Ok(())
+}
+
+fn lines(results: &Results<'_>, rows: &[RowIndex], out: &mut Vec<u8>) -> io::Result<()> {
+    for row in results.rows(rows) {
         let line = Line {
             id: row.id,
             status: row.status,
@@ -47,7 +57,7 @@ pub(super) fn write_lines(results: &Results<'_>, out: &mut impl Write) -> io::Re
             matrix: row.combination.values().collect(),
         };
         write_inert_json(out, &line)?;
-        out.write_all(b"\n")?;
+        out.push(b'\n');
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::io::Write;
 use renderonce_catalog::{SheetLine, defuse};
 use renderonce_sume::Usd;
 
+use super::ROWS_A_TASK;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{RowIndex, TakeId};
 use crate::report::TakeVerdict;
@@ -84,7 +85,13 @@ pub(super) fn for_each_line(
     let mut visit_line = |line: SheetLine<'_>| match line {
         SheetLine::Header(own) => visit(own, &COLUMNS.map(|(name, _)| Cell::Text(name))),
         SheetLine::Row { row, cells: own } => match row {
-            Some(index) => visit(own, &cells(&results.row(RowIndex::new(index)))),
+            Some(index) => {
+                if index % ROWS_A_TASK == 0 {
+                    let next = index..results.catalog.len().min(index + ROWS_A_TASK);
+                    results.prefetch(next.map(RowIndex::new));
+                }
+                visit(own, &cells(&results.row(RowIndex::new(index))))
+            }
             None => visit(own, &COLUMNS.map(|_| Cell::Text(""))),
         },
     };

@@ -7,7 +7,7 @@ use std::path::Path;
 use hashbrown::HashMap;
 use renderonce_sume::Usd;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::index::Index;
 use super::{Pricing, short_fingerprint};
@@ -17,7 +17,6 @@ use crate::model::{Ending, File, RowIndex, TakeId, TakeIndex};
 use crate::report::{ChangedMember, RowStatus, TakeVerdict};
 use crate::results::export::{shortened, web_link};
 use crate::results::{MediaFile, Results};
-use crate::service::target::json;
 use crate::standing::changes;
 
 const ERROR_CHARS_MAX: usize = 2_000;
@@ -36,7 +35,7 @@ pub(crate) struct Card<'a> {
     status: RowStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Cow<'a, str>>,
-    item: Value,
+    item: Option<&'a RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     fingerprint: Option<String>,
     /// Of another take, in millionths of a dollar.
@@ -163,7 +162,7 @@ impl Cards<'_> {
             title: &self.titles[at.get()],
             status: entry.status,
             error: (self.results.error(at)).map(|text| shortened(text, ERROR_CHARS_MAX)),
-            item: json(row.item()),
+            item: serde_json::from_str(row.item()).ok(),
             fingerprint: entry.takes.first().map(|_| short_fingerprint(row)),
             price: entry.subject.and_then(|_| self.pricing.micros(row)),
             shares: sharers.len().checked_sub(1).map(|count| Shares {

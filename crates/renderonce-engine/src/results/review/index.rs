@@ -8,7 +8,7 @@ use renderonce_keys::Fingerprint;
 
 use crate::model::{RowIndex, TakeIndex, TakeState};
 use crate::report::{RowStatus, TakeVerdict};
-use crate::standing::Standing;
+use crate::standing::{RowTakes, Standing};
 
 pub(crate) struct Index {
     /// By row.
@@ -22,7 +22,7 @@ pub(crate) struct Index {
 pub(crate) struct Entry {
     pub(crate) status: RowStatus,
     /// Of its item and its earlier ones, oldest first.
-    pub(crate) takes: Vec<TakeIndex>,
+    pub(crate) takes: RowTakes,
     /// The take that its card is about, and that a decision on the card names: the one that it
     /// shows, or else a changed row's old render, or else the take that failed.
     pub(crate) subject: Option<TakeIndex>,
@@ -51,7 +51,7 @@ impl Index {
     pub(crate) fn new(standing: &Standing<'_>) -> Self {
         let history = standing.history;
         let is_good = |take: &TakeIndex| history.take(*take).state == TakeState::Done;
-        let entry = |(row, takes): (RowIndex, Vec<TakeIndex>)| {
+        let entry = |(row, takes): (RowIndex, RowTakes)| {
             let own = standing.of(row);
             let subject = own.shown.or(match own.status {
                 RowStatus::Failed | RowStatus::Again => own.deciding,

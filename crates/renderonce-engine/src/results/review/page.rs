@@ -6,7 +6,6 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use rayon::prelude::*;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -14,11 +13,14 @@ use super::card::{Cards, Changes};
 use super::index::Index;
 use super::paths::Paths;
 use super::{About, Pricing, Summary, titles};
+use crate::campaign::Campaign;
 use crate::error::{Error, Result};
 use crate::ledger::{Ledger, Location};
 use crate::model::RowIndex;
 use crate::report::write_inert_json;
 use crate::results::Results;
+use crate::results::export::{ROWS_A_BLOCK, in_parts};
+use crate::standing::Standing;
 use crate::system::calendar_ms;
 
 const PAGE: &str = include_str!("page/page.html");
@@ -50,8 +52,6 @@ const MODULES: [&str; 18] = [
 ];
 
 /// A browser's strings have a greatest length, so the rows come in blocks.
-const ROWS_A_BLOCK: usize = 8_192;
-const ROWS_A_TASK: usize = 256;
 const BLOCK_START: &str = "<script class=\"rows\" type=\"application/json\">[";
 
 #[derive(Serialize)]
@@ -68,20 +68,20 @@ pub(crate) fn served() -> String {
 
 /// The page with every row, for a file in `folder`.
 pub(crate) fn write(
-    results: &Results<'_>,
+    campaign: &Campaign,
+    standing: &Standing<'_>,
     ledger: &mut Ledger,
     named_ledger: Option<&Location>,
     folder: &Path,
     out: &mut impl Write,
 ) -> Result<()> {
-    let (campaign, standing) = (results.campaign, results.standing);
     let (index, titles) = rayon::join(
         || Index::new(standing),
-        || titles::read(campaign, results.catalog),
+        || titles::read(campaign, standing.catalog),
     );
     let pricing = Pricing::read(campaign, &standing.history.scope, ledger)?;
     let head = Head {
-        about: About::new(campaign, results.catalog, named_ledger),
+        about: About::new(campaign, standing.catalog, named_ledger),
         summary: Summary::read(standing, &index, &pricing, ledger)?,
         written_ms: calendar_ms(),
     };
@@ -96,6 +96,8 @@ pub(crate) fn write(
     .and_then(|()| write_inert_json(out, &head))
     .map_err(Error::file)?;
 
+    // Only now, so that they reuse the memory that the index took while it was built.
+    let results = &Results::read_to_show(campaign, standing, ledger)?;
     let cards = Cards {
         results,
         index: &index,
@@ -104,12 +106,14 @@ pub(crate) fn write(
     };
     for rows in index.order.chunks(ROWS_A_BLOCK) {
         let changes = cards.changes(rows, ledger)?;
-        let tasks = rows.par_chunks(ROWS_A_TASK);
-        let parts = tasks.map(|rows| lines(&cards, rows, &changes, folder));
-        let block = parts.collect::<io::Result<Vec<_>>>().and_then(|parts| {
+        let parts = in_parts(rows, |rows, text| {
+            lines(&cards, rows, &changes, folder, text)
+        });
+        let block = parts.and_then(|mut parts| {
             write!(out, "</script>\n{BLOCK_START}")?;
             // The first comma has no row before it.
-            out.write_all(&parts.concat()[1..])?;
+            parts[0].remove(0);
+            parts.iter().try_for_each(|part| out.write_all(part))?;
             out.write_all(b"]")
         });
         block.map_err(Error::file)?;
@@ -123,16 +127,15 @@ fn lines(
     rows: &[RowIndex],
     changes: &Changes,
     folder: &Path,
-) -> io::Result<Vec<u8>> {
-    let (mut paths, mut lines) = (Paths::new(folder)?, Vec::new());
+    out: &mut Vec<u8>,
+) -> io::Result<()> {
+    let mut paths = Paths::new(folder)?;
+    cards.results.prefetch(rows.iter().copied());
     for &row in rows {
-        lines.extend(b",\n");
-        write_inert_json(
-            &mut lines,
-            &cards.of(row, changes, &mut |it| paths.link(it)),
-        )?;
+        out.extend(b",\n");
+        write_inert_json(out, &cards.of(row, changes, &mut |it| paths.link(it)))?;
     }
-    Ok(lines)
+    Ok(())
 }
 
 /// The policy lets only this style and this script apply, and the script call only `callable`.

@@ -73,7 +73,8 @@ impl User {
         let (history, bill) = (self.history(&campaign), self.world.bill());
         let standing = Standing::new(&catalog, &history);
         let results = Results::read(&campaign, &standing, &mut self.ledger).unwrap();
-        for (result, (id, title)) in results.rows().zip(self.shop.rows.clone()) {
+        let rows: Vec<_> = standing.indexes().collect();
+        for (result, (id, title)) in results.rows(&rows).zip(self.shop.rows.clone()) {
             match result.status {
                 RowStatus::Done => {
                     let render = self.check_files(&campaign, &result, &bill);

@@ -79,7 +79,7 @@ impl User {
         let mut takes = history
             .takes_of_rows(&[(own.id(), own.fingerprint())])
             .remove(0);
-        takes.retain(|&take| history.take(take).state == TakeState::Done);
+        takes.retain(|take| history.take(*take).state == TakeState::Done);
         let Some(take) = self.world.random.choice(takes) else {
             return;
         };
