@@ -86,14 +86,13 @@ enum Input {
 struct Filter {
     name: &'static str,
     input: Input,
-    /// `None` for MiniJinja's, which it gives only by name.
+    /// `None` for those of [`FOR_BLANKS`], and for MiniJinja's, which it gives only by name.
     function: Option<Value>,
 }
 
 static FILTERS: LazyLock<Vec<Filter>> = LazyLock::new(|| {
     let own = own().map(|(name, function)| (name, Input::AsItIs, Some(function)));
     let others = [
-        (FOR_BLANKS, Input::AsItIs),
         (FOR_TEXT, Input::Text),
         (FOR_LISTS, Input::List),
         (FOR_NUMBERS, Input::Number),
@@ -107,7 +106,9 @@ static FILTERS: LazyLock<Vec<Filter>> = LazyLock::new(|| {
         input,
         function,
     };
-    own.into_iter().chain(others).map(filter).collect()
+    // A hint lists the first few.
+    let blanks = FOR_BLANKS.iter().map(|&name| (name, Input::AsItIs, None));
+    blanks.chain(own).chain(others).map(filter).collect()
 });
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> + Clone {
@@ -121,6 +122,10 @@ pub(crate) fn register(environment: &mut Environment<'static>) {
             apply(state, filter.name, Some(filter), values.into_values())
         };
         environment.add_filter(format!("_{}", filter.name), guarded);
+        // Only for `select('filter')`, which looks for this name.
+        if filter.function.is_some() {
+            environment.add_filter(filter.name, guarded);
+        }
     }
     environment.add_filter("_filter", apply_named);
 }

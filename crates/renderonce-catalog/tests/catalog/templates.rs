@@ -242,3 +242,14 @@ fn a_filter_that_is_called_wrongly_says_how() {
         ("{{ '%.2f' | format(x) }}", "1.5", "! `| money`"),
     ]);
 }
+
+#[test]
+fn our_own_filters_are_known_by_their_names() {
+    assert_cells(&[(
+        "{{ x | split | select('filter') | list }}",
+        "money,mug,upload,upper",
+        r#"["money","upload","upper"]"#,
+    )]);
+    let unknown = read(json!({}), "{{ sku | zzzzqq }}", "sku\nA\n");
+    assert_refused(unknown, &["default, optional", "money"]);
+}

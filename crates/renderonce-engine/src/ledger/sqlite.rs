@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 
 /// While a transaction writes, the cache may hold the index of a million takes' fingerprints.
 const CACHE_PAGES_MAX: i64 = 16_384;
-/// Between them it is cut to about the size of this ledger's index, a sixteenth of the whole. The
+/// Each commit cuts it to about the size of this ledger's index, a sixteenth of the whole. The
 /// other pages are seldom read again, and SQLite walks all that it holds at most commits.
 const CACHE_SHARE: i64 = 16;
 const CACHE_PAGES_MIN: i64 = 1024;

@@ -20,7 +20,7 @@ use crate::results::{Results, RowResult};
 use crate::standing::Standing;
 use crate::system::{folder_of, write_whole};
 
-/// So many rows are held as text at once.
+/// So many rows are held as text at once, here and by a browser, whose strings have a greatest length.
 pub(super) const ROWS_A_BLOCK: usize = 8_192;
 /// So many rows' takes stay in a core's cache.
 const ROWS_A_TASK: usize = 256;

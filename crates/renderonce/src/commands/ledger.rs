@@ -80,11 +80,14 @@ impl Command {
                     |it| it.import_ledger(&file),
                 )?;
                 tell(context, backup, ("Added", "from"), &file)?;
-                let step = (
-                    "To add what was paid for after the backup",
-                    "ledger recover".into(),
-                );
-                context.output.suggest(&[step]);
+                // Recovery reads a campaign's receipts, and an import can do without a campaign.
+                let purpose = match context.common.campaign_path().exists() {
+                    true => "To add what was paid for after the backup",
+                    false => "To add what was paid for after the backup, in each campaign's folder",
+                };
+                context
+                    .output
+                    .suggest(&[(purpose, "ledger recover".into())]);
                 Ok(())
             }
         }

@@ -244,8 +244,9 @@ fn an_old_backup_is_brought_up_to_date_and_needs_no_campaign() {
     let ledger = ["--ledger", ".renderonce/ledger.sqlite"];
     let without_campaign = |verb| {
         std::fs::remove_file(shop.path("renderonce.toml")).unwrap();
-        shop.json(&[&["ledger", verb, "backup.jsonl"], &ledger[..]].concat());
+        let call = shop.call(&[&["ledger", verb, "backup.jsonl"], &ledger[..]].concat());
         shop.write("renderonce.toml", &campaign);
+        call.exits(0)
     };
     without_campaign("export");
     shop.pay();
@@ -257,7 +258,7 @@ fn an_old_backup_is_brought_up_to_date_and_needs_no_campaign() {
         .says("move it aside")
         .says("ledger recover");
     shop.remove(".renderonce");
-    without_campaign("import");
+    without_campaign("import").says("in each campaign's folder");
     shop.call(&["run", "--yes"]).exits(1).says("out of date");
     assert_eq!(shop.json(&["ledger", "recover"])["takes"], 4);
     assert_eq!(shop.pay(), 0);

@@ -51,7 +51,6 @@ const MODULES: [&str; 18] = [
     include_str!("page/main.js"),
 ];
 
-/// A browser's strings have a greatest length, so the rows come in blocks.
 const BLOCK_START: &str = "<script class=\"rows\" type=\"application/json\">[";
 
 #[derive(Serialize)]
