@@ -251,5 +251,5 @@ fn our_own_filters_are_known_by_their_names() {
         r#"["money","upload","upper"]"#,
     )]);
     let unknown = read(json!({}), "{{ sku | zzzzqq }}", "sku\nA\n");
-    assert_refused(unknown, &["default, optional", "money"]);
+    assert_refused(unknown, &["`default`, `optional`", "`money`"]);
 }
