@@ -161,7 +161,7 @@ def filters() -> None:
     ]:
         commands = {}
         for name, item in [("columns", FOUR_COLUMNS), ("filtered", FOUR_FILTERED)]:
-            named = item.replace(" status ", f" {status} ").replace("{{ brand ", "{{ " + brand + " ")
+            named = item.replace(" status ", f" {status} ").replace("{ brand ", f"{{ {brand} ")
             folder = shop(SCRATCH / name, 500_000, FORMAT, named, WITH_TEXT)
             commands[name] = renderonce(folder, "plan")
         costs = side_by_side(commands, SCRATCH)
