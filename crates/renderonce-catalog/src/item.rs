@@ -109,9 +109,17 @@ pub(crate) struct Memo {
     is_on: bool,
     text: String,
     /// By the template's number.
-    members: Vec<Option<(Range<usize>, Written, Option<Box<Attached>>)>>,
+    members: Vec<Option<BuiltMember>>,
     /// Of the whole batch: these outlast the product.
     repeats: Repeats,
+}
+
+#[derive(Clone)]
+struct BuiltMember {
+    /// Where its JSON stands in the memo's text.
+    json: Range<usize>,
+    written: Written,
+    attached: Option<Box<Attached>>,
 }
 
 impl Memo {
@@ -203,9 +211,9 @@ impl Writer<'_> {
             members,
             repeats,
         } = &mut *self.memo;
-        if let Some(Some((range, written, attached))) = members.get(template.number) {
-            self.out.push_str(&text[range.clone()]);
-            return Ok((*written, attached.clone()));
+        if let Some(Some(built)) = members.get(template.number) {
+            self.out.push_str(&text[built.json.clone()]);
+            return Ok((built.written, built.attached.clone()));
         }
         let start = self.out.len();
         let (written, attached) = template.write_json(self.place, depth, repeats, self.out)?;
@@ -213,7 +221,11 @@ impl Writer<'_> {
             let from = text.len();
             text.push_str(&self.out[start..]);
             members.resize(members.len().max(template.number + 1), None);
-            members[template.number] = Some((from..text.len(), written, attached.clone()));
+            members[template.number] = Some(BuiltMember {
+                json: from..text.len(),
+                written,
+                attached: attached.clone(),
+            });
         }
         Ok((written, attached))
     }
