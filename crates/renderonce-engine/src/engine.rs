@@ -2,39 +2,39 @@
 
 mod backup;
 mod cancel;
-mod caps;
+
 pub(crate) mod doctor;
 mod export;
-mod look;
-pub(crate) mod marks;
-pub(crate) mod plan;
+
+mod marks;
+mod plan;
 pub(crate) mod publish;
-pub(crate) mod recover;
+mod recover;
 mod rename;
 pub(crate) mod resolve;
 pub(crate) mod review;
-pub(crate) mod run;
+mod run;
 mod spend;
 mod status;
-mod upstream;
+
 mod verdicts;
 
 use std::panic::RefUnwindSafe;
-use std::path::PathBuf;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use renderonce_catalog::Catalog;
 use renderonce_sume::Client;
 
 pub use self::backup::LedgerAt;
 use crate::campaign::Campaign;
 use crate::error::{Action, Error, ErrorKind, Result};
-use crate::ledger::{Access, Ledger, Location};
+use crate::ledger::{Access, Ledger};
 use crate::model::SANDBOX;
+use crate::project::{Opened, Project};
 use crate::run::{Event, Observer};
 use crate::service::{Asker, Bounds, Http, Sender};
-use crate::standing::History;
+use crate::session::Session;
 use crate::standing::doubt::Replay;
 use crate::system::{self, Waits};
 
@@ -43,38 +43,9 @@ const LOCK_POLL: Duration = Duration::from_millis(100);
 
 /// Everything that can be done with a campaign.
 pub struct Engine {
-    campaign: Campaign,
+    project: Project,
     client: Option<Client>,
-    ledger: Option<Location>,
     media_url: Option<String>,
-    waits: Waits,
-    wording: Option<Wording>,
-    /// The files of the campaigns for which this one is being read as an upstream.
-    downstream: Vec<PathBuf>,
-}
-
-type Wording = Arc<dyn Fn(&Action) -> String + Send + Sync + RefUnwindSafe>;
-
-/// A campaign's catalog and its ledger, as of one moment.
-struct Opened {
-    catalog: Catalog,
-    history: History,
-    /// Open only to be read.
-    ledger: Ledger,
-}
-
-/// A campaign with its ledger, which is locked, and its service. A simulation supplies its own.
-pub(crate) struct Session<'a> {
-    pub(crate) campaign: &'a Campaign,
-    pub(crate) ledger: &'a mut Ledger,
-    pub(crate) asker: Asker<'a>,
-    pub(crate) sender: &'a Sender,
-}
-
-impl Session<'_> {
-    pub(crate) fn history(&mut self) -> Result<History> {
-        History::read(self.ledger, &self.campaign.scope())
-    }
 }
 
 impl Engine {
@@ -82,13 +53,9 @@ impl Engine {
     /// beside the campaign. Nothing is opened yet.
     pub fn new(campaign: Campaign) -> Self {
         Self {
-            campaign,
+            project: Project::new(campaign),
             client: None,
-            ledger: None,
             media_url: None,
-            waits: Waits::default(),
-            wording: None,
-            downstream: Vec::new(),
         }
     }
 
@@ -102,7 +69,7 @@ impl Engine {
     #[doc(hidden)]
     #[must_use]
     pub fn with_ledger_at(mut self, ledger: LedgerAt) -> Self {
-        self.ledger = Some(ledger.0);
+        self.project.named_ledger = Some(ledger.0);
         self
     }
 
@@ -118,7 +85,7 @@ impl Engine {
     /// fetched from `media_url`.
     #[must_use]
     pub fn in_sandbox(mut self, media_url: Option<&str>) -> Self {
-        self.campaign.is_sandbox = true;
+        self.project.campaign.is_sandbox = true;
         self.media_url = media_url.map(str::to_owned);
         self
     }
@@ -126,8 +93,9 @@ impl Engine {
     /// Notes in `waits` what it is waiting for.
     #[doc(hidden)]
     #[must_use]
-    pub fn with_waits(self, waits: Waits) -> Self {
-        Self { waits, ..self }
+    pub fn with_waits(mut self, waits: Waits) -> Self {
+        self.project.waits = waits;
+        self
     }
 
     /// Has `word` put an action into words, where one is part of a row's reason to wait.
@@ -137,52 +105,13 @@ impl Engine {
         mut self,
         word: impl Fn(&Action) -> String + Send + Sync + RefUnwindSafe + 'static,
     ) -> Self {
-        self.wording = Some(Arc::new(word));
+        self.project.wording = Some(Arc::new(word));
         self
-    }
-
-    /// An engine with no service for another campaign, on the ledger that was named for this one.
-    fn for_campaign(&self, campaign: Campaign) -> Self {
-        Self {
-            ledger: self.ledger.clone(),
-            waits: self.waits.clone(),
-            wording: self.wording.clone(),
-            ..Self::new(campaign)
-        }
-    }
-
-    fn location(&self) -> Location {
-        let own = || Location::file(self.campaign.own_folder().join("ledger.sqlite"));
-        self.ledger.clone().unwrap_or_else(own)
-    }
-
-    fn ledger(&self, access: Access) -> Result<Ledger> {
-        self.location().open(access, &self.waits)
-    }
-
-    /// Reads the catalog and the ledger side by side, as each can be large. Writes nothing.
-    fn open(&self) -> Result<Opened> {
-        std::thread::scope(|threads| {
-            let reading = threads.spawn(|| {
-                let mut ledger = self.ledger(Access::Read)?;
-                Ok((History::read(&mut ledger, &self.campaign.scope())?, ledger))
-            });
-            let catalog = self.catalog();
-            let read: Result<_> = reading
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            let catalog = catalog?;
-            read.map(|(history, ledger)| Opened {
-                catalog,
-                history,
-                ledger,
-            })
-        })
     }
 
     /// Opens the ledger to write, once no other runner has the campaign. `check` can end the wait.
     fn lock(&self, observer: &mut dyn Observer, check: impl Fn() -> Result<()>) -> Result<Ledger> {
-        self.lock_named(&self.campaign.name, observer, check)
+        self.lock_named(&self.project.campaign.name, observer, check)
     }
 
     fn lock_named(
@@ -191,7 +120,7 @@ impl Engine {
         observer: &mut dyn Observer,
         check: impl Fn() -> Result<()>,
     ) -> Result<Ledger> {
-        let mut ledger = self.ledger(Access::Write)?;
+        let mut ledger = self.project.ledger(Access::Write)?;
         if !ledger.try_lock(name)? {
             observer.event(Event::WaitingForLock);
             while !ledger.try_lock(name)? {
@@ -204,7 +133,7 @@ impl Engine {
 
     /// The service's origin, as the ledger records it.
     fn origin(&self) -> Option<String> {
-        match self.campaign.is_sandbox {
+        match self.project.campaign.is_sandbox {
             true => Some(SANDBOX.into()),
             false => Some(self.client.as_ref()?.origin().to_string()),
         }
@@ -212,7 +141,7 @@ impl Engine {
 
     /// `None` without an API key.
     fn sender(&self) -> Option<Sender> {
-        let tag = match self.campaign.is_sandbox {
+        let tag = match self.project.campaign.is_sandbox {
             true => SANDBOX.into(),
             false => self.client.as_ref()?.sender()?,
         };
@@ -225,14 +154,18 @@ impl Engine {
     fn replay<'a>(&self, sender: Option<&'a Sender>) -> Replay<'a> {
         Replay {
             calendar_ms: system::calendar_ms(),
-            window: self.campaign.replay_window,
+            window: self.project.campaign.replay_window,
             sender,
         }
     }
 
     fn http(&self) -> Result<Http> {
         let client = self.client.clone().ok_or_else(no_api_key)?;
-        Http::new(client, self.media_url.as_deref(), self.waits.clone())
+        Http::new(
+            client,
+            self.media_url.as_deref(),
+            self.project.waits.clone(),
+        )
     }
 
     /// The service, for calls that need an API key.
@@ -249,7 +182,7 @@ impl Engine {
         bounds: Bounds,
     ) -> Session<'a> {
         Session {
-            campaign: &self.campaign,
+            campaign: &self.project.campaign,
             ledger,
             asker: Asker {
                 service: http,

@@ -15,16 +15,17 @@
 mod campaign;
 mod engine;
 mod error;
-#[cfg(test)]
-mod layers;
+
 mod ledger;
 mod model;
 mod plan;
+mod project;
 mod recovery;
 mod report;
 mod results;
 mod run;
 mod service;
+mod session;
 #[cfg(test)]
 mod simulation;
 mod standing;
@@ -34,8 +35,6 @@ pub use campaign::{Campaign, InitOptions, Initialized};
 pub use engine::doctor::{Check, Diagnosis, Verdict};
 pub use engine::publish::PublishOptions;
 pub use engine::resolve::Resolution;
-#[doc(hidden)]
-pub use engine::review::Review;
 pub use engine::{Engine, LedgerAt};
 pub use error::{Action, Error, ErrorKind};
 pub use ledger::Backup;
@@ -49,6 +48,8 @@ pub use report::{
 };
 #[doc(hidden)]
 pub use report::{steers, write_inert_json};
+#[doc(hidden)]
+pub use results::review::served::Review;
 pub use run::{Event, Observer, Progress, RunOptions};
 pub use standing::marks::Rows;
 pub use system::Waits;

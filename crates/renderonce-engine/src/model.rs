@@ -6,6 +6,7 @@ mod snapshot;
 mod submission;
 mod take;
 
+pub use self::change::TakeVerdict;
 pub(crate) use self::change::{Alias, Change, Keep, Proof, Published, Verdict};
 pub(crate) use self::ids::{RowIndex, Settings, SubmissionIndex, TakeId, TakeIndex};
 pub(crate) use self::snapshot::Snapshot;

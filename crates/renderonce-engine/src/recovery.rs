@@ -8,8 +8,15 @@ pub(crate) mod released;
 use hashbrown::{HashMap, HashSet};
 use renderonce_keys::{Fingerprint, IdempotencyKey};
 
+use crate::campaign::Campaign;
+use crate::ledger::receipts::Receipts;
 use crate::model::{Change, Claim, NewTake, State, Step, Take, TakeState};
 use crate::standing::History;
+
+/// The receipts under a campaign's name.
+pub(crate) fn receipts_of(campaign: &Campaign) -> Receipts {
+    Receipts::new(&campaign.name, campaign.receipts_paths())
+}
 
 /// A submission that the service accepted, as a receipt or the list of jobs tells of it.
 pub(crate) struct Found {

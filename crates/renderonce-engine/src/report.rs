@@ -15,6 +15,7 @@ pub use self::plan::{LeftOut, Plan, Planned};
 pub use self::publishing::{FileToPublish, Publication, Shop, ShopFile};
 pub use self::rows::{
     ChangedMember, ChangedRow, FailedRow, InvalidRow, Marked, RowCounts, RowHistory, RowStatus,
-    TakeHistory, TakeVerdict, WaitingRow,
+    TakeHistory, WaitingRow,
 };
 pub use self::status::{Canceled, Doubt, Recovered, Status, SubmissionCounts, Summary};
+pub use crate::model::TakeVerdict;

@@ -32,8 +32,6 @@ pub(crate) struct Results<'a> {
     /// Whether any file can be there, which saves a look at the disk for each row.
     has_media: bool,
     endings: Endings,
-    /// Empty without [`Self::with_published`].
-    register: publish::Register,
 }
 
 /// The id, the verdict and the media are of the take that the row shows. The rest is of the take
@@ -46,7 +44,7 @@ pub(crate) struct RowResult<'a> {
     pub(crate) verdict: Option<TakeVerdict>,
     pub(crate) reason: Option<&'a str>,
     pub(crate) media: Vec<MediaFile<'a>>,
-    pub(crate) published: Vec<String>,
+
     pub(crate) key: Option<&'a str>,
     pub(crate) submission_id: Option<&'a str>,
     pub(crate) cost: Option<Usd>,
@@ -84,7 +82,7 @@ impl<'a> Results<'a> {
 
     /// For an export, which neither fetches a file nor checks one. It leaves out the checksums,
     /// which take much memory.
-    fn read_to_show(
+    pub(crate) fn read_to_show(
         campaign: &'a Campaign,
         standing: &'a Standing<'a>,
         ledger: &mut Ledger,
@@ -153,7 +151,6 @@ impl<'a> Results<'a> {
             has_media: path.join(files::FOLDER).is_dir(),
             path,
             endings,
-            register: publish::Register::default(),
         }
     }
 
@@ -191,12 +188,22 @@ impl<'a> Results<'a> {
 
     /// Brings what these rows show into the cache. In loops this short the misses overlap, whereas
     /// building one row after another waits for each in turn.
-    fn prefetch(&self, rows: impl Iterator<Item = RowIndex>) {
+    pub(crate) fn prefetch(&self, rows: impl Iterator<Item = RowIndex>) {
         let shown = rows.filter_map(|row| self.shown(row));
         for (take, ending) in shown.collect::<Vec<_>>() {
             let url = ending.files.first().and_then(|it| it.url.bytes().last());
             black_box((take.submission, take.position, url));
         }
+    }
+
+    /// The take that may go to the public for this row, if any.
+    pub(crate) fn publishable(&self, row: RowIndex) -> Option<TakeIndex> {
+        let own = self.standing.of(row);
+        own.shown
+            .filter(|&take| match self.standing.history.verdict(take) {
+                Some(verdict) => verdict == TakeVerdict::Approved,
+                None => own.status == RowStatus::Done && !self.campaign.publish.needs_approval,
+            })
     }
 
     /// Why a row has failed, is in doubt, waits or is invalid.
@@ -237,7 +244,7 @@ impl<'a> Results<'a> {
                 .and_then(|it| it.reason.as_deref())
                 .or(self.standing.row(index).waiting()),
             media: own.shown.map_or(Vec::new(), |take| self.media(id, take)),
-            published: own.shown.map_or(Vec::new(), |it| self.published(id, it)),
+
             key: submission.map(|it| it.key.as_str()),
             submission_id: submission.and_then(|it| it.service_id.as_deref()),
             cost,

@@ -16,7 +16,7 @@ impl Engine {
     /// If there is no ledger, or `path` holds something other than a backup.
     /// An earlier backup is replaced only by a complete one.
     pub fn export_ledger(&self, path: &Path) -> Result<Backup> {
-        ledger::export(&self.location(), path, &self.waits)
+        ledger::export(&self.project.location(), path, &self.project.waits)
     }
 
     /// Adds to the ledger what the backup at `path` has and it lacks. No take
@@ -27,7 +27,7 @@ impl Engine {
     /// If the file is not a whole backup, one of its campaigns is running, it
     /// is of another service, or it and the ledger disagree. Then nothing is added.
     pub fn import_ledger(&self, path: &Path) -> Result<Backup> {
-        ledger::import(&self.location(), path, &self.waits)
+        ledger::import(&self.project.location(), path, &self.project.waits)
     }
 }
 

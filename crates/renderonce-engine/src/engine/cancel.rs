@@ -22,19 +22,19 @@ impl Engine {
     pub fn cancel(&self) -> Result<Canceled> {
         let (mut http, sender) = self.connect()?;
         // Not the catalog: one that is broken or gone must not keep the charges running.
-        let mut reader = self.ledger(Access::Read)?;
-        let history = History::read(&mut reader, &self.campaign.scope())?;
+        let mut reader = self.project.ledger(Access::Read)?;
+        let history = History::read(&mut reader, &self.project.campaign.scope())?;
         reader.check_origin(&sender.origin)?;
         drop(reader);
         let mut report = Canceled::default();
         if history.snapshot.submissions.is_empty() {
             return Ok(report);
         }
-        let mut ledger = self.ledger(Access::Write)?;
-        report.runner_active = !ledger.try_lock(&self.campaign.name)?;
+        let mut ledger = self.project.ledger(Access::Write)?;
+        report.runner_active = !ledger.try_lock(&self.project.campaign.name)?;
         let mut session = self.session(&mut ledger, &mut http, &sender, Bounds::default());
 
-        let wire = self.campaign.wire();
+        let wire = self.project.campaign.wire();
         // Newest first: each job that is canceled lets the next in line start.
         for (index, submission) in history.snapshot.indexed_submissions().rev() {
             let takes = history.snapshot.takes_in(index).iter().rev();
@@ -65,7 +65,7 @@ impl Engine {
         if !report.runner_active {
             let history = session.history()?;
             let runner = Runner::to_look(
-                &self.campaign,
+                &self.project.campaign,
                 &history,
                 Scrutiny::Everything,
                 session.ledger,

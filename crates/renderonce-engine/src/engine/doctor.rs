@@ -138,7 +138,7 @@ impl Engine {
     pub fn doctor(&self) -> Diagnosis {
         // The plan comes first, as it fetches a catalog that has a `url`.
         let (campaign, estimate) = self.examine_campaign();
-        let catalog = self.catalog().ok();
+        let catalog = self.project.catalog().ok();
         let [ledger, receipts] = ledger::examine(self);
         let mut diagnosis = Diagnosis::default();
         diagnosis.checks.extend([campaign, ledger]);
@@ -149,7 +149,8 @@ impl Engine {
                     bounds: Bounds::default(),
                 };
                 let (account, balance) = account::examine(self, asker, estimate);
-                let (wire, line) = wire::examine(&self.campaign.target, catalog.as_ref(), asker);
+                let (wire, line) =
+                    wire::examine(&self.project.campaign.target, catalog.as_ref(), asker);
                 diagnosis.checks.extend(account.into_iter().chain(wire));
                 (diagnosis.balance_usd, diagnosis.routes_line) = (balance, line);
             }

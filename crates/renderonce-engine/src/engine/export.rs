@@ -6,6 +6,9 @@ use super::{Engine, Opened};
 use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::report::{Shop, ShopFile};
+use crate::results::export::Kind;
+use crate::results::publish::Register;
+use crate::results::review::page;
 use crate::results::{Results, export, shops};
 use crate::standing::Standing;
 
@@ -13,9 +16,14 @@ impl Engine {
     /// Writes the results as `.jsonl`, `.csv`, `.xlsx` or `.html`, by the name
     /// of `path`, and gives the count of rows.
     pub fn export(&self, path: &Path) -> Result<usize> {
-        export::check(path)?;
+        let kind = Kind::of(path)?;
         self.exporting(|standing, ledger| {
-            export::write(&self.campaign, standing, ledger, self.ledger.as_ref(), path)?;
+            match kind {
+                Kind::Table(table) => {
+                    export::write(&self.project.campaign, standing, ledger, table, path)?
+                }
+                Kind::Page => page::write(&self.project, standing, ledger, path)?,
+            }
             Ok(standing.catalog.len())
         })
     }
@@ -24,8 +32,13 @@ impl Engine {
     /// pictures. The catalog must be that shop's own export.
     pub fn export_for(&self, shop: Shop, path: &Path) -> Result<ShopFile> {
         self.exporting(|standing, ledger| {
-            let results = Results::read(&self.campaign, standing, ledger)?;
-            shops::write(&results.with_published(ledger)?, shop, path)
+            let results = Results::read(&self.project.campaign, standing, ledger)?;
+            shops::write(
+                &results,
+                &Register::read(&self.project.campaign, ledger)?,
+                shop,
+                path,
+            )
         })
     }
 
@@ -37,7 +50,7 @@ impl Engine {
             catalog,
             history,
             mut ledger,
-        } = self.open()?;
+        } = self.project.open()?;
         write(&Standing::new(&catalog, &history), &mut ledger)
     }
 }

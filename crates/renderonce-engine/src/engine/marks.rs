@@ -39,14 +39,14 @@ impl Engine {
             catalog,
             mut history,
             ledger,
-        } = self.open()?;
+        } = self.project.open()?;
         drop(ledger);
         let marks = choose(&Standing::new(&catalog, &history))?;
         if !marks.changes.is_empty() {
-            let mut ledger = self.ledger(Access::Write)?;
+            let mut ledger = self.project.ledger(Access::Write)?;
             ledger.apply(&history.scope, &marks.changes)?;
             history = History::read(&mut ledger, &history.scope)?;
-            decisions::complete(&self.campaign, &history, calendar_ms())?;
+            decisions::complete(&self.project.campaign, &history, calendar_ms())?;
         }
         Ok(Marked {
             marked: marks.rows,

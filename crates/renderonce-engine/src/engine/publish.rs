@@ -40,11 +40,11 @@ impl Engine {
             catalog,
             history,
             mut ledger,
-        } = self.open()?;
+        } = self.project.open()?;
         let standing = Standing::new(&catalog, &history);
-        let results = Results::read(&self.campaign, &standing, &mut ledger)?;
+        let results = Results::read(&self.project.campaign, &standing, &mut ledger)?;
         let outgoing = names::outgoing(&results)?;
-        let destination = self.campaign.destination();
+        let destination = self.project.campaign.destination();
         let is_ready = |&row: &_| results.publishable(row).is_some();
         let is_unjudged = |take| history.verdict(take).is_none();
         let (ready, others): (Vec<_>, Vec<_>) = standing.indexes().partition(is_ready);
@@ -54,27 +54,27 @@ impl Engine {
             dry_run: options.dry_run,
             rows: ready.len(),
             rows_left_out: others.len(),
-            awaits_approval: self.campaign.publish.needs_approval
+            awaits_approval: self.project.campaign.publish.needs_approval
                 && unjudged.into_iter().any(is_unjudged),
             files: outgoing.len(),
             shop: shops::recognize(&results),
             ..Publication::default()
         };
         let is_unmade = matches!(&destination, Destination::Folder(path)
-            if !self.campaign.folder.join(path).exists());
+            if !self.project.campaign.folder.join(path).exists());
         let is_idle = options.dry_run || outgoing.is_empty();
         let store = (!(is_unmade && is_idle)).then(|| {
-            let (folder, waits) = (&self.campaign.folder, self.waits.clone());
+            let (folder, waits) = (&self.project.campaign.folder, self.project.waits.clone());
             Store::open(&destination, folder, &options.variables, waits)
         });
         let store = store.transpose()?;
         if !is_idle {
             // Not the runner's lock, so that a long run keeps nothing from being published.
-            let name = format!("publishing {}", self.campaign.name);
+            let name = format!("publishing {}", self.project.campaign.name);
             drop(ledger);
             ledger = self.lock_named(&name, observer, || Ok(()))?;
         }
-        let register = Register::read(&self.campaign, &mut ledger)?;
+        let register = Register::read(&self.project.campaign, &mut ledger)?;
         let transfers = copy::transfers(&results, &outgoing, &register, store.as_ref())?;
         report.already_there = outgoing.len() - transfers.len();
         match store {
@@ -107,8 +107,8 @@ impl Engine {
         let http = self.client.as_ref().map(|_| self.http()).transpose()?;
         let fetcher = http.as_ref().and_then(Http::fetcher);
         // Under the lock, a fixed name lets this copy clear up after a killed one.
-        let scratch = format!("publishing-{}", self.campaign.name);
-        let scratch = self.campaign.own_folder().join(scratch);
+        let scratch = format!("publishing-{}", self.project.campaign.name);
+        let scratch = self.project.campaign.own_folder().join(scratch);
         fs_err::create_dir_all(&scratch).map_err(Error::file)?;
         let copier = Copier {
             results,

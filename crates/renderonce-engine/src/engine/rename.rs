@@ -5,10 +5,11 @@ use hashbrown::HashSet;
 use super::Engine;
 use crate::campaign::check_name;
 use crate::error::{Action, Error, ErrorKind, Result};
-use crate::ledger::receipts::{Receipt, Receipts};
+use crate::ledger::receipts::Receipt;
 use crate::ledger::{Access, Ledger};
 use crate::model::Scope;
 use crate::recovery::decisions;
+use crate::recovery::receipts_of;
 use crate::standing::History;
 use crate::system::calendar_ms;
 
@@ -20,9 +21,9 @@ impl Engine {
         check_name(new).map_err(|(cause, cure)| {
             Error::new(ErrorKind::Input, "usage", cause).with_hint(cure)
         })?;
-        let receipts = Receipts::of(&self.campaign).named(old).read(true)?;
-        check(&mut self.ledger(Access::Read)?, &receipts, old, new)?;
-        let mut ledger = self.ledger(Access::Write)?;
+        let receipts = receipts_of(&self.project.campaign).named(old).read(true)?;
+        check(&mut self.project.ledger(Access::Read)?, &receipts, old, new)?;
+        let mut ledger = self.project.ledger(Access::Write)?;
         for name in [old, new] {
             if !ledger.try_lock(name)? {
                 let message = format!("the campaign `{name}` is running");
@@ -32,16 +33,16 @@ impl Engine {
         }
         ledger.rename(old, new)?;
 
-        let file = Receipts::of(&self.campaign).named(new);
+        let file = receipts_of(&self.project.campaign).named(new);
         let (origin, mut submissions) = (ledger.origin()?, 0);
-        decisions::rename(&self.campaign, old, new)?;
+        decisions::rename(&self.project.campaign, old, new)?;
         for scope in scopes_of(&mut ledger, new)? {
             let history = History::read(&mut ledger, &scope)?;
             submissions += history.snapshot.submissions.len();
             if let Some(origin) = &origin {
                 file.complete(&scope, origin, &history.snapshot)?;
             }
-            decisions::complete(&self.campaign, &history, calendar_ms())?;
+            decisions::complete(&self.project.campaign, &history, calendar_ms())?;
         }
         file.take_over(receipts)?;
         Ok(submissions + file.missing(&mut ledger)?.len())

@@ -31,12 +31,12 @@ impl Engine {
     /// a column of the catalog or a name of its matrix.
     pub fn spend(&self, by: &str, is_for_all: bool) -> Result<Spend> {
         let is_column = !Spend::GROUPINGS.contains(&by);
-        let catalog = is_column.then(|| self.catalog()).transpose()?;
+        let catalog = is_column.then(|| self.project.catalog()).transpose()?;
         let column = catalog.as_ref().map(|it| Column::read(self, it, by));
         let column = column.transpose()?;
-        let (mut ledger, mut tally) = (self.ledger(Access::Read)?, Tally::default());
+        let (mut ledger, mut tally) = (self.project.ledger(Access::Read)?, Tally::default());
         for (scope, _) in ledger.scopes()? {
-            let is_own = scope.campaign == self.campaign.name;
+            let is_own = scope.campaign == self.project.campaign.name;
             match &column {
                 _ if !is_own && !is_for_all => {}
                 None => tally.add(&mut ledger, &scope, |_, it| group(by, &scope, it))?,
@@ -132,13 +132,17 @@ struct Column<'a> {
 impl<'a> Column<'a> {
     fn read(engine: &Engine, catalog: &'a Catalog, name: &str) -> Result<Self> {
         let rows = catalog.by_id().iter().rev().map(|&row| row as usize);
-        let values = engine.campaign.column(catalog, name).map_err(|error| {
-            let choices = format!("name {}, or a column", Spend::GROUPINGS.join(", "));
-            match error.hint().map(|hint| format!("{choices}: {hint}")) {
-                Some(hint) => error.with_hint(hint),
-                None => error.with_hint(choices),
-            }
-        });
+        let values = engine
+            .project
+            .campaign
+            .column(catalog, name)
+            .map_err(|error| {
+                let choices = format!("name {}, or a column", Spend::GROUPINGS.join(", "));
+                match error.hint().map(|hint| format!("{choices}: {hint}")) {
+                    Some(hint) => error.with_hint(hint),
+                    None => error.with_hint(choices),
+                }
+            });
         Ok(Self {
             catalog,
             values: values?,

@@ -1,10 +1,11 @@
 //! Telling where a campaign or a row stands.
 
-use super::{Engine, Opened, caps};
+use super::{Engine, Opened};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::receipts::Receipts;
 use crate::ledger::{Access, Ledger};
+use crate::recovery::receipts_of;
 use crate::report::{RowHistory, Status};
+use crate::session::caps;
 use crate::standing::{Standing, status};
 
 impl Engine {
@@ -15,7 +16,7 @@ impl Engine {
             catalog,
             history,
             mut ledger,
-        } = self.open()?;
+        } = self.project.open()?;
         self.status_of(&Standing::new(&catalog, &history), &mut ledger)
     }
 
@@ -23,7 +24,7 @@ impl Engine {
     /// It is for the command, and not promised.
     #[doc(hidden)]
     pub fn check_receipts(&self) -> Result<()> {
-        Receipts::of(&self.campaign).check(&mut self.ledger(Access::Read)?)
+        receipts_of(&self.project.campaign).check(&mut self.project.ledger(Access::Read)?)
     }
 
     /// The item and the history of the row with this id.
@@ -43,16 +44,17 @@ impl Engine {
             catalog,
             history,
             mut ledger,
-        } = self.open()?;
+        } = self.project.open()?;
         let standing = Standing::new(&catalog, &history);
-        let of_row = |row| status::of_row(&self.campaign.target, &standing, &mut ledger, row);
+        let of_row =
+            |row| status::of_row(&self.project.campaign.target, &standing, &mut ledger, row);
         standing.find(id)?.into_iter().map(of_row).collect()
     }
 
     pub(super) fn status_of(&self, standing: &Standing<'_>, ledger: &mut Ledger) -> Result<Status> {
         let sender = self.sender();
         let replay = self.replay(sender.as_ref());
-        let budget = caps::budget(&self.campaign, ledger, replay.calendar_ms, &[])?;
+        let budget = caps::budget(&self.project.campaign, ledger, replay.calendar_ms, &[])?;
         status::read(standing, ledger, replay, budget.map(|it| it.report))
     }
 }

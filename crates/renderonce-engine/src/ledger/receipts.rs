@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Ledger;
 use super::rows::Hex;
-use crate::campaign::Campaign;
+
 use crate::error::{Action, Error, ErrorKind, Result};
 use crate::model::{NewTake, Scope, Snapshot, Submission};
 use crate::system::write_whole;
@@ -106,10 +106,11 @@ pub(crate) struct Receipts {
 }
 
 impl Receipts {
-    pub(crate) fn of(campaign: &Campaign) -> Self {
+    /// `paths` has the file that is written first.
+    pub(crate) fn new(campaign: &str, paths: Vec<PathBuf>) -> Self {
         Self {
-            campaign: campaign.name.clone(),
-            paths: campaign.receipts_paths(),
+            campaign: campaign.to_owned(),
+            paths,
         }
     }
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::driver::{Cell, FromCell, Row, Value, digest};
 use super::fault;
 use crate::error::Result;
+use crate::model::TakeVerdict;
 use crate::model::{Ending, FirstSend, Payload, Quote, Settings, State, Submission, TakeState};
-use crate::report::TakeVerdict;
 
 /// Which step a raw reply came with. The last of each kind is kept, so that a
 /// later error cannot push out a success that could not be read.

@@ -2,9 +2,9 @@
 
 use renderonce_keys::{Fingerprint, IdempotencyKey};
 use renderonce_sume::Usd;
+use serde::{Deserialize, Serialize};
 
 use super::{Settings, Step};
-use crate::report::TakeVerdict;
 
 /// One change to a scope.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,4 +80,25 @@ pub(crate) struct Published {
     pub(crate) destination: String,
     /// Its path inside the destination. Empty once another file has taken its place there.
     pub(crate) name: String,
+}
+
+/// A person's decision on a take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TakeVerdict {
+    /// It is the one to use.
+    Approved,
+    /// It is not to be used.
+    Rejected,
+}
+
+impl TakeVerdict {
+    /// Its name in JSON and in exports.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Approved => "approved",
+            Self::Rejected => "rejected",
+        }
+    }
 }

@@ -1,8 +1,10 @@
 //! What is told of rows and their takes.
 
 use renderonce_sume::Usd;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
+
+use crate::model::TakeVerdict;
 
 /// Where a row stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -47,27 +49,6 @@ impl RowStatus {
 
     pub(crate) fn is_owed(self) -> bool {
         matches!(self, Self::New | Self::Changed | Self::Again)
-    }
-}
-
-/// A person's decision on a take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum TakeVerdict {
-    /// It is the one to use.
-    Approved,
-    /// It is not to be used.
-    Rejected,
-}
-
-impl TakeVerdict {
-    /// Its name in JSON and in exports.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Approved => "approved",
-            Self::Rejected => "rejected",
-        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The results as one file: JSON Lines, a sheet, or the page on which they are reviewed.
+//! The results as one file: JSON Lines or a sheet.
 
 mod json;
 mod sheet;
@@ -13,9 +13,10 @@ use url::Url;
 use crate::campaign::{Campaign, RECEIPTS_NAME};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::receipts::lines;
-use crate::ledger::{self, Ledger, Location};
+use crate::ledger::{self, Ledger};
 use crate::model::RowIndex;
-use crate::results::review::page;
+use crate::results::publish::Register;
+
 use crate::results::{Results, RowResult};
 use crate::standing::Standing;
 use crate::system::{folder_of, write_whole};
@@ -25,21 +26,30 @@ pub(super) const ROWS_A_BLOCK: usize = 8_192;
 /// So many rows' takes stay in a core's cache.
 const ROWS_A_TASK: usize = 256;
 
+/// What an export is written as.
 #[derive(Clone, Copy)]
-enum Kind {
-    Lines,
-    Csv,
-    Workbook,
+pub(crate) enum Kind {
+    Table(Table),
+    /// The page on which the rows are reviewed.
     Page,
 }
 
+/// The kinds that have a line for each row.
+#[derive(Clone, Copy)]
+pub(crate) enum Table {
+    Lines,
+    Csv,
+    Workbook,
+}
+
 impl Kind {
-    fn of(path: &Path) -> Result<Self> {
+    /// By the extension.
+    pub(crate) fn of(path: &Path) -> Result<Self> {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         match extension.to_str() {
-            Some("jsonl") => Ok(Self::Lines),
-            Some("csv") => Ok(Self::Csv),
-            Some("xlsx") => Ok(Self::Workbook),
+            Some("jsonl") => Ok(Self::Table(Table::Lines)),
+            Some("csv") => Ok(Self::Table(Table::Csv)),
+            Some("xlsx") => Ok(Self::Table(Table::Workbook)),
             Some("html") => Ok(Self::Page),
             _ => Err(Error::new(
                 ErrorKind::Input,
@@ -51,37 +61,26 @@ impl Kind {
     }
 }
 
-/// Refuses a name of no known kind, so that the caller can do so before it reads anything.
-pub(crate) fn check(path: &Path) -> Result<()> {
-    Kind::of(path).map(drop)
-}
-
 /// A reader sees the earlier file or the new one, never a part of either.
 pub(crate) fn write(
     campaign: &Campaign,
     standing: &Standing<'_>,
     ledger: &mut Ledger,
-    named_ledger: Option<&Location>,
+    table: Table,
     path: &Path,
 ) -> Result<()> {
-    let kind = Kind::of(path)?;
-    let folder = folder_of(path);
     make_way(campaign, path)?;
-    let mut results = || Results::read_to_show(campaign, standing, ledger)?.with_published(ledger);
-    match kind {
-        Kind::Lines => write_whole(path, |out| {
-            json::write_lines(&results()?, out).map_err(Error::file)
-        }),
-        Kind::Csv => write_whole(path, |out| sheet::write_csv(&results()?, out)),
-        Kind::Workbook => write_whole(path, |out| workbook::write(&results()?, folder, out)),
-        Kind::Page => write_whole(path, |out| {
-            page::write(campaign, standing, ledger, named_ledger, folder, out)
-        }),
-    }
+    let results = &Results::read_to_show(campaign, standing, ledger)?;
+    let register = &Register::read(campaign, ledger)?;
+    write_whole(path, |out| match table {
+        Table::Lines => json::write_lines(results, register, out).map_err(Error::file),
+        Table::Csv => sheet::write_csv(results, register, out),
+        Table::Workbook => workbook::write(results, register, folder_of(path), out),
+    })
 }
 
 /// Makes the folder of `path`, and fails if that is a file which no export may replace.
-pub(super) fn make_way(campaign: &Campaign, path: &Path) -> Result<()> {
+pub(crate) fn make_way(campaign: &Campaign, path: &Path) -> Result<()> {
     fs_err::create_dir_all(folder_of(path)).map_err(Error::file)?;
     // Only now does a path such as `new/../catalog.csv` lead anywhere.
     let real = path.canonicalize().ok();

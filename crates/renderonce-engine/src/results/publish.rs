@@ -13,8 +13,7 @@ use super::Results;
 use crate::campaign::{Campaign, Destination};
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
-use crate::model::{Published, RowIndex, Take, TakeIndex};
-use crate::report::{RowStatus, TakeVerdict};
+use crate::model::{Published, RowIndex, Take};
 
 /// Commas too are encoded, since shops put them between URLs.
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC
@@ -25,7 +24,6 @@ const ENCODED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/');
 
 /// What the ledger knows to be at the campaign's destination.
-#[derive(Default)]
 pub(crate) struct Register {
     /// The start of every URL, with no slash at its end.
     base: String,
@@ -66,33 +64,17 @@ impl Register {
         Some(&records.iter().find(is_it)?.name)
     }
 
+    /// The URLs of those files of a row's shown take that are published.
+    pub(crate) fn urls(&self, results: &Results<'_>, row: RowIndex) -> Vec<String> {
+        let Some((take, ending)) = results.shown(row) else {
+            return Vec::new();
+        };
+        let id = results.standing.row(row).id();
+        let names = (0..ending.files.len()).filter_map(|file| self.name(id, take, file));
+        names.map(|name| self.url(name)).collect()
+    }
+
     pub(crate) fn url(&self, name: &str) -> String {
         format!("{}/{}", self.base, utf8_percent_encode(name, ENCODED))
-    }
-}
-
-impl Results<'_> {
-    /// Adds what is published, which only exports need.
-    pub(crate) fn with_published(mut self, ledger: &mut Ledger) -> Result<Self> {
-        self.register = Register::read(self.campaign, ledger)?;
-        Ok(self)
-    }
-
-    /// The URLs of those files of a take that are published for the row with this id.
-    pub(super) fn published(&self, id: &str, index: TakeIndex) -> Vec<String> {
-        let take = self.standing.history.take(index);
-        let files = self.ending(index).map_or(0, |ending| ending.files.len());
-        let names = (0..files).filter_map(|file| self.register.name(id, take, file));
-        names.map(|name| self.register.url(name)).collect()
-    }
-
-    /// The take that may go to the public for this row, if any.
-    pub(crate) fn publishable(&self, row: RowIndex) -> Option<TakeIndex> {
-        let own = self.standing.of(row);
-        own.shown
-            .filter(|&take| match self.standing.history.verdict(take) {
-                Some(verdict) => verdict == TakeVerdict::Approved,
-                None => own.status == RowStatus::Done && !self.campaign.publish.needs_approval,
-            })
     }
 }

@@ -6,6 +6,7 @@ pub(crate) mod index;
 pub(crate) mod page;
 mod paths;
 pub(crate) mod search;
+pub(crate) mod served;
 pub(crate) mod titles;
 
 use std::collections::BTreeMap;

@@ -17,6 +17,7 @@ use super::{Results, export, files};
 use crate::error::{Action, Error, ErrorKind, Result};
 use crate::model::{RowIndex, TakeId};
 use crate::report::{Shop, ShopFile};
+use crate::results::publish::Register;
 use crate::system::{Output, write_whole};
 
 /// What all three shops take as a picture.
@@ -91,7 +92,12 @@ pub(crate) fn recognize(results: &Results<'_>) -> Option<Shop> {
     shops.into_iter().find(fits).filter(|_| has_urls)
 }
 
-pub(crate) fn write(results: &Results<'_>, shop: Shop, path: &Path) -> Result<ShopFile> {
+pub(crate) fn write(
+    results: &Results<'_>,
+    register: &Register,
+    shop: Shop,
+    path: &Path,
+) -> Result<ShopFile> {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let write = match (shop, extension.to_str()) {
         (_, Some("csv")) => |table: &Table, out: &mut Output| table.write(b',', out),
@@ -112,7 +118,7 @@ pub(crate) fn write(results: &Results<'_>, shop: Shop, path: &Path) -> Result<Sh
     };
     let layout = checked_layout(results, shop)?;
     let mut table = Table::default();
-    let products = products(results, &layout, &mut table)?;
+    let products = products(results, register, &layout, &mut table)?;
     if products.is_empty() {
         let message = "no row is both ready and published, so there is nothing to add to the shop";
         return Err(refusal("nothing_published", message).offering([Action::Publish]));
@@ -173,7 +179,12 @@ fn checked_layout(results: &Results<'_>, shop: Shop) -> Result<Layout> {
 
 /// The products for which something is published, in the catalog's order, each with all of its
 /// lines, whether or not `where` keeps them.
-fn products(results: &Results<'_>, layout: &Layout, table: &mut Table) -> Result<Vec<Product>> {
+fn products(
+    results: &Results<'_>,
+    register: &Register,
+    layout: &Layout,
+    table: &mut Table,
+) -> Result<Vec<Product>> {
     let (campaign, catalog) = (results.campaign, results.catalog);
     let read = |visit: &mut dyn FnMut(RawRecord<'_>)| {
         let reading = campaign.reader.raw_records(catalog, visit);
@@ -183,7 +194,10 @@ fn products(results: &Results<'_>, layout: &Layout, table: &mut Table) -> Result
     read(&mut |record| {
         let key = layout.key(&record);
         for row in record.rows.map(RowIndex::new) {
-            let (id, additions) = (results.standing.row(row).id(), additions(results, row));
+            let (id, additions) = (
+                results.standing.row(row).id(),
+                additions(results, register, row),
+            );
             for (extension, addition) in additions {
                 let (Some(addition), Some(key)) = (addition, &key) else {
                     table.remark(if key.is_some() { UNPUBLISHED } else { NAMELESS }, id);
@@ -234,11 +248,15 @@ const NAMELESS: &str = "files left out, as their rows lack what the shop knows a
 
 /// The extension of each file of a row that is ready, and the file if it is published. A poster
 /// is a still of a video, and nobody asked for it as a picture of the product.
-fn additions(results: &Results<'_>, row: RowIndex) -> Vec<(&'static str, Option<Addition>)> {
+fn additions(
+    results: &Results<'_>,
+    register: &Register,
+    row: RowIndex,
+) -> Vec<(&'static str, Option<Addition>)> {
     let Some((take, ending)) = results.publishable(row).and_then(|_| results.shown(row)) else {
         return Vec::new();
     };
-    let (id, register) = (results.standing.row(row).id(), &results.register);
+    let id = results.standing.row(row).id();
     let addition = |(at, file)| {
         let addition = register.name(id, take, at).map(|name| Addition {
             url: register.url(name),

@@ -24,7 +24,7 @@ pub(super) fn examine(
     let answers = account::balance().map(|it| asker.ask(&it, TRIES, account::read_balance));
     let balance = answers.iter().flatten().next().copied();
     let faults = Vec::from_iter(answers.iter().filter_map(|answer| answer.as_ref().err()));
-    let target = &engine.campaign.target;
+    let target = &engine.project.campaign.target;
     let key = judge_key(target, &sender.origin, balance.is_some(), &faults);
     ([key, judge_balance(balance, estimate)], balance)
 }

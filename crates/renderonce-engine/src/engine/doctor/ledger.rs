@@ -9,13 +9,13 @@ use crate::campaign::{Campaign, Target};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::ledger::Access;
-use crate::ledger::receipts::Receipts;
+use crate::recovery::receipts_of;
 use crate::system::folder_of;
 
 pub(super) fn examine(engine: &Engine) -> [Check; 2] {
     match count_submissions(engine) {
         Ok(count) => {
-            let location = engine.location();
+            let location = engine.project.location();
             let message = match count {
                 0 => format!("{location} has nothing of this campaign yet"),
                 _ => format!("{location} opens. Submissions of this campaign: {count}"),
@@ -32,20 +32,20 @@ pub(super) fn examine(engine: &Engine) -> [Check; 2] {
 
 /// Fails where a run would.
 fn count_submissions(engine: &Engine) -> Result<usize> {
-    let ledger = &mut engine.ledger(Access::Read)?;
+    let ledger = &mut engine.project.ledger(Access::Read)?;
     if let Some(origin) = engine.origin() {
         ledger.check_origin(&origin)?;
     }
-    Receipts::of(&engine.campaign).check(ledger)?;
-    Ok(ledger.submissions(&engine.campaign.scope())?.len())
+    receipts_of(&engine.project.campaign).check(ledger)?;
+    Ok(ledger.submissions(&engine.project.campaign.scope())?.len())
 }
 
 fn judge_receipts(engine: &Engine, has_history: bool) -> Check {
     let ok = |message: &str| Check::new("receipts", Verdict::Ok, message);
-    let campaign = &engine.campaign;
+    let campaign = &engine.project.campaign;
     if campaign.is_sandbox {
         return ok("the sandbox's renders cost nothing to lose");
-    } else if engine.location().path().is_none() {
+    } else if engine.project.location().path().is_none() {
         return ok("the ledger is in a database, and does not depend on this disk");
     } else if let Target::Job { .. } = campaign.target {
         let message = "the service lists the account's jobs, from which a lost ledger is rebuilt";

@@ -6,10 +6,10 @@ use renderonce_sume::Wire;
 use super::openapi::Document;
 use super::{Check, Verdict, bodies, replies, routes};
 use crate::campaign::Target;
-use crate::engine::Session;
 use crate::error::{Action, Result};
 use crate::run::{Event, Observer};
 use crate::service::Asker;
+use crate::session::Session;
 
 /// `routes`, `body` and `replies`, and a setting for the routes that are not where they were assumed.
 pub(super) fn examine(

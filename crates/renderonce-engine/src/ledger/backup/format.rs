@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::record::Record;
 use crate::ledger::rows::Hex;
+use crate::model::TakeVerdict;
 use crate::model::{Alias, Change, Keep, Proof, Published, Settings, Verdict};
-use crate::report::TakeVerdict;
 
 /// Version 2 only adds lines and members, so one reader serves both.
 pub(super) const VERSION: u64 = 2;

@@ -7,8 +7,8 @@ use super::support::*;
 use crate::error::Result;
 use crate::ledger::{Backup, Ledger, Location, backup};
 use crate::model::TakeState::{Done, Empty, Failed};
+use crate::model::TakeVerdict::{Approved, Rejected};
 use crate::model::{Alias, Change, Keep, Step};
-use crate::report::TakeVerdict::{Approved, Rejected};
 
 on_both! {
     everything_goes_there_and_back,

@@ -4,8 +4,8 @@ use renderonce_sume::Usd;
 
 use super::support::*;
 use crate::model::TakeState::{Done, Empty, Failed};
+use crate::model::TakeVerdict::{Approved, Rejected};
 use crate::model::{Change, Settings, Step};
-use crate::report::TakeVerdict::{Approved, Rejected};
 use crate::system::calendar_ms;
 
 on_both! {

@@ -8,11 +8,11 @@ use url::Url;
 
 use crate::error::Result;
 use crate::ledger::{Access, Ledger, Location};
+use crate::model::TakeVerdict;
 use crate::model::{
     Change, Claim, Ending, File, FileState, FirstSend, NewTake, Payload, Proof, Published, Quote,
     Scope, Settings, Step, TakeState, Verdict,
 };
-use crate::report::TakeVerdict;
 
 pub(super) const ORIGIN: &str = "http://127.0.0.1:1";
 

@@ -10,6 +10,7 @@ use super::{ROWS_A_BLOCK, in_parts};
 use crate::model::{RowIndex, TakeId};
 use crate::report::{RowStatus, TakeVerdict, write_inert_json};
 use crate::results::Results;
+use crate::results::publish::Register;
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -29,17 +30,26 @@ struct Line<'a> {
     matrix: BTreeMap<&'a str, &'a serde_json::Value>,
 }
 
-pub(super) fn write_lines(results: &Results<'_>, out: &mut impl Write) -> io::Result<()> {
+pub(super) fn write_lines(
+    results: &Results<'_>,
+    register: &Register,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let rows: Vec<RowIndex> = results.standing.indexes().collect();
     for block in rows.chunks(ROWS_A_BLOCK) {
-        let parts = in_parts(block, |rows, text| lines(results, rows, text))?;
+        let parts = in_parts(block, |rows, text| lines(results, register, rows, text))?;
         parts.iter().try_for_each(|part| out.write_all(part))?;
     }
     Ok(())
 }
 
-fn lines(results: &Results<'_>, rows: &[RowIndex], out: &mut Vec<u8>) -> io::Result<()> {
-    for row in results.rows(rows) {
+fn lines(
+    results: &Results<'_>,
+    register: &Register,
+    rows: &[RowIndex],
+    out: &mut Vec<u8>,
+) -> io::Result<()> {
+    for (row, &index) in results.rows(rows).zip(rows) {
         let line = Line {
             id: row.id,
             status: row.status,
@@ -53,7 +63,7 @@ fn lines(results: &Results<'_>, rows: &[RowIndex], out: &mut Vec<u8>) -> io::Res
             take_id: row.take_id,
             verdict: row.verdict,
             reason: row.reason,
-            published: &row.published,
+            published: &register.urls(results, index),
             matrix: row.combination.values().collect(),
         };
         write_inert_json(out, &line)?;

@@ -10,6 +10,7 @@ use super::ROWS_A_TASK;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{RowIndex, TakeId};
 use crate::report::TakeVerdict;
+use crate::results::publish::Register;
 use crate::results::{Results, RowResult};
 
 /// The columns that the results add, each with a width that suits it.
@@ -52,7 +53,7 @@ impl Cell<'_> {
     }
 }
 
-fn cells<'a>(row: &'a RowResult<'_>) -> [Cell<'a>; COLUMNS.len()] {
+fn cells<'a>(row: &'a RowResult<'_>, published: &'a [String]) -> [Cell<'a>; COLUMNS.len()] {
     [
         Cell::Text(row.id),
         Cell::Text(row.status.as_str()),
@@ -66,7 +67,7 @@ fn cells<'a>(row: &'a RowResult<'_>) -> [Cell<'a>; COLUMNS.len()] {
         Cell::TakeId(row.take_id),
         Cell::Text(row.verdict.map_or("", TakeVerdict::as_str)),
         Cell::Text(row.reason.unwrap_or_default()),
-        Cell::Urls(row.published.iter().map(String::as_str).collect()),
+        Cell::Urls(published.iter().map(String::as_str).collect()),
     ]
 }
 
@@ -80,6 +81,7 @@ enum Stop {
 /// Visits the header and then each row: the catalog's cells, and one for each of the [`COLUMNS`].
 pub(super) fn for_each_line(
     results: &Results<'_>,
+    register: &Register,
     mut visit: impl FnMut(&[String], &[Cell<'_>]) -> Result<()>,
 ) -> Result<()> {
     let mut visit_line = |line: SheetLine<'_>| match line {
@@ -90,7 +92,8 @@ pub(super) fn for_each_line(
                     let next = index..results.catalog.len().min(index + ROWS_A_TASK);
                     results.prefetch(next.map(RowIndex::new));
                 }
-                visit(own, &cells(&results.row(RowIndex::new(index))))
+                let row = RowIndex::new(index);
+                visit(own, &cells(&results.row(row), &register.urls(results, row)))
             }
             None => visit(own, &COLUMNS.map(|_| Cell::Text(""))),
         },
@@ -110,13 +113,17 @@ pub(super) fn for_each_line(
         })
 }
 
-pub(super) fn write_csv(results: &Results<'_>, out: &mut impl Write) -> Result<()> {
+pub(super) fn write_csv(
+    results: &Results<'_>,
+    register: &Register,
+    out: &mut impl Write,
+) -> Result<()> {
     // Without the mark, Excel reads the file in the system's old code page.
     out.write_all("\u{FEFF}".as_bytes()).map_err(Error::file)?;
     let mut csv = csv::WriterBuilder::new()
         .terminator(csv::Terminator::CRLF)
         .from_writer(out);
-    for_each_line(results, |own, added| {
+    for_each_line(results, register, |own, added| {
         let own = own.iter().map(Cow::from);
         for text in own.chain(added.iter().map(Cell::text)) {
             csv.write_field(&*defuse(&text)).map_err(Error::file)?;

@@ -9,6 +9,7 @@ use super::sheet::{self, COLUMNS, Cell};
 use super::{shortened, web_link};
 use crate::error::{Error, ErrorKind, Result};
 use crate::results::Results;
+use crate::results::publish::Register;
 use crate::system::Output;
 
 const MOST_ROWS: usize = 1_048_576;
@@ -20,18 +21,31 @@ const LONGEST_LINK: usize = 2_079;
 /// From here a part needs ZIP64, which not every program reads, so it is off until then.
 const MOST_PLAIN_ZIP_BYTES: u64 = 4 << 30;
 
-pub(super) fn write(results: &Results<'_>, folder: &Path, out: &mut Output) -> Result<()> {
+pub(super) fn write(
+    results: &Results<'_>,
+    register: &Register,
+    folder: &Path,
+    out: &mut Output,
+) -> Result<()> {
     if results.catalog.len() >= MOST_ROWS {
         return Err(too_many_rows());
     }
     // The library panics when a write to its own temporary file fails, as on a full disk.
-    catch_unwind(AssertUnwindSafe(|| write_workbook(results, folder, out))).unwrap_or_else(|_| {
+    catch_unwind(AssertUnwindSafe(|| {
+        write_workbook(results, register, folder, out)
+    }))
+    .unwrap_or_else(|_| {
         let path = out.get_ref().path().display();
         Err(Error::file(format!("cannot write {path}")))
     })
 }
 
-fn write_workbook(results: &Results<'_>, folder: &Path, out: &mut Output) -> Result<()> {
+fn write_workbook(
+    results: &Results<'_>,
+    register: &Register,
+    folder: &Path,
+    out: &mut Output,
+) -> Result<()> {
     let mut workbook = Workbook::new();
     // Rows wait in a file, and the system's temporary folder may be held in memory.
     workbook.set_tempdir(folder).map_err(Error::file)?;
@@ -45,7 +59,7 @@ fn write_workbook(results: &Results<'_>, folder: &Path, out: &mut Output) -> Res
     }
 
     let mut writer = Writer::new(worksheet);
-    sheet::for_each_line(results, |own, added| writer.line(own, added))?;
+    sheet::for_each_line(results, register, |own, added| writer.line(own, added))?;
     let most_bytes = writer.finish().map_err(Error::file)?;
     workbook
         .use_zip_large_file(most_bytes >= MOST_PLAIN_ZIP_BYTES)

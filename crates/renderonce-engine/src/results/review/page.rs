@@ -17,11 +17,12 @@ use crate::campaign::Campaign;
 use crate::error::{Error, Result};
 use crate::ledger::{Ledger, Location};
 use crate::model::RowIndex;
+use crate::project::Project;
 use crate::report::write_inert_json;
 use crate::results::Results;
-use crate::results::export::{ROWS_A_BLOCK, in_parts};
+use crate::results::export::{ROWS_A_BLOCK, in_parts, make_way};
 use crate::standing::Standing;
-use crate::system::calendar_ms;
+use crate::system::{calendar_ms, folder_of, write_whole};
 
 const PAGE: &str = include_str!("page/page.html");
 const STYLES: [&str; 3] = [
@@ -65,8 +66,21 @@ pub(crate) fn served() -> String {
     shell("'self'").replace("{{data}}", "")
 }
 
-/// The page with every row, for a file in `folder`.
+/// Writes the page with every row. A reader sees the earlier file or the new one.
 pub(crate) fn write(
+    project: &Project,
+    standing: &Standing<'_>,
+    ledger: &mut Ledger,
+    path: &Path,
+) -> Result<()> {
+    let (campaign, named) = (&project.campaign, project.named_ledger.as_ref());
+    make_way(campaign, path)?;
+    write_whole(path, |out| {
+        write_to(campaign, standing, ledger, named, folder_of(path), out)
+    })
+}
+
+fn write_to(
     campaign: &Campaign,
     standing: &Standing<'_>,
     ledger: &mut Ledger,

@@ -5,10 +5,10 @@ use std::fs;
 use renderonce_sandbox::Render;
 
 use super::User;
-use crate::engine::recover::recover;
-use crate::engine::resolve::adopt;
 use crate::model::{Change, Step, TakeState};
 use crate::service::{Bounds, Service};
+use crate::session::recover::recover;
+use crate::session::resolve::adopt;
 use crate::simulation::shop::{title_of, titles_in};
 use crate::simulation::weather::one_in;
 use crate::simulation::world::FLIGHT_MAX_MS;

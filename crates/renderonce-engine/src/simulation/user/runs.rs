@@ -8,11 +8,11 @@ use renderonce_sandbox::Costs;
 use serde_json::Value;
 
 use super::User;
-use crate::engine::plan::{Wish, prepare};
-use crate::engine::run::carry_out;
 use crate::plan::saved::{self, SavedPlan};
 use crate::run::{self, Event};
 use crate::service::{Bounds, Service};
+use crate::session::carry_out::carry_out;
+use crate::session::prepare::{Wish, prepare};
 use crate::simulation::judge::{Cap, CapKind};
 use crate::simulation::shop::title_of;
 use crate::simulation::weather::{self, one_in, one_of};

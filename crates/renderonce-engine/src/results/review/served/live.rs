@@ -6,9 +6,9 @@ use std::time::{Duration, Instant, SystemTime};
 use renderonce_catalog::Catalog;
 
 use crate::campaign::Campaign;
-use crate::engine::{Engine, Opened};
 use crate::error::Result;
 use crate::ledger::{Access, Ledger};
+use crate::project::{Opened, Project};
 use crate::recovery::decisions;
 use crate::results::review::index::Index;
 use crate::results::review::search::Texts;
@@ -18,7 +18,7 @@ use crate::standing::{History, RowStanding, Standing};
 use crate::system::calendar_ms;
 
 pub(super) struct Live {
-    pub(super) engine: Engine,
+    pub(super) project: Project,
     pub(super) catalog: Catalog,
     /// Changes whenever rows change their places in the catalog.
     pub(super) edition: u64,
@@ -50,12 +50,12 @@ fn due(began: Instant) -> Instant {
 }
 
 impl Live {
-    pub(super) fn read(engine: Engine) -> Result<Self> {
-        let (began, stamps) = (Instant::now(), stamps(&engine.campaign));
+    pub(super) fn read(project: Project) -> Result<Self> {
+        let (began, stamps) = (Instant::now(), stamps(&project.campaign));
         let Opened {
             catalog, history, ..
-        } = engine.open()?;
-        let titles = titles::read(&engine.campaign, &catalog);
+        } = project.open()?;
+        let titles = titles::read(&project.campaign, &catalog);
         let mut rows = (0..catalog.len()).map(|row| catalog.row(row));
         let has_uploads = rows.any(|row| !row.uploads().is_empty() || row.waiting().is_some());
         let standing = Standing::new(&catalog, &history);
@@ -67,7 +67,7 @@ impl Live {
             rows,
             catalog_due: has_uploads.then(|| due(began) + Duration::from_secs(5)),
             history_due: Instant::now() + Duration::from_secs(1),
-            engine,
+            project,
             catalog,
             titles,
             history,
@@ -80,14 +80,14 @@ impl Live {
     }
 
     pub(super) fn ledger(&self) -> Result<Ledger> {
-        self.engine.ledger(Access::Read)
+        self.project.ledger(Access::Read)
     }
 
     /// Reads again what may have changed. A decision must rest on the ledger as it is now.
     pub(super) fn refresh(&mut self, is_deciding: bool) -> Result<()> {
         let began = Instant::now();
         let is_catalog_due = !is_deciding && self.catalog_due.is_some_and(|due| due <= began);
-        if is_catalog_due || stamps(&self.engine.campaign) != self.stamps {
+        if is_catalog_due || stamps(&self.project.campaign) != self.stamps {
             self.read_anew()?;
         } else if is_deciding || self.history_due <= began {
             let history = History::read(&mut self.ledger()?, &self.history.scope)?;
@@ -98,9 +98,9 @@ impl Live {
     }
 
     fn read_anew(&mut self) -> Result<()> {
-        let mut campaign = Campaign::load(&self.engine.campaign.path)?;
-        campaign.is_sandbox = self.engine.campaign.is_sandbox;
-        let new = Self::read(self.engine.for_campaign(campaign))?;
+        let mut campaign = Campaign::load(&self.project.campaign.path)?;
+        campaign.is_sandbox = self.project.campaign.is_sandbox;
+        let new = Self::read(self.project.for_campaign(campaign))?;
         let has_same_id = |row| self.catalog.row(row).id() == new.catalog.row(row).id();
         let has_same_rows =
             self.catalog.len() == new.catalog.len() && (0..new.catalog.len()).all(has_same_id);
@@ -123,10 +123,10 @@ impl Live {
         if marks.changes.is_empty() {
             return Ok(());
         }
-        let mut ledger = self.engine.ledger(Access::Write)?;
+        let mut ledger = self.project.ledger(Access::Write)?;
         ledger.apply(&self.history.scope, &marks.changes)?;
         self.adopt(History::read(&mut ledger, &self.history.scope)?);
-        let campaign = &self.engine.campaign;
+        let campaign = &self.project.campaign;
         decisions::append(campaign, &self.history, &marks.changes, calendar_ms())
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use hashbrown::HashSet;
 use renderonce_sume::Usd;
 
-use super::plan::PreparedPlan;
+use super::prepare::PreparedPlan;
 use crate::campaign::Campaign;
 use crate::error::{Action, Error, ErrorKind, Result};
 use crate::ledger::{Ledger, Unsettled};
@@ -19,8 +19,8 @@ use crate::run::spending::{Cap, CapKind, Spending};
 use crate::standing::History;
 
 /// What the ledger has under a campaign's name, against its budget.
-pub(super) struct BudgetUse {
-    pub(super) report: Budget,
+pub(crate) struct BudgetUse {
+    pub(crate) report: Budget,
     /// What a run of this target cannot change: the charges, and what other targets have under way.
     fixed: Usd,
     since_ms: u64,
@@ -29,7 +29,7 @@ pub(super) struct BudgetUse {
 }
 
 /// `resends` are left out, as the plan counts them.
-pub(super) fn budget(
+pub(crate) fn budget(
     campaign: &Campaign,
     ledger: &mut Ledger,
     calendar_ms: u64,
@@ -118,7 +118,7 @@ fn start_of_month_ms(calendar_ms: u64) -> u64 {
 
 /// The door for a run's money, which knows of what earlier runs have left. `charged` is what this
 /// run has found them charged for already.
-pub(super) fn spending(
+pub(crate) fn spending(
     prepared: &mut PreparedPlan,
     options: &RunOptions,
     saved: Option<&SavedPlan>,
@@ -182,7 +182,7 @@ pub(super) fn spending(
     Ok(Spending::new(caps, prepared.prices.clone(), left))
 }
 
-pub(super) fn check_count(prepared: &PreparedPlan, options: &RunOptions) -> Result<()> {
+pub(crate) fn check_count(prepared: &PreparedPlan, options: &RunOptions) -> Result<()> {
     let renders = prepared.plan.renders + prepared.plan.replays;
     match options.max_renders.filter(|&cap| renders > cap) {
         Some(cap) => {

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use hashbrown::{HashMap, HashSet};
 use renderonce_catalog::{Catalog, Combination, ReadOptions, Upload, UpstreamFile};
 
-use super::{Engine, Opened};
+use super::{Opened, Project};
 use crate::campaign::{Campaign, FILE_NAME, Upstream};
 use crate::error::{Action, Error, ErrorKind, Result};
 use crate::model::{FileState, RowIndex};
@@ -21,15 +21,15 @@ struct Offer {
     files: Vec<UpstreamFile>,
 }
 
-impl Engine {
+impl Project {
     /// Brings the catalog's file up to date with its feed, if it has one, unless `check` fails first.
-    pub(super) fn refresh(&self, check: &dyn Fn() -> Result<()>) -> Result<()> {
+    pub(crate) fn refresh(&self, check: &dyn Fn() -> Result<()>) -> Result<()> {
         let _wait = self.waits.begin("the feed to arrive");
         self.campaign.refresh(check)
     }
 
     /// Reads the catalog, and before it each upstream that its item uses.
-    pub(super) fn catalog(&self) -> Result<Catalog> {
+    pub(crate) fn catalog(&self) -> Result<Catalog> {
         let mut offers = HashMap::new();
         for upstream in self.campaign.used_upstreams() {
             offers.insert(upstream.name.as_str(), self.offer_of(upstream)?);
@@ -74,7 +74,7 @@ impl Engine {
                 error.with_hint("remove one of the [upstream] tables of the cycle"),
             ));
         }
-        let engine = Self {
+        let project = Self {
             downstream,
             ..self.for_campaign(campaign)
         };
@@ -82,9 +82,9 @@ impl Engine {
             catalog,
             history,
             mut ledger,
-        } = engine.open().map_err(within)?;
+        } = project.open().map_err(within)?;
         let standing = Standing::new(&catalog, &history);
-        let results = Results::read(&engine.campaign, &standing, &mut ledger)?;
+        let results = Results::read(&project.campaign, &standing, &mut ledger)?;
         let file = |row| match ready_file(&results, row, upstream.needs_approval) {
             Ok(upload) => UpstreamFile::Ready(upload),
             Err((cause, action)) => {
@@ -108,7 +108,7 @@ impl Engine {
 }
 
 /// The names of the campaigns that `campaign` builds on, directly or through others.
-pub(super) fn names(campaign: &Campaign) -> HashSet<String> {
+pub(crate) fn names(campaign: &Campaign) -> HashSet<String> {
     let upstreams_of = |campaign: &Campaign| -> Vec<Campaign> {
         let load = |it: &Upstream| Campaign::load(campaign.folder.join(&it.campaign)).ok();
         campaign.used_upstreams().filter_map(load).collect()

@@ -8,9 +8,9 @@ use renderonce_sume::Usd;
 use super::Session;
 use crate::campaign::Target;
 use crate::error::{ErrorKind, Result};
-use crate::ledger::receipts::Receipts;
 use crate::model::{Change, NewTake, State, Step};
 use crate::plan::keys::Keys;
+use crate::recovery::receipts_of;
 use crate::recovery::{self, Found, decisions, jobs, receipts, released};
 use crate::report::RowStatus;
 use crate::run::{Runner, Scrutiny};
@@ -107,7 +107,7 @@ impl Look {
 
         let mut found = Vec::new();
         if has(State::Claimed) || (owes && has(State::Released)) {
-            let mut own = Receipts::of(campaign).read(true)?;
+            let mut own = receipts_of(campaign).read(true)?;
             own.retain(|it| it.target == history.scope.target);
             found = receipts::of_doubts(history, &own, &campaign.wire(), asker);
             let released: HashSet<String> = jobs::released(history).map(|it| it.id).collect();
