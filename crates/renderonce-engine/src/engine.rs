@@ -1,50 +1,30 @@
-//! The public face: one file for each operation, over one shared way to open a campaign.
-
-mod backup;
-mod cancel;
-
-pub(crate) mod doctor;
-mod export;
-
-mod marks;
-mod plan;
-pub(crate) mod publish;
-mod recover;
-mod rename;
-pub(crate) mod resolve;
-pub(crate) mod review;
-mod run;
-mod spend;
-mod status;
-
-mod verdicts;
+//! The engine, and what its operations share: the lock and the way to the service.
 
 use std::panic::RefUnwindSafe;
-
 use std::sync::Arc;
 use std::time::Duration;
 
+use renderonce_base::system::{self, Waits};
+use renderonce_base::{Action, Error, ErrorKind, Result};
+use renderonce_campaign::Campaign;
+use renderonce_ledger::model::SANDBOX;
+use renderonce_ledger::{Access, Ledger};
+use renderonce_run::project::Project;
+use renderonce_run::runner::{Event, Observer};
+use renderonce_run::service::{Asker, Bounds, Http, Sender};
+use renderonce_run::session::Session;
+use renderonce_run::standing::doubt::Replay;
 use renderonce_sume::Client;
 
-pub use self::backup::LedgerAt;
-use crate::campaign::Campaign;
-use crate::error::{Action, Error, ErrorKind, Result};
-use crate::ledger::{Access, Ledger};
-use crate::model::SANDBOX;
-use crate::project::{Opened, Project};
-use crate::run::{Event, Observer};
-use crate::service::{Asker, Bounds, Http, Sender};
-use crate::session::Session;
-use crate::standing::doubt::Replay;
-use crate::system::{self, Waits};
+use crate::LedgerAt;
 
 /// How often a second runner looks whether the first has gone.
 const LOCK_POLL: Duration = Duration::from_millis(100);
 
 /// Everything that can be done with a campaign.
 pub struct Engine {
-    project: Project,
-    client: Option<Client>,
+    pub(crate) project: Project,
+    pub(crate) client: Option<Client>,
     media_url: Option<String>,
 }
 
@@ -110,11 +90,15 @@ impl Engine {
     }
 
     /// Opens the ledger to write, once no other runner has the campaign. `check` can end the wait.
-    fn lock(&self, observer: &mut dyn Observer, check: impl Fn() -> Result<()>) -> Result<Ledger> {
+    pub(crate) fn lock(
+        &self,
+        observer: &mut dyn Observer,
+        check: impl Fn() -> Result<()>,
+    ) -> Result<Ledger> {
         self.lock_named(&self.project.campaign.name, observer, check)
     }
 
-    fn lock_named(
+    pub(crate) fn lock_named(
         &self,
         name: &str,
         observer: &mut dyn Observer,
@@ -132,7 +116,7 @@ impl Engine {
     }
 
     /// The service's origin, as the ledger records it.
-    fn origin(&self) -> Option<String> {
+    pub(crate) fn origin(&self) -> Option<String> {
         match self.project.campaign.is_sandbox {
             true => Some(SANDBOX.into()),
             false => Some(self.client.as_ref()?.origin().to_string()),
@@ -140,7 +124,7 @@ impl Engine {
     }
 
     /// `None` without an API key.
-    fn sender(&self) -> Option<Sender> {
+    pub(crate) fn sender(&self) -> Option<Sender> {
         let tag = match self.project.campaign.is_sandbox {
             true => SANDBOX.into(),
             false => self.client.as_ref()?.sender()?,
@@ -151,7 +135,7 @@ impl Engine {
         })
     }
 
-    fn replay<'a>(&self, sender: Option<&'a Sender>) -> Replay<'a> {
+    pub(crate) fn replay<'a>(&self, sender: Option<&'a Sender>) -> Replay<'a> {
         Replay {
             calendar_ms: system::calendar_ms(),
             window: self.project.campaign.replay_window,
@@ -159,7 +143,7 @@ impl Engine {
         }
     }
 
-    fn http(&self) -> Result<Http> {
+    pub(crate) fn http(&self) -> Result<Http> {
         let client = self.client.clone().ok_or_else(no_api_key)?;
         Http::new(
             client,
@@ -169,12 +153,12 @@ impl Engine {
     }
 
     /// The service, for calls that need an API key.
-    fn connect(&self) -> Result<(Http, Sender)> {
+    pub(crate) fn connect(&self) -> Result<(Http, Sender)> {
         let sender = self.sender().ok_or_else(no_api_key)?;
         Ok((self.http()?, sender))
     }
 
-    fn session<'a>(
+    pub(crate) fn session<'a>(
         &'a self,
         ledger: &'a mut Ledger,
         http: &'a mut Http,
@@ -193,7 +177,7 @@ impl Engine {
     }
 }
 
-fn no_api_key() -> Error {
+pub(crate) fn no_api_key() -> Error {
     Error::new(ErrorKind::Credentials, "no_api_key", "there is no API key")
         .with_hint("Sume needs one, and the sandbox does not")
         .offering([Action::SetApiKey, Action::UseSandbox])

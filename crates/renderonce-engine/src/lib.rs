@@ -12,44 +12,39 @@
 //! Every call blocks, so from async code use a blocking task. The engine never
 //! prints, prompts or reads the environment: a run reports to an [`Observer`].
 
-mod campaign;
+mod backup;
+mod cancel;
+mod doctor;
 mod engine;
-mod error;
-
-mod ledger;
-mod model;
+mod export;
+mod marks;
 mod plan;
-mod project;
-mod recovery;
-mod report;
-mod results;
+mod publish;
+mod recover;
+mod rename;
+mod resolve;
+mod review;
 mod run;
-mod service;
-mod session;
-#[cfg(test)]
-mod simulation;
-mod standing;
-mod system;
+mod spend;
+mod status;
+mod verdicts;
 
-pub use campaign::{Campaign, InitOptions, Initialized};
-pub use engine::doctor::{Check, Diagnosis, Verdict};
-pub use engine::publish::PublishOptions;
-pub use engine::resolve::Resolution;
-pub use engine::{Engine, LedgerAt};
-pub use error::{Action, Error, ErrorKind};
-pub use ledger::Backup;
-pub use plan::Selection;
+pub use renderonce_base::system::Waits;
+pub use renderonce_base::{Action, Error, ErrorKind, steers, write_inert_json};
+pub use renderonce_campaign::{Campaign, InitOptions, Initialized};
+pub use renderonce_delivery::report::*;
+pub use renderonce_ledger::Backup;
+pub use renderonce_ledger::model::TakeVerdict;
+pub use renderonce_review::served::Review;
+pub use renderonce_review::server::{Gate, serve as serve_review};
+pub use renderonce_run::plan::Selection;
+pub use renderonce_run::report::*;
+pub use renderonce_run::runner::{Event, Observer, Progress, RunOptions};
+pub use renderonce_run::standing::marks::Rows;
 pub use renderonce_sume::{ApiKey, Client, Origin, Usd};
-pub use report::{
-    Budget, Canceled, ChangedMember, ChangedRow, Doubt, FailedRow, FileToPublish, InvalidRow,
-    LeftOut, Marked, Plan, Planned, Publication, Recovered, RowCounts, RowHistory, RowStatus, Shop,
-    ShopFile, Spend, SpendGroup, Status, SubmissionCounts, Summary, TakeHistory, TakeVerdict,
-    WaitingRow,
-};
-#[doc(hidden)]
-pub use report::{steers, write_inert_json};
-#[doc(hidden)]
-pub use results::review::served::Review;
-pub use run::{Event, Observer, Progress, RunOptions};
-pub use standing::marks::Rows;
-pub use system::Waits;
+
+pub use self::backup::LedgerAt;
+pub use self::doctor::{Check, Diagnosis, Verdict};
+pub use self::engine::Engine;
+pub use self::publish::PublishOptions;
+pub use self::resolve::Resolution;

@@ -1,208 +1,122 @@
-//! What a run would pay for: a pure function of the campaign, the standing, prices and a selection.
+//! Telling what a run would pay for, and saving that.
 
-pub(crate) mod chunks;
-pub(crate) mod keys;
-pub(crate) mod price;
-mod remarks;
-pub(crate) mod sample;
-pub(crate) mod saved;
+use std::io::Read;
+use std::path::Path;
 
-use self::chunks::{Chunk, Work};
-use self::price::Prices;
-use crate::campaign::Campaign;
-use crate::error::{Action, Error, ErrorKind, Result};
-use crate::model::{NewTake, Payload, Scope, Settings, Submission};
-use crate::report::{Budget, ChangedRow, Doubt, InvalidRow, Plan, Planned};
-use crate::standing::Standing;
+use hashbrown::HashSet;
+use renderonce_base::system::write_whole;
+use renderonce_base::{Error, ErrorKind, Result};
+use renderonce_run::plan::{Selection, saved};
+use renderonce_run::project::Opened;
+use renderonce_run::recovery::receipts_of;
+use renderonce_run::report::Plan;
+use renderonce_run::service::{Asker, Bounds};
+use renderonce_run::session::prepare::{PreparedPlan, Wish, is_price_asked, prepare};
+use renderonce_run::standing::Standing;
 
-/// Which of the owed items to send. The default is all of them.
-///
-/// With any member set, items travel as in `on_edit = "render-row"`, so
-/// that no more is paid for than was asked.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Selection {
-    /// Only the first so many, in the order of their ids.
-    pub limit: Option<usize>,
-    /// Only those of the rows with these ids.
-    pub only: Vec<String>,
-    /// Only those of so many products, which are the same ones each time, done or not.
-    pub sample: Option<usize>,
-    /// The column over whose values the sample is spread.
-    pub sample_by: Option<String>,
-}
+use crate::Engine;
 
-/// A submission in doubt that goes again, as it was stored.
-pub(crate) struct Resend {
-    pub(crate) submission: Submission,
-    pub(crate) payload: Payload,
-    pub(crate) takes: Vec<NewTake>,
-    /// The positions of the items that ended before the service lost it.
-    pub(crate) ended: Vec<u32>,
-    pub(crate) settings: Settings,
-}
-
-impl Resend {
-    /// Its settings and its count of items.
-    pub(crate) fn lot(&self) -> (Settings, usize) {
-        (self.settings, self.submission.items as usize)
+impl Engine {
+    /// What [`run`](Self::run) would pay for, and why. It spends nothing, changes no ledger, and
+    /// uses the network only to ask a model's price and to fetch a catalog that has a `url`.
+    ///
+    /// A plan with invalid rows or conflicts is still a plan: see [`Plan::check`].
+    pub fn plan(&self, selection: &Selection) -> Result<Plan> {
+        self.plan_and(selection, |_, _| Ok(()))
     }
-}
 
-/// All that a run would send, in the order that it goes.
-pub(crate) struct Purchase {
-    pub(crate) resends: Vec<Resend>,
-    pub(crate) work: Work,
-}
-
-impl Purchase {
-    /// The settings and the count of items of each submission.
-    pub(crate) fn lots(&self) -> impl Iterator<Item = (Settings, usize)> + Clone {
-        let resends = self.resends.iter().map(Resend::lot);
-        resends.chain(
-            self.work
-                .chunks
-                .iter()
-                .map(|it| (it.settings, it.entries.len())),
+    /// As [`plan`](Self::plan), and writes it to `path` for [`RunOptions::plan`](crate::RunOptions::plan),
+    /// unless [`Plan::check`] refuses it. Only an earlier plan is written over.
+    pub fn save_plan(
+        &self,
+        selection: &Selection,
+        skip_invalid: bool,
+        path: &Path,
+    ) -> Result<Plan> {
+        if !is_free_for_a_plan(path) {
+            let message = format!(
+                "{} is there already, and is not a saved plan",
+                path.display()
+            );
+            return Err(Error::new(ErrorKind::Input, "plan_over_input", message)
+                .with_hint("choose another name"));
+        }
+        // A link stays one, and its file gets the plan.
+        let linked = path.canonicalize().ok().filter(|_| path.is_symlink());
+        let path = linked.as_deref().unwrap_or(path);
+        self.plan_and(
+            selection,
+            |PreparedPlan { plan, purchase, .. }, standing| match plan.check(skip_invalid) {
+                Ok(()) => write_whole(path, |out| {
+                    saved::write(plan, purchase, standing, out).map_err(Error::file)
+                }),
+                Err(_) => Ok(()),
+            },
         )
     }
-}
 
-/// What a plan tells that has been read from the ledger.
-pub(crate) struct Background {
-    pub(crate) doubts: Vec<Doubt>,
-    pub(crate) changes: Vec<ChangedRow>,
-    /// Every scope of the ledger, with its count of accepted items.
-    pub(crate) scopes: Vec<(Scope, u64)>,
-    pub(crate) budget: Option<Budget>,
-}
-
-pub(crate) fn describe(
-    campaign: &Campaign,
-    standing: &Standing<'_>,
-    purchase: &Purchase,
-    prices: &Prices,
-    background: Background,
-) -> Plan {
-    let (catalog, scope, work) = (standing.catalog, campaign.scope(), &purchase.work);
-    let planned = |chunk: &Chunk| Planned {
-        key: chunk.key.to_string(),
-        items: chunk.entries.len(),
-        first_id: chunk.first(catalog).id().to_owned(),
-        last_id: standing
-            .row(chunk.entries[chunk.entries.len() - 1].row)
-            .id()
-            .to_owned(),
-    };
-    let invalid = catalog.invalid().iter().cloned().map(|row| InvalidRow {
-        line: row.line,
-        id: row.id,
-        message: row.message,
-    });
-    let has_matrix = !catalog.matrix().names().is_empty();
-    let notes = campaign.notes.iter().chain(catalog.notes()).cloned();
-    let mut plan = Plan {
-        campaign: scope.campaign,
-        target: scope.target,
-        sheet: catalog.sheet().map(str::to_owned),
-        rows: standing.counts(),
-        products: has_matrix.then(|| catalog.products()),
-        combinations: has_matrix.then(|| catalog.matrix().combinations().len()),
-        waiting: standing.first_waits(),
-        renders: work.chunks.iter().map(|chunk| chunk.entries.len()).sum(),
-        replays: purchase
-            .resends
-            .iter()
-            .map(|it| it.submission.items as usize)
-            .sum(),
-        estimate_usd: prices.total(purchase.lots()),
-        price_is_proven: purchase
-            .lots()
-            .all(|(settings, _)| prices.is_proven(settings)),
-        budget: background.budget,
-        removed: 0,
-        left_out: None,
-        submissions: work.chunks.iter().map(planned).collect(),
-        doubts: background.doubts,
-        conflicts: work.conflicts.iter().map(planned).collect(),
-        invalid: invalid.collect(),
-        changes: background.changes,
-        warnings: campaign.unused_upstreams().collect(),
-        notes: notes.chain(prices.remark(purchase.lots())).collect(),
-        actions: Vec::new(),
-        ledger_fault: None,
-        is_sandbox: campaign.is_sandbox,
-    };
-    remarks::add(&mut plan, standing, work, &background.scopes);
-    plan
-}
-
-impl Plan {
-    /// Whether a run would go ahead: it does not with conflicts, nor with
-    /// invalid rows unless they are to be skipped.
-    pub fn check(&self, skip_invalid: bool) -> Result<()> {
-        if let Some(row) = self.invalid.first().filter(|_| !skip_invalid) {
-            let message = match self.invalid.len() {
-                1 => format!("the row on line {} is invalid: {}", row.line, row.message),
-                count => format!(
-                    "{count} rows are invalid, the first on line {}: {}",
-                    row.line, row.message
-                ),
-            };
-            return Err(Error::new(ErrorKind::Input, "invalid_rows", message)
-                .with_hint("mend them, or leave them out with `where`")
-                .offering([Action::SkipInvalid]));
-        }
-        if let Some(Planned {
-            key,
-            first_id,
-            last_id,
-            ..
-        }) = self.conflicts.first()
-        {
-            let message = format!(
-                "the chunk {key} (rows `{first_id}` to `{last_id}`) has changed since it was sent"
-            );
-            let cure = "undo the edit, keep the old renders, or set on_edit = \"render-row\" to pay \
-                for the edited rows alone";
-            return Err(
-                Error::new(ErrorKind::Refused, "idempotency_conflict", message)
-                    .with_hint(cure)
-                    .offering([Action::Keep]),
-            );
-        }
-        Ok(())
-    }
-
-    /// Warns if a run would refuse the plan for its budget.
-    pub(crate) fn warn_if_over_budget(&mut self) {
-        let Some(Budget { left_usd, .. }) = self.budget else {
-            return;
+    fn plan_and(
+        &self,
+        selection: &Selection,
+        then: impl FnOnce(&PreparedPlan, &Standing<'_>) -> Result<()>,
+    ) -> Result<Plan> {
+        self.project.refresh(&|| Ok(()))?;
+        let Opened {
+            catalog,
+            history,
+            mut ledger,
+        } = self.project.open()?;
+        let (standing, sender) = (Standing::new(&catalog, &history), self.sender());
+        let mut http = is_price_asked(&self.project.campaign)
+            .then(|| self.http().ok())
+            .flatten();
+        let mut asker = http.as_mut().map(|http| Asker {
+            service: http,
+            bounds: Bounds::default(),
+        });
+        let wish = Wish {
+            selection,
+            saved: None,
+            held_back: &HashSet::new(),
         };
-        match self.estimate_usd {
-            Some(price) if price <= left_usd => {}
-            Some(price) => {
-                self.warnings.push(format!(
-                    "the plan is estimated at ${price}, and ${left_usd} is left of the budget, so \
-                     a run will refuse it"
-                ));
-                self.actions.push(Action::SendPart);
-            }
-            None => self.warnings.push(
-                "the plan's price is unknown, so a run under the budget will refuse it".to_owned(),
-            ),
-        }
-    }
+        let replay = self.replay(sender.as_ref());
+        let mut prepared = prepare(
+            &self.project.campaign,
+            &standing,
+            &mut ledger,
+            asker.as_mut(),
+            replay,
+            &wish,
+        )?;
 
-    /// Says, for a run under a cap, how far the cap can be trusted.
-    pub(crate) fn note_unproven_price(&mut self) {
-        if self.spends() && !self.price_is_proven && !self.actions.contains(&Action::ProvePrice) {
-            self.notes.push(
-                "no real charge has proven this price yet. Under a cap, one submission goes alone \
-                 until its charge is known, and that one can pass the cap"
-                    .to_owned(),
-            );
-            self.actions.push(Action::ProvePrice);
+        let plan = &mut prepared.plan;
+        plan.warn_if_over_budget();
+        // A run would refuse both. The other service's renders would look like this one's.
+        let receipts = plan
+            .spends()
+            .then(|| receipts_of(&self.project.campaign).check(&mut ledger));
+        let origin = self.origin().map(|origin| ledger.check_origin(&origin));
+        for error in [receipts, origin]
+            .into_iter()
+            .flatten()
+            .filter_map(Result::err)
+        {
+            plan.warnings
+                .insert(0, format!("{error}, so a run will refuse to spend"));
+            plan.ledger_fault = Some(error);
         }
+        then(&prepared, &standing)?;
+        Ok(prepared.plan)
     }
+}
+
+/// Whether there is nothing at `path`, or an empty file, or an earlier plan.
+fn is_free_for_a_plan(path: &Path) -> bool {
+    // Reading a pipe or a terminal would wait for ever.
+    if !path.is_file() {
+        return !path.exists();
+    }
+    let mut start = Vec::new();
+    let read = fs_err::File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
+    read.is_ok_and(|length| length == 0 || saved::is_one(&start))
 }

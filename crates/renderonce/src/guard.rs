@@ -16,12 +16,11 @@ use axum::body::{Bytes, to_bytes};
 use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use renderonce_engine::Origin;
-use serde_json::json;
-
 use connections::{Awaited, Wait};
 pub(crate) use log::Log;
+use renderonce_engine::Origin;
 pub(crate) use rules::is_placeholder;
+use serde_json::json;
 use upstream::Upstream;
 
 const REQUEST_BYTES_MAX: usize = 16 << 20;

@@ -8,9 +8,8 @@ use std::time::Duration;
 
 use renderonce_engine::{Action, Error, ErrorKind};
 
-use crate::Result;
 use crate::output::Output;
-use crate::{meter, terminal};
+use crate::{Result, meter, terminal};
 
 /// Too short for a person to notice.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);

@@ -11,7 +11,7 @@ mod meter;
 mod output;
 #[cfg(test)]
 mod reference;
-mod review;
+
 mod setup;
 mod terminal;
 mod verbose;

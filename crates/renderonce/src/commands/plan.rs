@@ -4,8 +4,8 @@ use serde_json::json;
 
 use crate::args::{RowArgs, shell_path};
 use crate::setup::{self, Need};
-use crate::views::{Failures, Then};
-use crate::{Context, Result, meter, terminal, views};
+use crate::views::{self, Failures, Then};
+use crate::{Context, Result, meter, terminal};
 
 /// Show what `run` would pay for, and why
 ///

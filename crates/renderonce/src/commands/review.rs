@@ -2,10 +2,10 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::thread;
 
+use renderonce_engine::{Gate, serve_review};
 use serde_json::json;
 
 use super::mark::mark;
-use crate::review::{self, Gate};
 use crate::setup::{self, server_error};
 use crate::terminal::{self, Tone};
 use crate::views::Then;
@@ -66,7 +66,7 @@ impl Args {
         }
         terminal::mention(|page| page.line("Open that address in a browser. Ctrl-C stops."));
 
-        let server = thread::spawn(move || review::serve(listener, gate, review));
+        let server = thread::spawn(move || serve_review(listener, gate, review));
         context.interrupt.wait(|| server.is_finished());
         if server.is_finished() {
             let outcome = server

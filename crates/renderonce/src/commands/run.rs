@@ -10,8 +10,8 @@ use crate::args::RowArgs;
 use crate::meter::Meter;
 use crate::setup::{self, Need};
 use crate::terminal::{self, Tone};
-use crate::views::{Failures, Then};
-use crate::{Context, Result, views};
+use crate::views::{self, Failures, Then};
+use crate::{Context, Result};
 
 /// Plan, ask, submit, wait and download
 ///

@@ -1,6 +1,6 @@
 use crate::setup::{self, Need};
-use crate::views::{Failures, Then};
-use crate::{Context, Result, meter, views};
+use crate::views::{self, Failures, Then};
+use crate::{Context, Result, meter};
 
 /// Show where the rows stand, and what has been spent
 ///

@@ -1,0 +1,194 @@
+//! The results as one file: JSON Lines or a sheet.
+
+mod json;
+mod sheet;
+mod workbook;
+
+use std::io;
+use std::path::Path;
+
+use rayon::prelude::*;
+use renderonce_base::system::{folder_of, write_whole};
+use renderonce_base::{Error, ErrorKind, Result};
+use renderonce_campaign::{Campaign, RECEIPTS_NAME};
+use renderonce_ledger as ledger;
+use renderonce_ledger::Ledger;
+use renderonce_ledger::model::RowIndex;
+use renderonce_ledger::receipts::lines;
+use renderonce_run::results::{Results, RowResult};
+use renderonce_run::standing::Standing;
+use url::Url;
+
+use crate::publish::Register;
+
+/// So many rows are held as text at once, here and by a browser, whose strings have a greatest length.
+pub const ROWS_A_BLOCK: usize = 8_192;
+/// So many rows' takes stay in a core's cache.
+const ROWS_A_TASK: usize = 256;
+
+/// What an export is written as.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Table(Table),
+    /// The page on which the rows are reviewed.
+    Page,
+}
+
+/// The kinds that have a line for each row.
+#[derive(Clone, Copy)]
+pub enum Table {
+    Lines,
+    Csv,
+    Workbook,
+}
+
+impl Kind {
+    /// By the extension.
+    pub fn of(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        match extension.to_str() {
+            Some("jsonl") => Ok(Self::Table(Table::Lines)),
+            Some("csv") => Ok(Self::Table(Table::Csv)),
+            Some("xlsx") => Ok(Self::Table(Table::Workbook)),
+            Some("html") => Ok(Self::Page),
+            _ => Err(Error::new(
+                ErrorKind::Input,
+                "export_kind",
+                format!("cannot tell what kind of export {} is", path.display()),
+            )
+            .with_hint("end its name in .jsonl, .csv, .xlsx or .html")),
+        }
+    }
+}
+
+/// A reader sees the earlier file or the new one, never a part of either.
+pub fn write(
+    campaign: &Campaign,
+    standing: &Standing<'_>,
+    ledger: &mut Ledger,
+    table: Table,
+    path: &Path,
+) -> Result<()> {
+    make_way(campaign, path)?;
+    let results = &Results::read_to_show(campaign, standing, ledger)?;
+    let register = &Register::read(campaign, ledger)?;
+    write_whole(path, |out| match table {
+        Table::Lines => json::write_lines(results, register, out).map_err(Error::file),
+        Table::Csv => sheet::write_csv(results, register, out),
+        Table::Workbook => workbook::write(results, register, folder_of(path), out),
+    })
+}
+
+/// Makes the folder of `path`, and fails if that is a file which no export may replace.
+pub fn make_way(campaign: &Campaign, path: &Path) -> Result<()> {
+    fs_err::create_dir_all(folder_of(path)).map_err(Error::file)?;
+    // Only now does a path such as `new/../catalog.csv` lead anywhere.
+    let real = path.canonicalize().ok();
+    let is = |input: &Path| real.is_some() && input.canonicalize().ok() == real;
+    // By name too: the receipts may be yet to come, or those of the campaign outside the sandbox.
+    let is_named_receipts = path
+        .file_name()
+        .is_some_and(|name| name.eq_ignore_ascii_case(RECEIPTS_NAME));
+    // Other campaigns' files, and receipts that were set aside, are told by their lines or their name.
+    let name = path.to_string_lossy().to_ascii_lowercase();
+    let has_records =
+        path.is_file() && (lines::has_records(path) || name.ends_with(".receipts.jsonl"));
+    let records = campaign
+        .named_receipts()
+        .into_iter()
+        .chain([campaign.decisions_path()]);
+    let is_receipts = records.into_iter().any(|receipts| {
+        is(&receipts) || std::path::absolute(receipts).ok() == std::path::absolute(path).ok()
+    });
+    let what = if is(&campaign.catalog_path) {
+        "is the campaign's catalog"
+    } else if is(&campaign.path) {
+        "is the campaign file"
+    } else if is_named_receipts || is_receipts || has_records {
+        "is the name of the receipts, which show what was paid for"
+    } else if path.is_file() && ledger::is_backup(path).unwrap_or(false) {
+        "is a backup of a ledger"
+    } else {
+        return Ok(());
+    };
+    let message = format!("{} {what}, so nothing was written", path.display());
+    Err(Error::new(ErrorKind::Input, "export_over_input", message)
+        .with_hint("export under another name"))
+}
+
+/// The text of a block of rows, in parts that the cores make side by side.
+pub fn in_parts(
+    rows: &[RowIndex],
+    write: impl Fn(&[RowIndex], &mut Vec<u8>) -> io::Result<()> + Sync,
+) -> io::Result<Vec<Vec<u8>>> {
+    let part = |rows| {
+        let mut text = Vec::with_capacity(ROWS_A_TASK * 512);
+        write(rows, &mut text).map(|()| text)
+    };
+    rows.par_chunks(ROWS_A_TASK).map(part).collect()
+}
+
+/// A reply may give any text as a URL, and a click on `javascript:` or `file:` is not harmless.
+pub fn web_link(url: &str) -> Option<Url> {
+    Url::parse(url)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+fn urls<'a>(row: &RowResult<'a>) -> Vec<&'a str> {
+    row.media.iter().map(|media| &*media.file.url).collect()
+}
+
+/// With forward slashes on every system.
+fn files(row: &RowResult<'_>) -> Vec<String> {
+    row.media
+        .iter()
+        .filter_map(|media| media.path.as_deref())
+        .map(slashed)
+        .collect()
+}
+
+fn slashed(path: &Path) -> String {
+    path.to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// At most `limit` UTF-16 units, which is how Excel counts, ending in `…` if anything is gone.
+pub fn shortened(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
+    if text.len() <= limit || text.encode_utf16().nth(limit).is_none() {
+        return text.into();
+    }
+    let mut units = 0;
+    let start = text.chars().take_while(|c| {
+        units += c.len_utf16();
+        units < limit
+    });
+    start.chain(['…']).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{shortened, web_link};
+
+    #[test]
+    fn only_the_web_is_linked() {
+        assert!(web_link("https://media.example/a.mp4?b=1").is_some());
+        for url in [
+            "javascript:alert(1)",
+            " java\nscript:alert(1)//https://",
+            "file:///etc/passwd",
+            "data:text/html,x",
+            "//media.example/a.mp4",
+            "",
+        ] {
+            assert_eq!(web_link(url), None, "{url}");
+        }
+    }
+
+    #[test]
+    fn shortening_counts_as_excel_does() {
+        assert_eq!(shortened("éééé", 4), "éééé");
+        assert_eq!(shortened("ééééé", 4), "ééé…");
+        assert_eq!(shortened("🎁🎁🎁", 4), "🎁…");
+    }
+}

@@ -1,0 +1,253 @@
+//! The bucket or folder that files are published to. Every call blocks, from any thread.
+
+mod credentials;
+
+use std::io::Read;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+use object_store::aws::AmazonS3Builder;
+use object_store::azure::MicrosoftAzureBuilder;
+use object_store::buffered::BufWriter;
+use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::local::LocalFileSystem;
+use object_store::prefix::PrefixStore;
+use object_store::{Attribute, Attributes, ObjectStore, ObjectStoreExt, RetryConfig};
+use renderonce_base::system::Waits;
+use renderonce_base::{Error, ErrorKind, Result};
+use renderonce_campaign::{Cloud, Destination};
+use sha2::{Digest, Sha256};
+use tokio::io::AsyncWriteExt;
+use tokio::runtime::Runtime;
+
+use self::credentials::Variables;
+
+/// The least that S3 takes as a part. A smaller file goes in one request.
+const PART_BYTES: usize = 5 << 20;
+const RETRIES: usize = 4;
+const CAUSE_CHARS_MAX: usize = 600;
+
+type Cause = Box<dyn std::error::Error>;
+
+pub struct Store {
+    objects: Arc<dyn ObjectStore>,
+    /// The same store, if it is a folder.
+    folder: Option<Arc<LocalFileSystem>>,
+    /// What messages call it.
+    name: String,
+    variables: Variables,
+    runtime: Runtime,
+    waits: Waits,
+}
+
+impl Store {
+    /// Makes a folder, below `base`, that is not there yet. A bucket is not called.
+    pub fn open(
+        destination: &Destination,
+        base: &Path,
+        variables: &[(String, String)],
+        waits: Waits,
+    ) -> Result<Self> {
+        let name = destination.to_string();
+        let (objects, folder, variables): (Arc<dyn ObjectStore>, _, _) = match destination {
+            Destination::Folder(path) => {
+                let path = base.join(path);
+                fs_err::create_dir_all(&path).map_err(Error::file)?;
+                let folder = LocalFileSystem::new_with_prefix(path).map_err(Error::file)?;
+                let folder = Arc::new(folder.with_fsync(true));
+                (folder.clone(), Some(folder), Variables::default())
+            }
+            Destination::Bucket {
+                cloud,
+                bucket,
+                prefix,
+            } => {
+                let variables = Variables::of(*cloud, variables, &name)?;
+                let store = connect(*cloud, bucket, &variables).and_then(|store| {
+                    let prefix = object_store::path::Path::parse(prefix)?;
+                    Ok(Arc::new(PrefixStore::new(store, prefix)))
+                });
+                let store = store.map_err(|cause| variables.refusal(&name, cause))?;
+                (store, None, variables)
+            }
+        };
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        let runtime = runtime.worker_threads(2).enable_all().build();
+        Ok(Self {
+            objects,
+            folder,
+            name,
+            variables,
+            runtime: runtime.map_err(|cause| Error::new(ErrorKind::Service, "service", cause))?,
+            waits,
+        })
+    }
+
+    /// Visits the name and the size of every file.
+    pub fn list(&self, mut visit: impl FnMut(&str, u64)) -> Result<()> {
+        self.call("list", async {
+            let mut files = self.objects.list(None);
+            while let Some(file) = files.try_next().await? {
+                visit(file.location.as_ref(), file.size);
+            }
+            Ok(())
+        })
+    }
+
+    /// That of the file with this name, in hex, if there is one.
+    pub fn sha256(&self, name: &str) -> Result<Option<String>> {
+        self.call("read from", async {
+            let name = object_store::path::Path::parse(name)?;
+            let mut pieces = match self.objects.get(&name).await {
+                Err(object_store::Error::NotFound { .. }) => return Ok(None),
+                found => found?.into_stream(),
+            };
+            let mut hash = Sha256::new();
+            while let Some(piece) = pieces.try_next().await? {
+                hash.update(piece);
+            }
+            Ok(Some(hex::encode(hash.finalize())))
+        })
+    }
+
+    /// Copies the file at `source`. It gets its name only once it is whole.
+    pub fn put(&self, name: &str, content_type: &'static str, source: &Path) -> Result<()> {
+        let mut source = fs_err::File::open(source).map_err(Error::file)?;
+        self.call("write to", async {
+            let name = object_store::path::Path::parse(name)?;
+            let mut attributes = Attributes::new();
+            match &self.folder {
+                // A killed copy leaves its draft, and the library would go on to `#2` beside it.
+                Some(folder) => {
+                    let mut draft = folder.path_to_filesystem(&name)?.into_os_string();
+                    draft.push("#1");
+                    let _ = std::fs::remove_file(draft);
+                }
+                None => _ = attributes.insert(Attribute::ContentType, content_type.into()),
+            }
+            let mut out = BufWriter::with_capacity(self.objects.clone(), name, PART_BYTES)
+                .with_max_concurrency(2)
+                .with_attributes(attributes);
+            if let Err(cause) = send(&mut source, &mut out).await {
+                // A bucket charges for parts that are left. The cause to tell is the first one.
+                let _ = out.abort().await;
+                return Err(cause);
+            }
+            Ok(out.shutdown().await?)
+        })
+    }
+
+    fn call<T>(&self, verb: &str, work: impl Future<Output = Result<T, Cause>>) -> Result<T> {
+        let _wait = self.waits.begin(self.name.clone());
+        self.runtime.block_on(work).map_err(|cause| {
+            let cause = self.variables.redact(&cause.to_string());
+            let message = format!("cannot {verb} {}: {cause:.CAUSE_CHARS_MAX$}", self.name);
+            // The library gives a refused listing no kind of its own.
+            let is_refused = ["401 Unauthorized", "403 Forbidden"].map(|it| cause.contains(it));
+            match (&self.folder, is_refused.contains(&true)) {
+                (Some(_), _) => Error::file(message),
+                (None, true) => Error::new(ErrorKind::Credentials, "store_refused", message)
+                    .with_hint("check the credentials, and that they may list, read and write there"),
+                (None, false) => Error::new(ErrorKind::Service, "store", message).with_hint(
+                    "check the bucket's name, its region and the endpoint. The same command goes on \
+                     where this one stopped",
+                ),
+            }
+        })
+    }
+}
+
+async fn send(source: &mut impl Read, out: &mut BufWriter) -> Result<(), Cause> {
+    loop {
+        let mut piece = Vec::new();
+        if source.by_ref().take(1 << 20).read_to_end(&mut piece)? == 0 {
+            return Ok(());
+        }
+        out.put(piece.into()).await?;
+    }
+}
+
+fn connect(
+    cloud: Cloud,
+    bucket: &str,
+    variables: &Variables,
+) -> object_store::Result<Box<dyn ObjectStore>> {
+    // An error only means that the program has already chosen a provider.
+    #[allow(deprecated)]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let retry = RetryConfig {
+        max_retries: RETRIES,
+        ..RetryConfig::default()
+    };
+    Ok(match cloud {
+        Cloud::Amazon => {
+            let builder = configure(AmazonS3Builder::with_config, variables);
+            Box::new(builder.with_bucket_name(bucket).with_retry(retry).build()?)
+        }
+        Cloud::Google => {
+            let builder = configure(GoogleCloudStorageBuilder::with_config, variables);
+            Box::new(builder.with_bucket_name(bucket).with_retry(retry).build()?)
+        }
+        Cloud::Azure => {
+            let builder = configure(MicrosoftAzureBuilder::with_config, variables);
+            let builder = builder.with_container_name(bucket);
+            Box::new(builder.with_retry(retry).build()?)
+        }
+    })
+}
+
+/// As the builders' `from_env`, which the engine may not call.
+fn configure<B: Default, K: FromStr>(set: fn(B, K, String) -> B, variables: &Variables) -> B {
+    let options = variables.options();
+    let known = options.filter_map(|(name, value)| Some((name.parse().ok()?, value)));
+    known.fold(B::default(), |builder, (key, value)| {
+        set(builder, key, value)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_a_file_of_several_parts_arrives(to: &Destination, variables: &[(String, String)]) {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, mut bytes) = (folder.path().join("clip"), vec![0; 2 * PART_BYTES + 7]);
+        fastrand::Rng::with_seed(1).fill(&mut bytes);
+        std::fs::write(&path, &bytes).unwrap();
+        let store = Store::open(to, folder.path(), variables, Waits::default()).unwrap();
+        assert_eq!(store.sha256("a/clip.mp4").unwrap(), None);
+        store.put("a/clip.mp4", "video/mp4", &path).unwrap();
+        let sha256 = hex::encode(Sha256::digest(&bytes));
+        assert_eq!(store.sha256("a/clip.mp4").unwrap(), Some(sha256));
+        let mut listed = Vec::new();
+        let note = |name: &str, size| listed.push((name.to_owned(), size));
+        store.list(note).unwrap();
+        assert_eq!(listed, [("a/clip.mp4".to_owned(), bytes.len() as u64)]);
+    }
+
+    #[test]
+    fn a_large_file_reaches_a_folder() {
+        assert_a_file_of_several_parts_arrives(&Destination::Folder("x/../public".into()), &[]);
+    }
+
+    #[test]
+    #[ignore = "needs checks/s3.sh"]
+    fn a_large_file_reaches_s3() {
+        let endpoint = std::env::var("RENDERONCE_TEST_S3").expect("run this under checks/s3.sh");
+        assert!(endpoint.starts_with("http://127.0.0.1:"), "{endpoint}");
+        let bucket = Destination::Bucket {
+            cloud: Cloud::Amazon,
+            bucket: "media".into(),
+            prefix: fastrand::u64(..).to_string(),
+        };
+        let variables = [
+            ("AWS_ENDPOINT_URL", &*endpoint),
+            ("AWS_ACCESS_KEY_ID", "test"),
+            ("AWS_SECRET_ACCESS_KEY", "test-secret"),
+        ];
+        let variables = variables.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        assert_a_file_of_several_parts_arrives(&bucket, &variables);
+    }
+}

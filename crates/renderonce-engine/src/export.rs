@@ -1,0 +1,59 @@
+//! Writing the results to a file.
+
+use std::path::Path;
+
+use renderonce_base::Result;
+use renderonce_delivery::export::{self, Kind};
+use renderonce_delivery::publish::Register;
+use renderonce_delivery::report::{Shop, ShopFile};
+use renderonce_delivery::shops;
+use renderonce_ledger::Ledger;
+use renderonce_review::page;
+use renderonce_run::project::Opened;
+use renderonce_run::results::Results;
+use renderonce_run::standing::Standing;
+
+use crate::Engine;
+
+impl Engine {
+    /// Writes the results as `.jsonl`, `.csv`, `.xlsx` or `.html`, by the name
+    /// of `path`, and gives the count of rows.
+    pub fn export(&self, path: &Path) -> Result<usize> {
+        let kind = Kind::of(path)?;
+        self.exporting(|standing, ledger| {
+            match kind {
+                Kind::Table(table) => {
+                    export::write(&self.project.campaign, standing, ledger, table, path)?
+                }
+                Kind::Page => page::write(&self.project, standing, ledger, path)?,
+            }
+            Ok(standing.catalog.len())
+        })
+    }
+
+    /// Writes the file that `shop` imports, which adds the published URLs to each product's
+    /// pictures. The catalog must be that shop's own export.
+    pub fn export_for(&self, shop: Shop, path: &Path) -> Result<ShopFile> {
+        self.exporting(|standing, ledger| {
+            let results = Results::read(&self.project.campaign, standing, ledger)?;
+            shops::write(
+                &results,
+                &Register::read(&self.project.campaign, ledger)?,
+                shop,
+                path,
+            )
+        })
+    }
+
+    fn exporting<T>(
+        &self,
+        write: impl FnOnce(&Standing<'_>, &mut Ledger) -> Result<T>,
+    ) -> Result<T> {
+        let Opened {
+            catalog,
+            history,
+            mut ledger,
+        } = self.project.open()?;
+        write(&Standing::new(&catalog, &history), &mut ledger)
+    }
+}

@@ -1,0 +1,62 @@
+//! Telling where a campaign or a row stands.
+
+use renderonce_base::{Error, ErrorKind, Result};
+use renderonce_ledger::{Access, Ledger};
+use renderonce_run::project::Opened;
+use renderonce_run::recovery::receipts_of;
+use renderonce_run::report::{RowHistory, Status};
+use renderonce_run::session::caps;
+use renderonce_run::standing::{Standing, status};
+
+use crate::Engine;
+
+impl Engine {
+    /// Where the rows and submissions stand, and what has been spent. It does
+    /// not ask the service: only a run brings the ledger up to date.
+    pub fn status(&self) -> Result<Status> {
+        let Opened {
+            catalog,
+            history,
+            mut ledger,
+        } = self.project.open()?;
+        self.status_of(&Standing::new(&catalog, &history), &mut ledger)
+    }
+
+    /// Fails if the receipts show that the ledger is lost or out of date, as in a fresh clone.
+    /// It is for the command, and not promised.
+    #[doc(hidden)]
+    pub fn check_receipts(&self) -> Result<()> {
+        receipts_of(&self.project.campaign).check(&mut self.project.ledger(Access::Read)?)
+    }
+
+    /// The item and the history of the row with this id.
+    pub fn show(&self, id: &str) -> Result<RowHistory> {
+        let mut rows = self.show_all(id)?;
+        if rows.len() > 1 {
+            let message = format!("`{id}` has {} combinations", rows.len());
+            let cure = format!("name one, such as `{}`", rows[0].id);
+            return Err(Error::new(ErrorKind::Input, "several_rows", message).with_hint(cure));
+        }
+        Ok(rows.remove(0))
+    }
+
+    /// As [`show`](Self::show), for an id that may be a product's and mean all of its combinations.
+    pub fn show_all(&self, id: &str) -> Result<Vec<RowHistory>> {
+        let Opened {
+            catalog,
+            history,
+            mut ledger,
+        } = self.project.open()?;
+        let standing = Standing::new(&catalog, &history);
+        let of_row =
+            |row| status::of_row(&self.project.campaign.target, &standing, &mut ledger, row);
+        standing.find(id)?.into_iter().map(of_row).collect()
+    }
+
+    pub(super) fn status_of(&self, standing: &Standing<'_>, ledger: &mut Ledger) -> Result<Status> {
+        let sender = self.sender();
+        let replay = self.replay(sender.as_ref());
+        let budget = caps::budget(&self.project.campaign, ledger, replay.calendar_ms, &[])?;
+        status::read(standing, ledger, replay, budget.map(|it| it.report))
+    }
+}

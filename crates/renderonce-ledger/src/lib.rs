@@ -1,0 +1,240 @@
+//! The ledger: the database of submissions and takes, as a set of operations. Their logic and
+//! SQL are written once, over a small driver for SQLite or PostgreSQL.
+//!
+//! This crate serves `renderonce-engine`. Only what the engine re-exports is promised to stay.
+
+#![allow(missing_docs)]
+
+mod backup;
+mod driver;
+mod fault;
+mod location;
+pub mod model;
+mod money;
+mod postgres;
+mod reader;
+pub mod receipts;
+mod records;
+mod rows;
+mod schema;
+mod sqlite;
+mod steps;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use renderonce_base::system::Waits;
+use renderonce_base::{Action, Error, ErrorKind, Result, Scope};
+use renderonce_keys::IdempotencyKey;
+
+pub use self::backup::{Backup, export, import, is_backup};
+use self::driver::{Driver, values};
+pub use self::location::{Access, Location, in_memory};
+pub use self::money::{Spent, Unsettled};
+use self::reader::{ALL, InOrder, Reader};
+pub use self::rows::Hex;
+use crate::model::{
+    Change, Ending, Payload, Proof, Published, SANDBOX, Snapshot, Submission, stale,
+};
+
+/// One connection to a ledger.
+pub struct Ledger {
+    driver: Box<dyn Driver>,
+    /// What messages call it.
+    name: String,
+    access: Access,
+    waits: Waits,
+    /// Called before each write with no changes, and after it with those that were made.
+    pub around_writes: Option<WriteHook>,
+}
+
+type WriteHook = Box<dyn FnMut(&[Change]) -> Result<()> + Send>;
+
+impl Ledger {
+    /// Tries to become the one runner of `campaign`, until this is dropped or the process dies.
+    pub fn try_lock(&mut self, campaign: &str) -> Result<bool> {
+        self.allow(Access::Write)?;
+        let _wait = self.waits.begin("the ledger");
+        self.driver.try_lock(campaign)
+    }
+
+    /// The service that first accepted work from this ledger.
+    pub fn origin(&mut self) -> Result<Option<String>> {
+        self.transaction(Access::Read, reader::origin)
+    }
+
+    /// Ids and keys mean nothing at another service, and its renders are not these.
+    pub fn check_origin(&mut self, origin: &str) -> Result<()> {
+        let Some(own) = self.origin()?.filter(|own| own != origin) else {
+            return Ok(());
+        };
+        let (hint, action) = match own == SANDBOX {
+            true => ("its renders are the sandbox's", Action::UseSandbox),
+            false => (
+                "each service needs a ledger of its own",
+                Action::NameService,
+            ),
+        };
+        let message = format!("the ledger belongs to the service at {own}, not to {origin}");
+        Err(Error::new(ErrorKind::Storage, "other_origin", message)
+            .with_hint(hint)
+            .offering([action, Action::NameLedger]))
+    }
+
+    /// Every scope, with how many items the service has accepted for it.
+    pub fn scopes(&mut self) -> Result<Vec<(Scope, u64)>> {
+        self.transaction(Access::Read, reader::scopes)
+    }
+
+    /// As in a [`Snapshot`].
+    pub fn submissions(&mut self, scope: &Scope) -> Result<Vec<Submission>> {
+        let all = self.read(scope, |reader| reader.submissions(&ALL))?;
+        let all = all.into_iter().map(|(_, submission)| submission);
+        Ok(all.filter(|submission| !submission.is_unsent()).collect())
+    }
+
+    pub fn snapshot(&mut self, scope: &Scope) -> Result<Snapshot> {
+        self.read(scope, |reader| reader.snapshot())
+    }
+
+    /// Fails if the bytes are not those that were claimed under this key.
+    pub fn payload(&mut self, scope: &Scope, key: &IdempotencyKey) -> Result<Payload> {
+        self.read(scope, |reader| {
+            let Some((number, _)) = reader.submission(key)? else {
+                return Err(stale(format!("it has no submission `{key}`")));
+            };
+            let payload = reader.driver.find(
+                "SELECT digest, route, body FROM payloads WHERE scope = ?1 AND submission = ?2",
+                &values![reader.scope, number],
+                |row| rows::payload(row, key),
+            )?;
+            payload.ok_or_else(|| fault::damaged(format!("the body of `{key}` is missing")))
+        })
+    }
+
+    /// Visits every ending in the order of a snapshot's takes, each with its submission's key.
+    pub fn endings(&mut self, scope: &Scope, mut visit: impl FnMut(&str, Ending)) -> Result<()> {
+        self.read(scope, |reader| {
+            let mut keys: Vec<(i64, IdempotencyKey)> = reader.driver.all(
+                "SELECT number, key FROM submissions WHERE scope = ?1 ORDER BY number",
+                &values![reader.scope],
+                |row| Ok((row.next()?, row.next()?)),
+            )?;
+            let mut keys = InOrder(&mut keys);
+            reader.endings(&ALL, |number, ending| {
+                visit(keys.get(number)?.as_str(), ending);
+                Ok(())
+            })
+        })
+    }
+
+    /// The endings of one submission, by position.
+    pub fn endings_of(&mut self, scope: &Scope, key: &IdempotencyKey) -> Result<Vec<Ending>> {
+        self.read(scope, |reader| {
+            let mut endings = Vec::new();
+            if let Some((number, _)) = reader.submission(key)? {
+                reader.endings(&(number..=number), |_, ending| {
+                    endings.push(ending);
+                    Ok(())
+                })?;
+            }
+            Ok(endings)
+        })
+    }
+
+    /// What has been charged since a time, in milliseconds since 1970. 0 is for all of it.
+    pub fn spent(&mut self, scope: &Scope, since_ms: u64) -> Result<Spent> {
+        self.read(scope, |reader| reader.spent(since_ms))
+    }
+
+    /// The submissions that may yet be charged, or whose charge is not known.
+    pub fn unsettled(&mut self, scope: &Scope) -> Result<Vec<Unsettled>> {
+        self.read(scope, |reader| reader.unsettled())
+    }
+
+    pub fn proofs(&mut self, scope: &Scope) -> Result<Vec<Proof>> {
+        self.read(scope, |reader| reader.proofs())
+    }
+
+    /// The newest submission with a charge above zero, and that charge.
+    pub fn last_charge(
+        &mut self,
+        scope: &Scope,
+    ) -> Result<Option<(IdempotencyKey, renderonce_sume::Usd)>> {
+        self.read(scope, |reader| reader.last_charge())
+    }
+
+    pub fn published(&mut self, scope: &Scope) -> Result<Vec<Published>> {
+        self.read(scope, |reader| reader.published())
+    }
+
+    pub fn upload_url(&mut self, sha256: &str) -> Result<Option<String>> {
+        self.transaction(Access::Read, |driver| {
+            let sql = "SELECT url FROM uploads WHERE sha256 = ?1";
+            driver.find(sql, &values![sha256], |row| row.next())
+        })
+    }
+
+    /// Makes all of `changes`, in order and durably, or none.
+    pub fn apply(&mut self, scope: &Scope, changes: &[Change]) -> Result<()> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        self.around_writes
+            .as_mut()
+            .map_or(Ok(()), |hook| hook(&[]))?;
+        self.transaction(Access::Write, |driver| steps::apply(driver, scope, changes))?;
+        self.around_writes
+            .as_mut()
+            .map_or(Ok(()), |hook| hook(changes))?;
+        Ok(())
+    }
+
+    /// Gives every scope of the campaign `old` the name `new`.
+    pub fn rename(&mut self, old: &str, new: &str) -> Result<()> {
+        self.transaction(Access::Write, |driver| writer::rename(driver, old, new))
+    }
+
+    /// Does all of `work` or none.
+    fn transaction<T>(
+        &mut self,
+        access: Access,
+        work: impl FnOnce(&mut dyn Driver) -> Result<T>,
+    ) -> Result<T> {
+        self.allow(access)?;
+        let _wait = self.waits.begin("the ledger");
+        let driver = &mut *self.driver;
+        let outcome = driver.begin(access).and_then(|()| {
+            // A later release may have upgraded it since it was opened.
+            schema::check(driver.version(), &self.name)?;
+            let value = work(driver)?;
+            if access == Access::Write {
+                // So a runner that has lost its lock cannot count a send, and sends nothing more.
+                driver.check_locks()?;
+            }
+            driver.commit()?;
+            Ok(value)
+        });
+        outcome.map_err(|error| {
+            driver.rollback();
+            fault::locate(error, &self.name)
+        })
+    }
+
+    fn read<T>(&mut self, scope: &Scope, work: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
+        self.transaction(Access::Read, |driver| {
+            work(&mut Reader::new(driver, scope)?)
+        })
+    }
+
+    fn allow(&self, access: Access) -> Result<()> {
+        if (self.access, access) == (Access::Read, Access::Write) {
+            let message = format!("the ledger {} was opened only to be read", self.name);
+            return Err(fault::storage(
+                message,
+                "this is a bug in renderonce: please report it",
+            ));
+        }
+        Ok(())
+    }
+}

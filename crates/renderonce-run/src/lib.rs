@@ -1,0 +1,16 @@
+//! Where each row stands, the plan, and carrying it out: spending, submitting, following and
+//! transfers.
+//!
+//! This crate serves `renderonce-engine`. Only what the engine re-exports is promised to stay.
+
+#![allow(missing_docs)]
+
+pub mod plan;
+pub mod project;
+pub mod recovery;
+pub mod report;
+pub mod results;
+pub mod runner;
+pub mod service;
+pub mod session;
+pub mod standing;

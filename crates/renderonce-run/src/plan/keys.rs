@@ -1,0 +1,149 @@
+//! The key that a chunk gets.
+//!
+//! The service replays refusals and failed work, so a body whose key the
+//! ledger knows needs another: the nth uses `<name>~<n>` as its prefix.
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+use renderonce_base::{Error, ErrorKind, Result};
+use renderonce_campaign::{Campaign, Target};
+use renderonce_catalog::Catalog;
+use renderonce_keys::{IdempotencyKey, batch_key_of_canonical, job_key_of_canonical, named_key};
+use renderonce_ledger::model::{RowIndex, State};
+
+use super::chunks::{Chunk, Entry};
+use crate::service::target::settings;
+use crate::standing::{History, Standing};
+
+/// Fewer chunks than this are hashed sooner than another thread wakes.
+const CHUNKS_A_THREAD_MIN: usize = 256;
+
+/// A refusal uses up a key, and leaves no job and no receipt. So a recovered ledger has gaps among
+/// the keys of one body, and later keys are looked for past so many of them.
+pub(crate) const KEY_GAPS_MAX: u32 = 8;
+
+/// The parts of a named key.
+#[derive(Clone, Debug)]
+pub struct Name {
+    pub group: String,
+    pub number: usize,
+    pub nth: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Keys<'a> {
+    pub campaign: &'a Campaign,
+    pub catalog: &'a Catalog,
+    pub history: &'a History,
+}
+
+impl<'a> Keys<'a> {
+    pub fn new(campaign: &'a Campaign, standing: &Standing<'a>) -> Self {
+        Self {
+            campaign,
+            catalog: standing.catalog,
+            history: standing.history,
+        }
+    }
+
+    /// Gives `entries` the first key that is free. A name is freed only by a
+    /// refusal or a release, so a named key may come back spent: a conflict.
+    pub fn chunk(&self, entries: Vec<Entry>, mut name: Option<Name>) -> Result<Chunk> {
+        let mut nth = name.as_ref().map_or(1, |name| name.nth);
+        loop {
+            let key_of = |nth| self.nth_key(nth, entries.iter().map(|it| it.row), name.as_ref());
+            let is_known =
+                |nth| key_of(nth).is_ok_and(|key| self.history.find(key.as_str()).is_some());
+            let key = key_of(nth)?;
+            let is_passed_over = match (self.history.find(key.as_str()), &name) {
+                (Some((_, earlier)), Some(_)) => {
+                    matches!(earlier.state, State::Refused | State::Released)
+                }
+                (Some(_), None) => true,
+                (None, Some(_)) => (nth + 1..=nth + KEY_GAPS_MAX).any(is_known),
+                (None, None) => false,
+            };
+            if !is_passed_over {
+                if let Some(name) = &mut name {
+                    name.nth = nth;
+                }
+                return Ok(Chunk {
+                    key,
+                    name: name.map(Box::new),
+                    settings: settings(
+                        &self.campaign.target,
+                        self.catalog.row(entries[0].row.get()).item(),
+                    ),
+                    entries,
+                });
+            }
+            nth += 1;
+        }
+    }
+
+    /// A chunk for each run of rows, all of which are owed and have distinct items.
+    pub(super) fn chunks_of_owed(&self, runs: &[&[RowIndex]]) -> Result<Vec<Chunk>> {
+        let entry = |&row: &RowIndex| {
+            let last = match self.history.snapshot.takes.is_empty() {
+                true => 0,
+                false => self
+                    .history
+                    .last_number(self.catalog.row(row.get()).fingerprint()),
+            };
+            Entry {
+                row,
+                take: last + 1,
+                is_owed: true,
+            }
+        };
+        let runs = runs.par_iter().with_min_len(CHUNKS_A_THREAD_MIN);
+        let chunks = runs.map(|run| self.chunk(run.iter().map(entry).collect(), None));
+        // In two steps, so that the error is always that of the first row.
+        chunks.collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// The key of the nth submission of these rows' items. There is at least one row.
+    pub(crate) fn nth_key(
+        &self,
+        nth: u32,
+        rows: impl Iterator<Item = RowIndex> + Clone,
+        name: Option<&Name>,
+    ) -> Result<IdempotencyKey> {
+        let prefix = match nth {
+            1 => Cow::from(&self.campaign.name),
+            _ => Cow::from(format!("{}~{nth}", self.campaign.name)),
+        };
+        let rows = rows.map(|row| self.catalog.row(row.get()));
+        let row = rows.clone().next().expect("a submission is never empty");
+        let key = match (name, &self.campaign.target) {
+            (Some(name), _) => named_key(&prefix, &name.group, name.number),
+            (None, Target::Format { concurrency, .. }) => {
+                batch_key_of_canonical(&prefix, rows.map(|row| row.item()), *concurrency)
+            }
+            // With no model in it, one item could go to two routes.
+            (
+                None,
+                Target::Job {
+                    model: None,
+                    route: Some(route),
+                },
+            ) => job_key_of_canonical(&format!("{prefix} {route}"), row.item()),
+            (None, Target::Job { .. }) => job_key_of_canonical(&prefix, row.item()),
+        };
+        // Only a group, which is the users' text, can make a key too long.
+        key.map_err(|cause| {
+            let place = format!(
+                "{}, line {}",
+                self.campaign.catalog_path.display(),
+                row.line()
+            );
+            Error::new(
+                ErrorKind::Input,
+                "invalid_key",
+                format!("{place}: this row's group gives no key: {cause}"),
+            )
+            .with_hint("shorten the groups, as with group_by = \"category[:20]\"")
+        })
+    }
+}

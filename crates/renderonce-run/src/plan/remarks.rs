@@ -1,0 +1,191 @@
+//! What a plan says beyond its counts: the signs that it is about to pay by mistake.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use encoding_rs::WINDOWS_1252;
+use hashbrown::{DefaultHashBuilder, HashMap};
+use rayon::prelude::*;
+use renderonce_base::{Action, Scope};
+use renderonce_ledger::model::TakeState;
+
+use super::chunks::Work;
+use crate::report::{ChangedMember, Plan};
+use crate::standing::Standing;
+
+pub(super) fn add(plan: &mut Plan, standing: &Standing<'_>, work: &Work, scopes: &[(Scope, u64)]) {
+    let (
+        scope,
+        Work {
+            chunks, sharing, ..
+        },
+    ) = (&standing.history.scope, work);
+    if let Some(warning) = most_changed(plan) {
+        plan.warnings.push(warning);
+        plan.actions.push(Action::Keep);
+    }
+    count_removed(plan, standing);
+    plan.warnings.extend(lost_zeros(standing));
+    plan.warnings.extend(garbled(plan));
+
+    let extra = chunks
+        .iter()
+        .flat_map(|chunk| &chunk.entries)
+        .filter(|entry| !entry.is_owed)
+        .count();
+    if extra > 0 {
+        plan.warnings.push(format!(
+            "{extra} of these renders are not owed, and are paid for because `on_edit` sends a chunk whole"
+        ));
+    }
+    if *sharing > 0 {
+        plan.notes.push(match sharing {
+            1 => "1 row has the same item as another, and shares its render".to_owned(),
+            _ => format!("{sharing} rows have the same item as another, and share its render"),
+        });
+    }
+
+    let mut others: Vec<_> = scopes
+        .iter()
+        .filter(|(other, items)| other != scope && *items > 0)
+        .collect();
+    // A team's ledger holds many. The likely mix-ups come first.
+    others.sort_by_key(|(other, _)| {
+        (
+            other.campaign != scope.campaign,
+            other.target != scope.target,
+        )
+    });
+    if let Some((Scope { campaign, target }, items)) = others.first() {
+        let more = if others.len() > 1 {
+            format!(", and those of {} more", others.len() - 1)
+        } else {
+            String::new()
+        };
+        let remark = format!(
+            "the ledger holds {items} renders of the campaign `{campaign}` on {target}{more}. \
+             Renders under another name or target do not count for this one"
+        );
+        let starts_afresh = plan.spends() && standing.history.snapshot.takes.is_empty();
+        if starts_afresh && *target == scope.target {
+            plan.actions
+                .push(Action::Rename(campaign.clone(), scope.campaign.clone()));
+        }
+        (if starts_afresh {
+            &mut plan.warnings
+        } else {
+            &mut plan.notes
+        })
+        .push(remark);
+    }
+}
+
+/// Counts the rows that have a render and have left the catalog. A feed that broke off half way
+/// looks like that.
+fn count_removed(plan: &mut Plan, standing: &Standing<'_>) {
+    let history = standing.history;
+    // Most takes are shown by the row that they were made for, and need no look-up. The hash of
+    // its id tells that without a leap to the row. It is odd, which leaves 0 for no row.
+    let hasher = DefaultHashBuilder::default();
+    let hash = |id: &str| hasher.hash_one(id) | 1;
+    let mut users = vec![0; history.snapshot.takes.len()];
+    for row in standing.indexes() {
+        if let Some(take) = standing.shown(row) {
+            users[take.get()] = hash(standing.row(row).id());
+        }
+    }
+    let takes = history.snapshot.takes.par_iter().zip(users);
+    let gone = takes.filter_map(|(take, user)| {
+        let id = history.snapshot.row_id(take);
+        let is_there = || user == hash(id) || standing.has(id);
+        // Of a product that is still there, only a combination has gone.
+        let is_unused = || {
+            user == 0
+                && id
+                    .rsplit_once('@')
+                    .is_none_or(|(product, _)| !standing.has(product))
+        };
+        (take.state == TakeState::Done && !is_there()).then(|| (id, is_unused()))
+    });
+    let gone: HashMap<&str, bool> = gone.collect::<Vec<_>>().into_iter().collect();
+    plan.removed = gone.len();
+    // A row whose render another row shows has only got a new id.
+    let vanished = gone.values().filter(|&&is_unused| is_unused).count();
+    if vanished > (plan.rows.total - plan.rows.new).max(1) {
+        plan.warnings.push(format!(
+            "most of the catalog has vanished: {vanished} rows that have a render are no longer in it. \
+             Check that the file is whole, and that its ids are as they were"
+        ));
+    }
+}
+
+fn most_changed(plan: &Plan) -> Option<String> {
+    let (changed, done) = (plan.rows.changed, plan.rows.done);
+    let mut members = BTreeMap::new();
+    for change in plan.changes.iter().flat_map(|row| &row.members) {
+        *members.entry(&change.member).or_insert(0) += 1;
+    }
+    // A recovered ledger has no bodies to compare.
+    let chief = members.into_iter().max_by_key(|(_, count)| *count);
+    let chief = chief.map_or(String::new(), |(member, _)| {
+        format!(", chiefly in `{member}`")
+    });
+    (changed > done.max(1)).then(|| {
+        format!(
+            "most of this campaign would be rendered again: {changed} of {} rows changed{chief}",
+            changed + done
+        )
+    })
+}
+
+/// An `encoding` that was right stays in the campaign after the catalog is saved as UTF-8.
+fn garbled(plan: &Plan) -> Option<String> {
+    let is_garbled = |change: &ChangedMember| {
+        let (old, new) = (
+            change.old.as_ref()?.as_str()?,
+            change.new.as_ref()?.as_str()?,
+        );
+        (WINDOWS_1252.decode(old.as_bytes()).0 == new).then_some(())
+    };
+    let row = plan.changes.iter().find(|row| {
+        row.members
+            .iter()
+            .any(|change| is_garbled(change).is_some())
+    })?;
+    Some(format!(
+        "the accents of `{}` have been garbled since it was rendered. If the catalog is UTF-8 now, remove `encoding`",
+        row.id
+    ))
+}
+
+/// A spreadsheet reads `00123` as a number, and saves `123`.
+fn lost_zeros(standing: &Standing<'_>) -> Option<String> {
+    let (catalog, history) = (standing.catalog, standing.history);
+    let is_padded = |id: &str| id.starts_with('0') && id.bytes().all(|byte| byte.is_ascii_digit());
+    let padded: HashMap<&str, &str> = history
+        .past()
+        .filter(|(id, _)| is_padded(id))
+        .map(|(id, _)| (id.trim_start_matches('0'), id))
+        .collect();
+    if padded.is_empty() {
+        return None;
+    }
+    let ids = (0..catalog.len()).map(|row| catalog.row(row).id());
+    let suspects: Vec<&str> = ids
+        .filter(|id| {
+            padded
+                .get(id)
+                .is_some_and(|was| catalog.find(was).is_none())
+        })
+        .collect();
+    // An id with a past of its own has been accepted as it is.
+    let pasts = history.last_items(suspects.iter().copied(), |_| true);
+    let mut lost = suspects.into_iter().filter(|id| pasts[id].is_none());
+    let id = lost.next()?;
+    Some(format!(
+        "leading zeros were lost in {} of the ids: `{}` was rendered, and the file now has `{id}`. \
+         Export it again with that column as text",
+        1 + lost.count(),
+        padded[id]
+    ))
+}

@@ -1,0 +1,101 @@
+//! What a run would pay for.
+
+use renderonce_base::Action;
+use renderonce_sume::Usd;
+use serde::Serialize;
+
+use super::{Budget, ChangedRow, Doubt, InvalidRow, RowCounts, WaitingRow};
+
+/// What `run` would pay for, and why.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The campaign's name.
+    pub campaign: String,
+    /// `format <handle/slug>`, `model <id>` or `route <path>`.
+    pub target: String,
+    /// The workbook sheet that was read.
+    pub sheet: Option<String>,
+    /// Where the rows stand.
+    pub rows: RowCounts,
+    /// With a matrix: how many products the rows are of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub products: Option<usize>,
+    /// With a matrix: how many combinations it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub combinations: Option<usize>,
+    /// Some of the rows that wait for another campaign: up to 3 for each reason, and 20 in all.
+    pub waiting: Vec<WaitingRow>,
+    /// How many renders the new submissions pay for.
+    pub renders: usize,
+    /// How many items are sent again from submissions in doubt. They are paid
+    /// for only if the first send never arrived. Caps and consent count them.
+    pub replays: usize,
+    /// The price of `renders` and `replays` together, where it is known. An estimate.
+    pub estimate_usd: Option<Usd>,
+    /// Whether a real charge has shown the price of every one of those renders.
+    pub price_is_proven: bool,
+    /// The campaign's budget, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
+    /// How many rows have a render and have left the catalog.
+    pub removed: usize,
+    /// The new submissions, in the order that they are sent.
+    pub submissions: Vec<Planned>,
+    /// Submissions that are in doubt, in conflict or lost.
+    pub doubts: Vec<Doubt>,
+    /// With `on_edit = "conflict"`: edited chunks whose keys the ledger knows.
+    pub conflicts: Vec<Planned>,
+    /// What a saved plan does not cover, when one is carried out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<Vec<LeftOut>>,
+    /// The rows that have no item.
+    pub invalid: Vec<InvalidRow>,
+    /// Why the first of the changed rows, up to 200, count as changed.
+    pub changes: Vec<ChangedRow>,
+    /// What should be read before anything else, as it may cost money.
+    pub warnings: Vec<String>,
+    /// What else is good to know.
+    pub notes: Vec<String>,
+    /// What the warnings and notes call for.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub actions: Vec<Action>,
+    /// What is wrong with the ledger, for which a run would refuse to spend. A warning has its text.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub ledger_fault: Option<renderonce_base::Error>,
+    #[serde(skip)]
+    pub is_sandbox: bool,
+}
+
+impl Plan {
+    /// Whether carrying it out can cost anything.
+    pub fn spends(&self) -> bool {
+        self.renders + self.replays > 0
+    }
+}
+
+/// A submission that is planned.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Planned {
+    /// Its `Idempotency-Key`.
+    pub key: String,
+    /// How many items it holds.
+    pub items: usize,
+    /// The id of its first row.
+    pub first_id: String,
+    /// The id of its last row.
+    pub last_id: String,
+}
+
+/// A row that a run of a saved plan does not pay for.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LeftOut {
+    /// The row's id.
+    pub id: String,
+    /// Why not.
+    pub reason: String,
+}

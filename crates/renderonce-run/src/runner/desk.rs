@@ -1,0 +1,325 @@
+//! What the parts of a run share: the calls under way with their rate limits, the journal of
+//! changes, and whether the run goes on.
+
+mod collection;
+
+use std::time::Duration;
+
+use hashbrown::HashMap;
+use renderonce_base::{Action, Error, Result, Scope};
+use renderonce_ledger::Ledger;
+use renderonce_ledger::model::{Change, Step, Submission};
+use renderonce_sume::{Budget, backoff};
+
+pub(super) use self::collection::{Awaited, Collection, Loss, Recent};
+use super::options::{Event, Observer, Progress};
+use crate::service::{Asker, Bounds, Call, Done, Service, Ticket};
+
+/// Results can be read again, so they are committed in batches, this far apart at most.
+const COMMIT_EVERY: Duration = Duration::from_millis(200);
+
+/// The part that made a call, and gets its answer.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Owner {
+    Submitter,
+    Follower,
+    Uploads,
+    Downloads,
+}
+
+/// The service limits writes and reads apart, and files go to other hosts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Lane {
+    Write,
+    Read,
+    Transfer,
+}
+
+impl Lane {
+    pub(super) const ALL: [Self; 3] = [Self::Write, Self::Read, Self::Transfer];
+
+    fn calls_max(self) -> usize {
+        [16, 32, 8][self as usize]
+    }
+}
+
+pub(super) struct Desk<'a> {
+    pub(super) progress: Progress,
+    pub(super) collection: Collection,
+    scope: Scope,
+    ledger: &'a mut Ledger,
+    service: &'a mut dyn Service,
+    observer: Option<&'a mut dyn Observer>,
+    bounds: Bounds,
+    /// By lane.
+    budgets: [Budget; 3],
+    under_way: HashMap<Ticket, (Owner, Lane)>,
+    /// Calls that start after the next commit.
+    outbox: Vec<(Ticket, Call)>,
+    journal: Vec<Change>,
+    /// When the journal must be committed.
+    commit_by: Option<Duration>,
+    /// Once this is set nothing more is sent, and what is running is still collected.
+    stop: Option<Error>,
+    is_halted: bool,
+    /// The first fault that held up one row and no other.
+    trouble: Option<Error>,
+    /// The end of the last long wait that the user was told of.
+    told_until: Duration,
+    /// How long a busy service has had this run pause, in all.
+    paused: Duration,
+}
+
+impl<'a> Desk<'a> {
+    pub(super) fn new(
+        scope: Scope,
+        ledger: &'a mut Ledger,
+        asker: &'a mut Asker<'_>,
+        observer: Option<&'a mut dyn Observer>,
+    ) -> Self {
+        Self {
+            progress: Progress::default(),
+            collection: Collection::default(),
+            scope,
+            ledger,
+            bounds: asker.bounds.clone(),
+            service: &mut *asker.service,
+            observer,
+            budgets: [Budget::default(), Budget::default(), Budget::unlimited()],
+            under_way: HashMap::new(),
+            outbox: Vec::new(),
+            journal: Vec::new(),
+            commit_by: None,
+            stop: None,
+            is_halted: false,
+            trouble: None,
+            told_until: Duration::ZERO,
+            paused: Duration::ZERO,
+        }
+    }
+
+    pub(super) fn now(&self) -> Duration {
+        self.service.now()
+    }
+
+    pub(super) fn calendar_ms(&self) -> u64 {
+        self.service.calendar_ms()
+    }
+
+    pub(super) fn route_of(&self, url: &str) -> Option<String> {
+        self.service.route_of(url)
+    }
+
+    pub(super) fn no_wait(&self) -> bool {
+        self.bounds.no_wait
+    }
+
+    pub(super) fn check_bounds(&self) -> Result<()> {
+        self.bounds.check(self.now())
+    }
+
+    pub(super) fn has_room(&self, lane: Lane) -> bool {
+        let budget = &self.budgets[lane as usize];
+        budget.in_flight() < lane.calls_max() && budget.allows(self.now())
+    }
+
+    /// When the rate limit next lets a call of `lane` go, if it holds them back.
+    pub(super) fn opens(&self, lane: Lane) -> Option<Duration> {
+        self.budgets[lane as usize].opens(self.now())
+    }
+
+    /// Asks for a call, which starts once what has been recorded so far is committed.
+    pub(super) fn call(&mut self, owner: Owner, lane: Lane, call: Call) -> Ticket {
+        let ticket = self.service.ticket();
+        self.budgets[lane as usize].start();
+        self.under_way.insert(ticket, (owner, lane));
+        self.outbox.push((ticket, call));
+        ticket
+    }
+
+    pub(super) fn has_calls(&self) -> bool {
+        !self.under_way.is_empty()
+    }
+
+    /// When to try again after so many failures in a row, and not before the service said.
+    pub(super) fn retry_time(&mut self, failures: u32, told: Option<Duration>) -> Duration {
+        let own = backoff(
+            if told.is_some() { 1 } else { failures },
+            self.service.jitter(),
+        );
+        self.now() + own.max(told.unwrap_or_default())
+    }
+
+    /// Holds back the calls of `lanes` while the service is busy, and says so once.
+    pub(super) fn pause(&mut self, lanes: &[Lane], until: Duration, cause: &str) {
+        if self.opens(Lane::Write).is_none() {
+            let wait = until.saturating_sub(self.now());
+            self.notice(&format!(
+                "the service is busy ({cause}): waiting {wait:.1?}"
+            ));
+        }
+        self.paused += until.saturating_sub(self.told_until.max(self.now()));
+        self.told_until = self.told_until.max(until);
+        for &lane in lanes {
+            self.budgets[lane as usize].pause_until(until);
+        }
+    }
+
+    /// The pause that a rate limit puts on every call to the service.
+    pub(super) fn pause_for_429(&mut self, told: Option<Duration>, cause: &str) {
+        let until = self.retry_time(3, told);
+        self.pause(&[Lane::Write, Lane::Read], until, cause);
+    }
+
+    /// Whether a run with no call under way waits until `wakes`. It says why a wait is long.
+    pub(super) fn will_wait(&mut self, wakes: Option<Duration>) -> bool {
+        let until = wakes.unwrap_or_default();
+        let wait = until.saturating_sub(self.now());
+        if wait <= Bounds::SHORT_WAIT {
+            // Short pauses can follow each other for ever.
+            let has_had_enough = self.no_wait() && self.paused > Bounds::SHORT_WAIT;
+            if has_had_enough {
+                self.notice("the service stays busy, so the rest is left for the next run");
+            }
+            return !has_had_enough;
+        }
+        let seconds = wait.as_secs();
+        if self.no_wait() {
+            self.notice(&format!(
+                "the service wants a wait of {seconds} s, so the rest is left for the next run"
+            ));
+            return false;
+        }
+        if until > self.told_until && Lane::ALL.iter().any(|&lane| self.opens(lane) == wakes) {
+            self.told_until = until;
+            self.notice(&format!(
+                "the account's rate limit is used up: waiting {seconds} s"
+            ));
+        }
+        true
+    }
+
+    /// The calls that have ended by `until`, or sooner if a commit or the deadline is due.
+    pub(super) fn wait(&mut self, until: Option<Duration>) -> Vec<(Owner, Ticket, Done)> {
+        let idle = self
+            .has_calls()
+            .then(|| self.now() + Duration::from_secs(1));
+        let until = until.or(idle).unwrap_or_default();
+        let sooner = [self.commit_by, self.bounds.deadline].into_iter().flatten();
+        self.wait_past_deadline(sooner.fold(until, Duration::min))
+    }
+
+    pub(super) fn wait_past_deadline(&mut self, until: Duration) -> Vec<(Owner, Ticket, Done)> {
+        let (ended, now) = (self.service.wait(until), self.service.now());
+        let finish = |(ticket, done): (Ticket, Done)| {
+            let (owner, lane) = self.under_way.remove(&ticket)?;
+            let reply = match &done {
+                Done::Api(outcome) => outcome.as_ref().ok(),
+                _ => None,
+            };
+            self.budgets[lane as usize].finish(now, reply);
+            Some((owner, ticket, done))
+        };
+        ended.into_iter().filter_map(finish).collect()
+    }
+
+    /// Records a change. Unless it can be learned again for free, no call starts before it is durable.
+    pub(super) fn record(&mut self, change: Change) {
+        let can_wait = matches!(
+            change,
+            Change::Prove(_)
+                | Change::Step(
+                    _,
+                    Step::End { .. } | Step::Charge { .. } | Step::Relist { .. } | Step::Finish
+                )
+        );
+        let time = if can_wait {
+            self.now() + COMMIT_EVERY
+        } else {
+            Duration::ZERO
+        };
+        self.commit_by = Some(self.commit_by.map_or(time, |sooner| sooner.min(time)));
+        self.journal.push(change);
+    }
+
+    /// Takes a step of `submission`, and records it. One that is not allowed fails its commit.
+    pub(super) fn step(&mut self, submission: &mut Submission, step: Step) {
+        if !matches!(step, Step::Claim(_)) {
+            _ = submission.advance(&step);
+        }
+        self.record(Change::Step(submission.key.clone(), step));
+    }
+
+    pub(super) fn commit(&mut self) -> Result<()> {
+        self.commit_by = None;
+        self.ledger
+            .apply(&self.scope, &std::mem::take(&mut self.journal))?;
+        self.tell(Event::Progress(self.progress));
+        Ok(())
+    }
+
+    /// The only way by which a call of a run starts.
+    pub(super) fn commit_and_call(&mut self) -> Result<()> {
+        match self.commit_by.is_some_and(|time| time <= self.now()) {
+            true => self.commit()?,
+            false => self.tell(Event::Progress(self.progress)),
+        }
+        for (ticket, call) in self.outbox.drain(..) {
+            self.service.start(ticket, call);
+        }
+        Ok(())
+    }
+
+    /// Sends nothing more.
+    pub(super) fn stop(&mut self, error: Error) {
+        self.stop.get_or_insert(error);
+    }
+
+    /// Ends the run without waiting for what is running.
+    pub(super) fn halt(&mut self, error: Error) {
+        self.stop(error);
+        self.is_halted = true;
+    }
+
+    /// Has the run end with `error`, once all the rest is done.
+    pub(super) fn note_trouble(&mut self, error: Error) {
+        self.trouble.get_or_insert(error);
+    }
+
+    /// Gives up collecting something, and stops the run if that keeps happening.
+    pub(super) fn fail_to_collect(&mut self, loss: Loss, error: impl FnOnce() -> Error) {
+        if self.collection.fail(loss) {
+            self.stop(error());
+        }
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.stop.is_some()
+    }
+
+    pub(super) fn is_halted(&self) -> bool {
+        self.is_halted
+    }
+
+    pub(super) fn take_error(&mut self) -> Option<Error> {
+        self.stop.take().or(self.trouble.take())
+    }
+
+    pub(super) fn tell(&mut self, event: Event<'_>) {
+        if let Some(observer) = &mut self.observer {
+            observer.event(event);
+        }
+    }
+
+    pub(super) fn notice(&mut self, text: &str) {
+        self.tell(Event::Notice(text));
+    }
+
+    pub(super) fn warn(&mut self, text: &str) {
+        self.tell(Event::Warning(text));
+    }
+
+    pub(super) fn offer(&mut self, action: Action) {
+        self.tell(Event::Offer(&action));
+    }
+}

@@ -1,0 +1,375 @@
+//! Claiming and sending: the only code that can build a submit.
+
+mod answers;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use renderonce_base::{Action, Error, ErrorKind};
+use renderonce_campaign::{Campaign, Target};
+use renderonce_keys::IdempotencyKey;
+use renderonce_ledger::model::{Claim, FirstSend, NewTake, Payload, Step, Submission};
+use renderonce_ledger::receipts::ReceiptLog;
+use renderonce_sume::Request;
+
+use super::desk::{Desk, Lane, Owner};
+use super::spending::{Permit, Spending};
+use super::tasks::Tasks;
+use super::uploads::{Readiness, Uploads};
+use crate::plan::chunks::Chunk;
+use crate::plan::keys::Keys;
+use crate::plan::{Purchase, Resend};
+use crate::service::{Call, Sender, target};
+use crate::standing::Standing;
+use crate::standing::doubt::Replay;
+
+/// The smallest account's room for jobs, used until the service tells its own.
+const JOBS_AT_FIRST: usize = 12;
+
+/// What the user has agreed to pay for, and what it takes to send it.
+pub struct Order<'a> {
+    pub purchase: Purchase,
+    /// Where new submissions go.
+    pub route: String,
+    pub sender: &'a Sender,
+    pub receipts: ReceiptLog,
+}
+
+/// How much the later parts of the run have in hand.
+#[derive(Clone, Copy)]
+pub(super) struct Room {
+    /// The submissions that are running at the service.
+    pub(super) running: usize,
+    /// So many results or files wait that nothing more should be sent yet.
+    pub(super) is_behind: bool,
+}
+
+pub(super) struct Submitter<'a> {
+    keys: Keys<'a>,
+    sender: &'a Sender,
+    route: String,
+    receipts: ReceiptLog,
+    /// These go before any chunk.
+    resends: VecDeque<Resend>,
+    chunks: VecDeque<Chunk>,
+    sendings: Tasks<Sending>,
+    /// How many of `sendings` are doubts from earlier runs.
+    resending: usize,
+    /// How many submissions may be with the service at once.
+    window: usize,
+    /// The service has accepted one, and none has gone unanswered since. Until then they go one
+    /// at a time, so that a wrong guess about the wire costs one.
+    is_trusted: bool,
+    /// Submissions whose success could not be read. Nothing new goes while there is one.
+    unreadable: Vec<IdempotencyKey>,
+    in_a_row: answers::InARow,
+    /// When the rate limit lets the next write go, as of the last turn.
+    paused_until: Option<Duration>,
+}
+
+/// A submission that is claimed, and has not had its last answer.
+struct Sending {
+    permit: Permit,
+    submission: Submission,
+    payload: Payload,
+    takes: Vec<NewTake>,
+    /// The positions that ended before the service lost it. Their endings stand.
+    ended: Vec<u32>,
+    /// `None` for a doubt from an earlier run.
+    chunk: Option<Chunk>,
+    failures: u32,
+    /// When this run first sent it, by the clock that nobody can set.
+    sent: Option<(Duration, u64)>,
+}
+
+impl<'a> Submitter<'a> {
+    pub(super) fn new(
+        campaign: &'a Campaign,
+        standing: &Standing<'a>,
+        order: Order<'a>,
+        desk: &mut Desk<'_>,
+    ) -> Self {
+        desk.progress.total += order.purchase.lots().map(|(_, items)| items).sum::<usize>();
+        let unreadable = standing
+            .history
+            .snapshot
+            .submissions
+            .iter()
+            .filter(|it| it.is_unreadable);
+        Self {
+            keys: Keys::new(campaign, standing),
+            sender: order.sender,
+            route: order.route,
+            receipts: order.receipts,
+            resends: order.purchase.resends.into(),
+            chunks: order.purchase.work.chunks.into(),
+            sendings: Tasks::new(Owner::Submitter),
+            resending: 0,
+            window: match campaign.target {
+                Target::Format { open_queues, .. } => open_queues,
+                Target::Job { .. } => JOBS_AT_FIRST,
+            },
+            is_trusted: false,
+            unreadable: unreadable.map(|it| it.key.clone()).collect(),
+            in_a_row: answers::InARow::default(),
+            paused_until: None,
+        }
+    }
+
+    pub(super) fn has_sent_all(&self) -> bool {
+        self.chunks.is_empty() && self.resends.is_empty()
+    }
+
+    pub(super) fn has_plan_left(&self, desk: &Desk<'_>) -> bool {
+        !desk.is_stopped() && !self.has_sent_all()
+    }
+
+    /// Whether some of the plan is left, and the window has room for it.
+    pub(super) fn has_room(&self, room: Room, desk: &Desk<'_>) -> bool {
+        self.has_plan_left(desk)
+            && !room.is_behind
+            && room.running + self.sendings.len() < self.window
+    }
+
+    pub(super) fn awaits_answers(&self) -> bool {
+        self.sendings.under_way() > 0
+    }
+
+    pub(super) fn wakes(&self, running: usize, desk: &Desk<'_>) -> Option<Duration> {
+        let room = Room {
+            running,
+            is_behind: false,
+        };
+        let has_next =
+            self.has_room(room, desk) || (self.has_plan_left(desk) && !self.resends.is_empty());
+        let next = self.paused_until.filter(|_| has_next);
+        self.sendings.wakes(desk).into_iter().chain(next).min()
+    }
+
+    pub(super) fn start_calls(
+        &mut self,
+        room: Room,
+        uploads: &Uploads,
+        spending: &mut Spending,
+        desk: &mut Desk<'_>,
+    ) {
+        // Read first: if the pause ends during this turn, the next one must still come.
+        self.paused_until = desk.opens(Lane::Write);
+        loop {
+            if desk.is_stopped() {
+                return self.leave_waiting(spending);
+            }
+            if let Some((_, sending)) = self.sendings.next(desk) {
+                self.send(sending, spending, desk);
+            } else if !self.take_up_next(room, uploads, spending, desk) && !desk.is_stopped() {
+                self.paused_until = desk.opens(Lane::Write).or(self.paused_until);
+                return;
+            }
+        }
+    }
+
+    /// Gives up the sends that wait for their turn.
+    pub(super) fn leave_waiting(&mut self, spending: &mut Spending) {
+        for sending in self.sendings.take_waiting() {
+            self.leave(sending, spending);
+        }
+    }
+
+    /// Takes up the next submission of the plan, if one may go now.
+    fn take_up_next(
+        &mut self,
+        room: Room,
+        uploads: &Uploads,
+        spending: &mut Spending,
+        desk: &mut Desk<'_>,
+    ) -> bool {
+        if !self.has_plan_left(desk)
+            || !desk.has_room(Lane::Write)
+            || (!self.is_trusted && self.sendings.len() > 0)
+        {
+            return false;
+        }
+        // A doubt is most likely running already, so it waits for no slot.
+        if let Some(next) = self.resends.front() {
+            let items = next.submission.items as usize;
+            let others = self.resends.iter().skip(1).map(Resend::lot);
+            let permit = spending.permit(&next.submission.key, next.settings, items, others, desk);
+            let Some((permit, resend)) =
+                permit.and_then(|it| Some((it, self.resends.pop_front()?)))
+            else {
+                return false;
+            };
+            self.resending += 1;
+            let sending = Sending::new(
+                permit,
+                resend.submission,
+                resend.payload,
+                resend.takes,
+                None,
+            );
+            self.sendings.add(
+                Lane::Write,
+                Sending {
+                    ended: resend.ended,
+                    ..sending
+                },
+            );
+            return true;
+        }
+        if self.resending > 0 {
+            return false;
+        }
+        if let Some(key) = self.unreadable.first() {
+            desk.stop(unreadable(key));
+            return false;
+        }
+        self.has_room(room, desk)
+            && desk.collection.lets_send()
+            && self.claim_next(uploads, spending, desk)
+    }
+
+    fn claim_next(
+        &mut self,
+        uploads: &Uploads,
+        spending: &mut Spending,
+        desk: &mut Desk<'_>,
+    ) -> bool {
+        let (catalog, next) = (self.keys.catalog, &self.chunks[0]);
+        let refused = match uploads.readiness(next, catalog) {
+            Readiness::Ready { refused } => refused,
+            Readiness::Waiting => return false,
+            Readiness::PutOff => {
+                desk.progress.total -= self
+                    .chunks
+                    .pop_front()
+                    .map_or(0, |chunk| chunk.entries.len());
+                return true;
+            }
+        };
+        let permit = spending.permit(
+            &next.key,
+            next.settings,
+            next.entries.len(),
+            [].into_iter(),
+            desk,
+        );
+        let Some((permit, chunk)) = permit.and_then(|it| Some((it, self.chunks.pop_front()?)))
+        else {
+            return false;
+        };
+        let rows = || {
+            chunk
+                .entries
+                .iter()
+                .map(|entry| (entry.take, catalog.row(entry.row.get())))
+        };
+        let items = rows().map(|(_, row)| target::with_urls(row, uploads.urls()));
+        let takes = (0..).zip(rows()).map(|(position, (number, row))| NewTake {
+            position,
+            fingerprint: *row.fingerprint(),
+            number,
+            row_id: row.id().to_owned(),
+        });
+        let claim = Claim {
+            payload: Payload {
+                route: self.route.clone(),
+                body: target::body(&self.keys.campaign.target, &self.route, items.collect()),
+            },
+            items: chunk.entries.len() as u32,
+            takes: takes.collect(),
+            at_ms: Some(desk.calendar_ms()),
+            quote: Some(permit.quote()),
+        };
+        let submission = Submission::claimed(chunk.key.clone(), &claim);
+        let mut sending = Sending::new(
+            permit,
+            submission,
+            claim.payload.clone(),
+            claim.takes.clone(),
+            Some(chunk),
+        );
+        desk.step(&mut sending.submission, Step::Claim(claim));
+        match refused.first() {
+            // The ledger notes it as any refusal, so that a chunk which is sent whole can do without these rows.
+            Some((_, cause)) => self.end_as_refused(
+                sending,
+                cause.clone(),
+                String::new(),
+                refused,
+                spending,
+                desk,
+            ),
+            None => self.sendings.add(Lane::Write, sending),
+        }
+        true
+    }
+
+    /// Counts a send and asks for its call, unless the submission has grown too old for it.
+    fn send(&mut self, mut sending: Sending, spending: &mut Spending, desk: &mut Desk<'_>) {
+        let (now, calendar_ms) = (desk.now(), desk.calendar_ms());
+        let (first, first_ms) = *sending.sent.get_or_insert((now, calendar_ms));
+        // A calendar that was set back since makes it no younger.
+        let calendar_ms = calendar_ms.max(first_ms + (now - first).as_millis() as u64);
+        let window = self.keys.campaign.replay_window;
+        let replay = Replay {
+            calendar_ms,
+            window,
+            sender: Some(self.sender),
+        };
+        if replay.why_needs_resolve(&sending.submission).is_some() {
+            return self.leave(sending, spending);
+        }
+        let send = FirstSend {
+            at_ms: calendar_ms,
+            sender: self.sender.tag.clone(),
+        };
+        let origin = self.sender.origin.clone();
+        desk.step(&mut sending.submission, Step::CountUp { send, origin });
+        let call = submit(&sending.permit, &sending.payload);
+        self.sendings.start(Lane::Write, sending, call, desk);
+    }
+
+    /// Sends it no more in this run. With no unanswered send it cost nothing; otherwise it stays in
+    /// doubt, and counts as paid for.
+    fn leave(&mut self, sending: Sending, spending: &mut Spending) {
+        self.resending -= usize::from(sending.chunk.is_none());
+        if sending.submission.unanswered == 0 {
+            spending.give_back(sending.permit);
+        }
+    }
+}
+
+impl Sending {
+    fn new(
+        permit: Permit,
+        submission: Submission,
+        payload: Payload,
+        takes: Vec<NewTake>,
+        chunk: Option<Chunk>,
+    ) -> Self {
+        Self {
+            permit,
+            submission,
+            payload,
+            takes,
+            ended: Vec::new(),
+            chunk,
+            failures: 0,
+            sent: None,
+        }
+    }
+}
+
+/// The one call that can be charged. Its key comes from the permit.
+fn submit(permit: &Permit, payload: &Payload) -> Call {
+    Call::Api(Request::submit(&payload.route, permit.key(), &payload.body))
+}
+
+fn unreadable(key: &IdempotencyKey) -> Error {
+    let message = format!(
+        "the service took {key}, but its answer holds no id, so nothing new is sent to this target"
+    );
+    Error::new(ErrorKind::Service, "unreadable_answer", message)
+        .with_hint("a route may be wrong. The ledger keeps the reply, and your Sume account shows the work")
+        .offering([Action::Doctor, Action::Adopt(key.to_string())])
+}

@@ -1,0 +1,206 @@
+//! The real network and clocks. Calls to the service run on a thread of their own, so that they go
+//! on while the ledger waits for the disk. Files move on another, whose reads and writes block.
+
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use renderonce_base::system::{self, Waits};
+use renderonce_base::{Error, ErrorKind, Result};
+use renderonce_sume::{Client, Media, MediaFault, Outcome, Request};
+use tokio::runtime::{Handle, Runtime};
+use url::{Position, Url};
+
+use super::download::{Fetched, Receiver, Wanted};
+use super::{Call, Done, Service, Ticket, upload};
+
+/// How often a waiting command looks whether it was asked to stop.
+const WAIT_MAX: Duration = Duration::from_millis(100);
+
+pub struct Http {
+    /// For calls to the service, and for files. `None` only while it is dropped.
+    runtimes: Option<[Runtime; 2]>,
+    hosts: Arc<Hosts>,
+    ending: mpsc::Sender<(Ticket, Done)>,
+    ended: mpsc::Receiver<(Ticket, Done)>,
+    began: Instant,
+    tickets: u64,
+    waits: Waits,
+}
+
+struct Hosts {
+    client: Client,
+    media: Media,
+    /// Where a sandbox's files are now, wherever they were when they were made.
+    media_url: Option<String>,
+}
+
+impl Http {
+    pub fn new(client: Client, media_url: Option<&str>, waits: Waits) -> Result<Self> {
+        let runtime = || {
+            let mut builder = tokio::runtime::Builder::new_multi_thread();
+            let runtime = builder.worker_threads(1).enable_all().build();
+            runtime.map_err(|cause| Error::new(ErrorKind::Service, "service", cause))
+        };
+        let (ending, ended) = mpsc::channel();
+        Ok(Self {
+            runtimes: Some([runtime()?, runtime()?]),
+            hosts: Arc::new(Hosts {
+                media: Media::new(client.origin()),
+                client,
+                media_url: media_url.map(str::to_owned),
+            }),
+            ending,
+            ended,
+            began: Instant::now(),
+            tickets: 0,
+            waits,
+        })
+    }
+
+    pub fn fetcher(&self) -> Option<Fetcher> {
+        Some(Fetcher {
+            hosts: Arc::clone(&self.hosts),
+            runtime: self.runtimes.as_ref()?[1].handle().clone(),
+        })
+    }
+
+    /// Runs `work`, and reports its end even if that is a panic.
+    fn spawn(
+        &self,
+        ticket: Ticket,
+        is_file: bool,
+        work: impl Future<Output = Done> + Send + 'static,
+    ) {
+        let Some(runtimes) = &self.runtimes else {
+            return;
+        };
+        let (runtime, ending) = (&runtimes[usize::from(is_file)], self.ending.clone());
+        let task = runtime.spawn(work);
+        runtime.spawn(async move {
+            let done = task.await;
+            let done = done.unwrap_or_else(|panic| Done::Panicked(panic.to_string()));
+            // Nobody listens once the command has stopped.
+            let _ = ending.send((ticket, done));
+        });
+    }
+}
+
+impl Drop for Http {
+    /// A disk or a look-up of a name that hangs must not keep the command from ending.
+    fn drop(&mut self) {
+        for runtime in self.runtimes.take().into_iter().flatten() {
+            runtime.shutdown_timeout(WAIT_MAX);
+        }
+    }
+}
+
+impl Service for Http {
+    fn now(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    fn calendar_ms(&self) -> u64 {
+        system::calendar_ms()
+    }
+
+    fn jitter(&mut self) -> f64 {
+        fastrand::f64()
+    }
+
+    fn route_of(&self, url: &str) -> Option<String> {
+        self.hosts.client.origin().route_of(url)
+    }
+
+    fn waits(&self) -> &Waits {
+        &self.waits
+    }
+
+    fn ticket(&mut self) -> Ticket {
+        self.tickets += 1;
+        Ticket(self.tickets)
+    }
+
+    fn start(&mut self, ticket: Ticket, call: Call) {
+        let (hosts, is_file) = (Arc::clone(&self.hosts), !matches!(call, Call::Api(_)));
+        let wait = self.waits.begin(match &call {
+            Call::Api(request) => format!("Sume to answer {}", request.route()),
+            Call::Put(..) | Call::Probe(_) => "an upload".to_owned(),
+            Call::Download(_) => "a download".to_owned(),
+        });
+        self.spawn(ticket, is_file, async move {
+            let _wait = wait;
+            match call {
+                Call::Api(request) => Done::Api(hosts.client.send(&request).await),
+                Call::Put(place, file) => Done::Checked(match upload::pieces(&file) {
+                    Ok(pieces) => hosts.media.upload(&place, file.size_bytes, pieces).await,
+                    Err(fault) => Err(fault),
+                }),
+                Call::Probe(url) => Done::Checked(hosts.media.probe(&hosts.locate(&url)).await),
+                Call::Download(wanted) => Done::Downloaded(hosts.download(wanted).await),
+            }
+        });
+    }
+
+    fn wait(&mut self, until: Duration) -> Vec<(Ticket, Done)> {
+        let first = self
+            .ended
+            .recv_timeout(until.saturating_sub(self.now()).min(WAIT_MAX));
+        first.into_iter().chain(self.ended.try_iter()).collect()
+    }
+}
+
+/// Reading calls that block, for threads that each move one file. Its [`Http`] must outlive it.
+pub struct Fetcher {
+    hosts: Arc<Hosts>,
+    runtime: Handle,
+}
+
+impl Fetcher {
+    pub fn download(&self, wanted: Wanted) -> Result<Fetched, MediaFault> {
+        self.runtime.block_on(self.hosts.download(wanted))
+    }
+
+    /// `None` without an API key, and for a request that is not a read.
+    pub fn ask(&self, request: &Request) -> Option<Outcome> {
+        let client = &self.hosts.client;
+        let is_possible = client.sender().is_some() && request.body().is_none();
+        is_possible.then(|| self.runtime.block_on(client.send(request)))
+    }
+}
+
+impl Hosts {
+    fn locate(&self, url: &str) -> String {
+        match (&self.media_url, Url::parse(url)) {
+            (Some(base), Ok(url)) => format!("{base}{}", &url[Position::BeforePath..]),
+            _ => url.to_owned(),
+        }
+    }
+
+    async fn download(&self, wanted: Wanted) -> Result<Fetched, MediaFault> {
+        let url = self.locate(&wanted.file.url);
+        let mut receiver = Receiver::new(wanted)?;
+        self.media
+            .download(&url, |piece| receiver.write(piece))
+            .await?;
+        // A sync takes long enough to stall the other files.
+        let kept = tokio::task::spawn_blocking(move || receiver.finish()).await;
+        kept.map_err(|cause| MediaFault::Local(cause.to_string()))?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_that_panics_is_reported() {
+        let client = Client::new("http://127.0.0.1:9".parse().unwrap(), None).unwrap();
+        let mut http = Http::new(client, None, Waits::default()).unwrap();
+        let ticket = http.ticket();
+        http.spawn(ticket, true, async { panic!("a bug") });
+        let ended = http.ended.recv_timeout(Duration::from_secs(60)).unwrap();
+        assert!(
+            matches!(ended, (own, Done::Panicked(cause)) if own == ticket && cause.contains("a bug"))
+        );
+    }
+}

@@ -1,0 +1,235 @@
+//! Gathering what a plan is made from: the ledger's doubts and prices, and Sume's estimates.
+
+use hashbrown::{HashMap, HashSet};
+use renderonce_base::Result;
+use renderonce_campaign::{Campaign, Target};
+use renderonce_catalog::Row;
+use renderonce_keys::Fingerprint;
+use renderonce_ledger::Ledger;
+use renderonce_ledger::model::{Proof, RowIndex, TakeState};
+use renderonce_sume::Usd;
+
+use super::caps::{self, BudgetUse};
+use crate::plan::chunks::{self, Pick};
+use crate::plan::price::{Estimates, Prices};
+use crate::plan::saved::SavedPlan;
+use crate::plan::{self, Background, Purchase, Resend, Selection, sample};
+use crate::project::upstream;
+use crate::report::{Plan, RowStatus};
+use crate::service::{Asker, target};
+use crate::standing::doubt::Replay;
+use crate::standing::{Standing, changes};
+
+/// How many changed rows a plan explains. Each costs a read of a stored body.
+const CHANGES_MAX: usize = 200;
+
+/// More sets of settings than this means that some member that differs from row to row was taken
+/// to bear on the price. Asking would use up the rate limit.
+const ESTIMATES_MAX: usize = 100;
+
+/// A plan, with all that a run needs to carry it out.
+pub struct PreparedPlan {
+    pub plan: Plan,
+    pub purchase: Purchase,
+    pub(super) prices: Prices,
+    pub(super) budget: Option<BudgetUse>,
+}
+
+/// What narrows a plan.
+pub struct Wish<'a> {
+    pub selection: &'a Selection,
+    pub saved: Option<&'a SavedPlan>,
+    /// Items whose last render may yet turn out to have files.
+    pub held_back: &'a HashSet<Fingerprint>,
+}
+
+pub fn prepare(
+    campaign: &Campaign,
+    standing: &Standing<'_>,
+    ledger: &mut Ledger,
+    asker: Option<&mut Asker<'_>>,
+    replay: Replay<'_>,
+    wish: &Wish<'_>,
+) -> Result<PreparedPlan> {
+    let Wish {
+        selection,
+        saved,
+        held_back,
+    } = *wish;
+    let allows = |row: Row<'_>, take| {
+        !held_back.contains(row.fingerprint()) && saved.is_none_or(|it| it.allows(row, take))
+    };
+    let pick = Pick {
+        limit: selection.limit,
+        rows: selected_rows(campaign, standing, selection)?,
+        allows: (saved.is_some() || !held_back.is_empty()).then_some(&allows),
+    };
+    let purchase = Purchase {
+        work: chunks::cut(campaign, standing, &pick)?,
+        resends: resends(campaign, standing, ledger, replay, saved)?,
+    };
+    let mut prices = Prices::proven(proofs(campaign, ledger)?);
+    prices.estimates = match (estimates(campaign, standing, &purchase, asker), saved) {
+        // The file's own price stands in where there is no estimate today.
+        (
+            Estimates::Unknown(_),
+            Some(SavedPlan {
+                price: Some(price),
+                renders: renders @ 1..,
+                ..
+            }),
+        ) => Estimates::Flat(Usd::from_micros(price.micros() / *renders as u64)),
+        (estimates, _) => estimates,
+    };
+
+    let budget = caps::budget(campaign, ledger, replay.calendar_ms, &purchase.resends)?;
+    let changed = standing.rows_that_are(RowStatus::Changed).take(CHANGES_MAX);
+    // An earlier step in a shared ledger is not this campaign under an old name.
+    let (mut scopes, earlier_steps) = (ledger.scopes()?, upstream::names(campaign));
+    scopes.retain(|(it, _)| it.campaign == campaign.name || !earlier_steps.contains(&it.campaign));
+    let background = Background {
+        doubts: replay.doubts(standing.history),
+        changes: changes::of_rows(&campaign.target, standing, ledger, changed)?,
+        scopes,
+        budget: budget.as_ref().map(|it| it.report),
+    };
+    let mut plan = plan::describe(campaign, standing, &purchase, &prices, background);
+    plan.left_out = saved.map(|saved| saved.left_out(standing, &purchase));
+    super::recover::warn_of_other_name(&mut plan, campaign, standing);
+    if budget.is_some() {
+        plan.note_unproven_price();
+    }
+    Ok(PreparedPlan {
+        plan,
+        purchase,
+        prices,
+        budget,
+    })
+}
+
+/// `None` for all of them.
+fn selected_rows(
+    campaign: &Campaign,
+    standing: &Standing<'_>,
+    selection: &Selection,
+) -> Result<Option<HashSet<RowIndex>>> {
+    let only = (!selection.only.is_empty()).then(|| standing.find_all(&selection.only));
+    let only = only.transpose()?.map(HashSet::from_iter);
+    let Some(count) = selection.sample else {
+        return Ok(only);
+    };
+    let values = selection
+        .sample_by
+        .as_deref()
+        .map(|by| campaign.column(standing.catalog, by));
+    let mut rows = sample::rows(standing.catalog, count, values.transpose()?.as_deref());
+    rows.retain(|row| only.as_ref().is_none_or(|only| only.contains(row)));
+    Ok(Some(rows))
+}
+
+/// The doubts that go again.
+fn resends(
+    campaign: &Campaign,
+    standing: &Standing<'_>,
+    ledger: &mut Ledger,
+    replay: Replay<'_>,
+    saved: Option<&SavedPlan>,
+) -> Result<Vec<Resend>> {
+    let (history, mut resends) = (standing.history, Vec::new());
+    for (index, submission) in history.snapshot.indexed_submissions() {
+        if !submission.is_doubt() || replay.why_needs_resolve(submission).is_some() {
+            continue;
+        }
+        let takes = history.snapshot.takes_in(index);
+        let payload = ledger.payload(&history.scope, &submission.key)?;
+        if payload.is_known() && saved.is_none_or(|saved| saved.holds(&history.snapshot, index)) {
+            let ended = takes.iter().filter(|take| take.state != TakeState::Pending);
+            // A job's body is its item, and a Format's settings do not depend on the item.
+            let settings = || target::settings(&campaign.target, &payload.body);
+            resends.push(Resend {
+                submission: submission.clone(),
+                settings: submission
+                    .quote
+                    .map_or_else(settings, |quote| quote.settings),
+                takes: history.snapshot.claimed_takes(index),
+                ended: ended.map(|take| take.position).collect(),
+                payload,
+            });
+        }
+    }
+    Ok(resends)
+}
+
+/// Format 1 stored no proofs, so there the last charge stands for one.
+fn proofs(campaign: &Campaign, ledger: &mut Ledger) -> Result<Vec<Proof>> {
+    let scope = campaign.scope();
+    let mut proofs = ledger.proofs(&scope)?;
+    if proofs.is_empty()
+        && let Some((key, price)) = ledger.last_charge(&scope)?
+    {
+        let settings = target::settings(&campaign.target, &ledger.payload(&scope, &key)?.body);
+        proofs.push(Proof {
+            settings,
+            price,
+            at_ms: 0,
+        });
+    }
+    Ok(proofs)
+}
+
+pub fn is_price_asked(campaign: &Campaign) -> bool {
+    campaign.price.is_none() && matches!(campaign.target, Target::Job { model: Some(_), .. })
+}
+
+/// The service may round each job's charge up to a cent, so a job's estimate is.
+fn estimates(
+    campaign: &Campaign,
+    standing: &Standing<'_>,
+    purchase: &Purchase,
+    asker: Option<&mut Asker<'_>>,
+) -> Estimates {
+    let unknown = |cause: &str| Estimates::Unknown(cause.to_owned());
+    let asker = match (campaign.price, &campaign.target, asker) {
+        (Some(price), Target::Format { .. }, _) => return Estimates::Flat(price),
+        (Some(price), ..) => return Estimates::Flat(price.up_to_a_cent()),
+        (_, Target::Format { .. }, _) => return unknown("a Format has no estimate"),
+        (_, Target::Job { model: None, .. }, _) => {
+            return unknown("a route with no model has no estimate");
+        }
+        (.., None) => return unknown("there is no service to ask"),
+        (.., Some(asker)) => asker,
+    };
+    // In the order of first use, so that the same plan asks the same questions.
+    let mut seen = HashSet::new();
+    let resends = purchase
+        .resends
+        .iter()
+        .filter(|it| seen.insert(it.settings));
+    let mut items: Vec<_> = resends
+        .map(|it| (it.settings, target::json(&it.payload.body)))
+        .collect();
+    let chunks = purchase
+        .work
+        .chunks
+        .iter()
+        .filter(|it| seen.insert(it.settings))
+        .take(ESTIMATES_MAX + 1);
+    items.extend(chunks.map(|it| {
+        (
+            it.settings,
+            target::before_upload(it.first(standing.catalog)),
+        )
+    }));
+    if items.len() > ESTIMATES_MAX {
+        return unknown(&format!(
+            "the rows have more than {ESTIMATES_MAX} sets of settings"
+        ));
+    }
+    let prices = items.into_iter().map(|(settings, item)| {
+        target::estimate(item, asker).map(|price| (settings, price.up_to_a_cent()))
+    });
+    match prices.collect::<Result<HashMap<_, _>, _>>() {
+        Ok(prices) => Estimates::BySettings(prices),
+        Err(cause) => unknown(&format!("Sume gave no estimate ({cause})")),
+    }
+}

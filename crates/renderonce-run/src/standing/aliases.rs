@@ -1,0 +1,51 @@
+//! Remembering which item a row had, where no take will say so.
+
+use hashbrown::HashMap;
+use renderonce_keys::Fingerprint;
+use renderonce_ledger::model::{Alias, Change, RowIndex};
+
+use super::Standing;
+
+/// A take names one row. Without these, a row that shares it, or was renamed,
+/// would have no render to `keep` after an edit, and would be paid for.
+pub(crate) fn changes(
+    standing: &Standing<'_>,
+    planned: impl Iterator<Item = RowIndex>,
+) -> Vec<Change> {
+    let history = standing.history;
+    let rows = || {
+        standing
+            .indexes()
+            .map(|row| (row, standing.row(row)))
+            .filter(|(_, row)| row.is_valid())
+    };
+    let last_items = history.last_items(rows().map(|(_, row)| row.id()), |_| true);
+    let aliases: HashMap<&str, &Fingerprint> = history
+        .snapshot
+        .aliases
+        .iter()
+        .map(|alias| (alias.row_id.as_str(), &alias.item))
+        .collect();
+    let planned: HashMap<&Fingerprint, RowIndex> = planned
+        .map(|row| (standing.row(row).fingerprint(), row))
+        .collect();
+
+    let mut changes = Vec::new();
+    for (index, row) in rows() {
+        let item = row.fingerprint();
+        let planned_for = planned.get(item);
+        // `History::past` lists aliases after takes, so an old alias would outrank a newer take.
+        // Write a new alias whenever the item changes.
+        let is_known = match aliases.get(row.id()) {
+            Some(&last) => last == item,
+            None => planned_for == Some(&index) || last_items.get(row.id()) == Some(&Some(item)),
+        };
+        if !is_known && (planned_for.is_some() || history.last_number(item) > 0) {
+            changes.push(Change::Alias(Alias {
+                row_id: row.id().to_owned(),
+                item: *item,
+            }));
+        }
+    }
+    changes
+}
