@@ -24,9 +24,8 @@ pub enum ErrorKind {
     Interrupted,
 }
 
-/// Something that the user can do next. The engine knows no command or flag, so the command
-/// words each of these. It is for the command, and not promised.
-#[doc(hidden)]
+/// Something that the user can do next. The engine knows no command or flag, so the program
+/// that uses it words each of these.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
     /// Write a campaign file, or name one that is elsewhere.
@@ -113,8 +112,7 @@ pub struct Error {
 }
 
 impl Error {
-    /// An error with no hint yet. This and `with_hint` are for the command, and not promised.
-    #[doc(hidden)]
+    /// An error with no hint yet.
     pub fn new(kind: ErrorKind, code: &'static str, message: impl ToString) -> Self {
         Self {
             kind,
@@ -126,7 +124,6 @@ impl Error {
     }
 
     /// Adds the cure, in words that name no command. It replaces an earlier one, actions included.
-    #[doc(hidden)]
     #[must_use]
     pub fn with_hint(self, hint: impl ToString) -> Self {
         Self {
@@ -174,7 +171,6 @@ impl Error {
     }
 
     /// The ways to carry the cure out, the best first.
-    #[doc(hidden)]
     pub fn actions(&self) -> &[Action] {
         &self.actions
     }

@@ -6,8 +6,6 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
 /// Whether a character can steer a terminal, break a line or reorder the text around it.
-/// It is for the command, and not promised.
-#[doc(hidden)]
 pub fn steers(character: char) -> bool {
     character.is_control()
         || matches!(
@@ -17,8 +15,6 @@ pub fn steers(character: char) -> bool {
 }
 
 /// Writes JSON that cannot end a `<script>`, steer a terminal or be split into two lines.
-/// It is for the command, and not promised.
-#[doc(hidden)]
 pub fn write_inert_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     Ok(value.serialize(&mut Serializer::with_formatter(out, Inert))?)
 }

@@ -63,8 +63,6 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// What an engine is waiting for, which another thread can read while the engine is blocked.
-/// It is for the command, and not promised.
-#[doc(hidden)]
 #[derive(Clone, Debug, Default)]
 pub struct Waits(Arc<Mutex<WaitList>>);
 

@@ -14,7 +14,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::document::Places;
 use super::feed::Feed;
 use super::file::{self, File};
-use super::{Budget, Campaign, Chunks, OnEdit, Target, Upstream, publish};
+use super::{Campaign, Chunks, OnEdit, SpendingLimit, Target, Upstream, publish};
 
 const CONCURRENCY: u32 = 4;
 const OPEN_QUEUES: usize = 2;
@@ -100,7 +100,7 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         .transpose()?;
     let budget = file.budget.as_ref().map(|budget| {
         let is_monthly = budget.per.is_some();
-        dollars(&budget.usd, "budget.usd", &places).map(|usd| Budget { usd, is_monthly })
+        dollars(&budget.usd, "budget.usd", &places).map(|usd| SpendingLimit { usd, is_monthly })
     });
     let budget = budget.transpose()?;
     check_receipts(

@@ -39,7 +39,7 @@ pub(super) struct File {
     #[serde(default)]
     pub(super) chunks: Chunks,
     /// The most that the campaign may spend, over all of its runs, as in usd = "500".
-    pub(super) budget: Option<Budget>,
+    pub(super) budget: Option<BudgetTable>,
     /// Where the results go.
     #[serde(default)]
     pub(super) results: Results,
@@ -141,7 +141,7 @@ pub(super) struct Publish {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Budget {
+pub(super) struct BudgetTable {
     /// The amount in dollars, as in usd = "500".
     #[schemars(extend("type" = ["string", "number"]))]
     pub(super) usd: Value,

@@ -57,7 +57,7 @@ pub struct Campaign {
     /// `[results] receipts`, relative to `folder`.
     receipts: Option<PathBuf>,
     pub download: bool,
-    pub budget: Option<Budget>,
+    pub budget: Option<SpendingLimit>,
     pub publish: publish::Publish,
     /// It is being tried on the sandbox, which has a ledger, results and receipts of its own.
     pub is_sandbox: bool,
@@ -90,7 +90,7 @@ pub enum Target {
 }
 
 #[derive(Clone, Copy)]
-pub struct Budget {
+pub struct SpendingLimit {
     pub usd: Usd,
     /// Otherwise it is for the campaign's whole life.
     pub is_monthly: bool,

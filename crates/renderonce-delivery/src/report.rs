@@ -33,11 +33,9 @@ pub struct Publication {
     #[serde(skip)]
     pub error: Option<Error>,
     /// Some of the rows that were left out lack only a verdict.
-    #[doc(hidden)]
     #[serde(skip)]
     pub awaits_approval: bool,
     /// The shop whose export the catalog seems to be.
-    #[doc(hidden)]
     #[serde(skip)]
     pub shop: Option<Shop>,
 }

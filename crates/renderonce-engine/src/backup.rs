@@ -33,8 +33,7 @@ impl Engine {
     }
 }
 
-/// The ledger in a file or at a URL. It is for the command, and not promised.
-#[doc(hidden)]
+/// The ledger in a file or at a URL.
 pub struct LedgerAt(pub(super) Location);
 
 impl LedgerAt {
@@ -60,5 +59,11 @@ impl LedgerAt {
     /// As [`Engine::import_ledger`], with no campaign.
     pub fn import(&self, path: &Path, waits: &Waits) -> Result<Backup> {
         ledger::import(&self.0, path, waits)
+    }
+}
+
+impl<T: AsRef<str> + ?Sized> From<&T> for LedgerAt {
+    fn from(path_or_url: &T) -> Self {
+        Self::new(path_or_url.as_ref(), None)
     }
 }

@@ -50,7 +50,6 @@ pub struct Check {
     /// The cure, where one is known.
     pub hint: Option<String>,
     /// The ways to carry the cure out.
-    #[doc(hidden)]
     #[serde(skip)]
     pub actions: Vec<Action>,
     #[serde(skip)]

@@ -41,15 +41,8 @@ impl Engine {
 
     /// Keeps the ledger in this SQLite file, or at this `postgres://` URL.
     #[must_use]
-    pub fn with_ledger(self, path_or_url: &str) -> Self {
-        self.with_ledger_at(LedgerAt::new(path_or_url, None))
-    }
-
-    /// As [`with_ledger`](Self::with_ledger), with a password that is given apart.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_ledger_at(mut self, ledger: LedgerAt) -> Self {
-        self.project.named_ledger = Some(ledger.0);
+    pub fn with_ledger(mut self, ledger: impl Into<LedgerAt>) -> Self {
+        self.project.named_ledger = Some(ledger.into().0);
         self
     }
 
@@ -71,7 +64,6 @@ impl Engine {
     }
 
     /// Notes in `waits` what it is waiting for.
-    #[doc(hidden)]
     #[must_use]
     pub fn with_waits(mut self, waits: Waits) -> Self {
         self.project.waits = waits;
@@ -79,7 +71,6 @@ impl Engine {
     }
 
     /// Has `word` put an action into words, where one is part of a row's reason to wait.
-    #[doc(hidden)]
     #[must_use]
     pub fn with_wording(
         mut self,

@@ -23,21 +23,10 @@ pub enum Resolution {
 }
 
 impl Engine {
-    /// Settles the submission with this key, or with the only key that starts so. It waits for a
-    /// run of the campaign to end, and spends nothing.
+    /// Settles the submission with this key, or with the only key that starts so, and gives the
+    /// whole keys. With no `key` it takes every submission that `resolution` suits, but for work
+    /// that is simply running. It waits for a run of the campaign to end, and spends nothing.
     pub fn resolve(
-        &self,
-        key: &str,
-        resolution: &Resolution,
-        observer: &mut dyn Observer,
-    ) -> Result<()> {
-        self.resolve_keys(Some(key), resolution, observer).map(drop)
-    }
-
-    /// As [`resolve`](Self::resolve), and gives the whole keys. With no `key` it takes every
-    /// submission that `resolution` suits, but for work that is simply running.
-    #[doc(hidden)]
-    pub fn resolve_keys(
         &self,
         key: Option<&str>,
         resolution: &Resolution,

@@ -1,6 +1,6 @@
 //! Telling where a campaign or a row stands.
 
-use renderonce_base::{Error, ErrorKind, Result};
+use renderonce_base::Result;
 use renderonce_ledger::{Access, Ledger};
 use renderonce_run::project::Opened;
 use renderonce_run::recovery::receipts_of;
@@ -23,25 +23,13 @@ impl Engine {
     }
 
     /// Fails if the receipts show that the ledger is lost or out of date, as in a fresh clone.
-    /// It is for the command, and not promised.
-    #[doc(hidden)]
     pub fn check_receipts(&self) -> Result<()> {
         receipts_of(&self.project.campaign).check(&mut self.project.ledger(Access::Read)?)
     }
 
-    /// The item and the history of the row with this id.
-    pub fn show(&self, id: &str) -> Result<RowHistory> {
-        let mut rows = self.show_all(id)?;
-        if rows.len() > 1 {
-            let message = format!("`{id}` has {} combinations", rows.len());
-            let cure = format!("name one, such as `{}`", rows[0].id);
-            return Err(Error::new(ErrorKind::Input, "several_rows", message).with_hint(cure));
-        }
-        Ok(rows.remove(0))
-    }
-
-    /// As [`show`](Self::show), for an id that may be a product's and mean all of its combinations.
-    pub fn show_all(&self, id: &str) -> Result<Vec<RowHistory>> {
+    /// The item and the history of the row with this id. A product's id means all of its
+    /// combinations.
+    pub fn show(&self, id: &str) -> Result<Vec<RowHistory>> {
         let Opened {
             catalog,
             history,

@@ -38,8 +38,7 @@ pub use formula::{batch_key, job_key, named_key};
 pub use key::IdempotencyKey;
 pub use parse::parse_json;
 
-// Short cuts for renderonce's own crates, and not promised. They trust their input to be canonical.
-#[doc(hidden)]
+// These trust their input to be canonical JSON already.
 pub use {
     canonical::{write_canonical, write_string},
     formula::{batch_key_of_canonical, job_key_of_canonical},

@@ -78,7 +78,7 @@ pub(crate) fn short_fingerprint(row: Row<'_>) -> String {
 
 /// The totals at the top of the page.
 #[derive(Serialize)]
-pub struct Summary {
+pub struct Totals {
     /// How many rows each filter has.
     counts: BTreeMap<&'static str, usize>,
     spent: Usd,
@@ -89,7 +89,7 @@ pub struct Summary {
     asked_micros: Option<u64>,
 }
 
-impl Summary {
+impl Totals {
     pub fn read(
         standing: &Standing<'_>,
         index: &Index,

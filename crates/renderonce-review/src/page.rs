@@ -21,7 +21,7 @@ use sha2::{Digest, Sha256};
 use super::card::{Cards, Changes};
 use super::index::Index;
 use super::paths::Paths;
-use super::{About, Pricing, Summary, titles};
+use super::{About, Pricing, Totals, titles};
 
 const PAGE: &str = include_str!("page/page.html");
 const STYLES: [&str; 3] = [
@@ -56,7 +56,7 @@ const BLOCK_START: &str = "<script class=\"rows\" type=\"application/json\">[";
 #[derive(Serialize)]
 struct Head {
     about: About,
-    summary: Summary,
+    summary: Totals,
     written_ms: u64,
 }
 
@@ -94,7 +94,7 @@ fn write_to(
     let pricing = Pricing::read(campaign, &standing.history.scope, ledger)?;
     let head = Head {
         about: About::new(campaign, standing.catalog, named_ledger),
-        summary: Summary::read(standing, &index, &pricing, ledger)?,
+        summary: Totals::read(standing, &index, &pricing, ledger)?,
         written_ms: calendar_ms(),
     };
     let page = shell("'none'");

@@ -22,13 +22,12 @@ use serde_json::{Value, json};
 use self::live::Live;
 use crate::card::Cards;
 use crate::search::{Query, fold};
-use crate::{About, Pricing, Summary, page, short_fingerprint};
+use crate::{About, Pricing, Totals, page, short_fingerprint};
 
 const CARDS_A_CALL_MAX: usize = 2_000;
 const UNDOS_MAX: usize = 200;
 
-/// A campaign, held in memory for its review page. It is for the command, and not promised.
-#[doc(hidden)]
+/// A campaign, held in memory for its review page.
 pub struct Review {
     live: Mutex<Live>,
     /// The files that cards have named, by the names that they gave them. No other is served.
@@ -122,7 +121,7 @@ impl Review {
         let cards = rows.iter().map(|&row| cards.of(row, &changes, &mut link));
         Ok(json!({
             "cards": cards.collect::<Vec<_>>(),
-            "summary": Summary::read(&standing, &live.index, &pricing, ledger)?,
+            "summary": Totals::read(&standing, &live.index, &pricing, ledger)?,
         }))
     }
 

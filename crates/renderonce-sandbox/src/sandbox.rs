@@ -26,7 +26,7 @@ use crate::shelf::Shelf;
 use crate::switches::{Amounts, Switches};
 use crate::wire::{Answer, Failure, Request, Response};
 use crate::words::{FormatMembers, Words};
-use account::Budget;
+use account::RateWindow;
 pub(crate) use media::{no_such_file, storage_error};
 
 /// The stand-in's logic, with no clock, thread or I/O.
@@ -44,8 +44,8 @@ pub struct Sandbox {
     pub(crate) unsaved: Option<Vec<u8>>,
     pub(crate) shelf: Shelf,
     requests: u64,
-    writes: Budget,
-    reads: Budget,
+    writes: RateWindow,
+    reads: RateWindow,
 }
 
 impl Sandbox {
@@ -60,8 +60,8 @@ impl Sandbox {
             unsaved: None,
             shelf: Shelf::default(),
             requests: 0,
-            writes: Budget::default(),
-            reads: Budget::default(),
+            writes: RateWindow::default(),
+            reads: RateWindow::default(),
         }
     }
 

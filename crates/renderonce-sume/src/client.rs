@@ -67,7 +67,6 @@ impl Client {
     }
 
     /// HTTP that may carry an API key to `origin`. A redirect would take the key elsewhere.
-    #[doc(hidden)]
     pub fn builder(origin: &Origin) -> ClientBuilder {
         builder(origin.is_loopback(), origin.url().scheme() == "http")
             .redirect(redirect::Policy::none())
@@ -80,7 +79,6 @@ impl Client {
 
     /// A tag that tells one API key at one origin from another, and reveals
     /// neither. `None` without an API key.
-    #[doc(hidden)]
     pub fn sender(&self) -> Option<String> {
         let key = self.api_key.as_ref()?.0.expose_secret();
         Some(format!(
@@ -90,7 +88,6 @@ impl Client {
     }
 
     /// Sends `request` once.
-    #[doc(hidden)]
     pub async fn send(&self, request: &Request) -> Outcome {
         let began = Instant::now();
         let outcome = self.exchange(request).await;

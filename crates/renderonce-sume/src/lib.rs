@@ -21,7 +21,7 @@ pub use answer::{Accepted, Answer, Obstacle, ReadFault, answer, read};
 pub use client::{ApiKey, Client};
 pub use media::{Media, MediaFault};
 pub use origin::Origin;
-pub use pacing::{Budget, backoff};
+pub use pacing::{RateLimit, backoff};
 pub use reply::{Failure, Fault, Outcome, Reply};
 pub use request::{Request, is_plain_route};
 pub use usd::Usd;

@@ -19,13 +19,11 @@ impl Origin {
     }
 
     /// The address as a URL.
-    #[doc(hidden)]
     pub fn url(&self) -> &Url {
         &self.0
     }
 
     /// The route that `url`, from a reply, names, if it is on this origin.
-    #[doc(hidden)]
     pub fn route_of(&self, url: &str) -> Option<String> {
         let url = self.0.join(url).ok()?;
         let route = url.as_str().strip_prefix(&self.to_string())?;

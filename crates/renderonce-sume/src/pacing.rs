@@ -17,7 +17,7 @@ pub fn backoff(failures: u32, jitter: f64) -> Duration {
 
 /// What is left of one of the account's rate limits: that for reads or that for writes.
 #[derive(Debug, Default)]
-pub struct Budget {
+pub struct RateLimit {
     window: Window,
     in_flight: u64,
     paused_until: Duration,
@@ -36,7 +36,7 @@ enum Window {
     },
 }
 
-impl Budget {
+impl RateLimit {
     /// For hosts that state no limit.
     pub fn unlimited() -> Self {
         Self {
@@ -123,7 +123,7 @@ mod tests {
     #[test]
     fn a_budget_is_never_overdrawn_and_opens_when_its_window_ends() {
         let at = Duration::from_secs;
-        let mut budget = Budget::default();
+        let mut budget = RateLimit::default();
         budget.start();
         assert!(!budget.allows(at(0)), "the first request goes alone");
         budget.finish(at(0), Some(&reply("2")));

@@ -31,13 +31,11 @@ impl Usd {
     }
 
     /// What is left of this amount after `spent`, or nothing.
-    #[doc(hidden)]
     pub fn less(self, spent: Self) -> Self {
         Self(self.0.saturating_sub(spent.0))
     }
 
     /// Rounded up to a whole cent.
-    #[doc(hidden)]
     pub fn up_to_a_cent(self) -> Self {
         Self::from_micros(self.0.next_multiple_of(MICROS_A_DOLLAR / 100))
     }

@@ -75,7 +75,7 @@ pub(crate) fn engine(common: &Common, need: Need) -> Result<Setup> {
         .with_waits(meter::WAITS.clone())
         .with_wording(move |action| hints.word(action));
     if let Some(ledger) = ledger {
-        engine = engine.with_ledger_at(ledger);
+        engine = engine.with_ledger(ledger);
     }
     if common.sandbox {
         engine = engine.in_sandbox(sandbox.as_ref().map(Server::media_url).as_deref());

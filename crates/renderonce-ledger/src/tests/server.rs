@@ -157,20 +157,12 @@ fn a_runner_that_loses_only_its_lock_can_count_no_more_sends() {
 
 #[test]
 #[ignore = "needs checks/postgres.sh"]
-fn a_lock_excludes_the_first_release_and_holds_back_no_vacuum() {
+fn a_lock_holds_back_no_vacuum() {
     let place = Place::postgres();
-    let mut old = connect(place.url.as_ref().unwrap());
-    let mut ask = |sql: &str| old.query_one(sql, &[]).unwrap().get::<_, bool>(0);
-    // What the first release runs for a campaign of this name.
-    let old_lock = "SELECT pg_try_advisory_lock(-6107185441835746111)";
+    let mut other = connect(place.url.as_ref().unwrap());
+    let mut ask = |sql: &str| other.query_one(sql, &[]).unwrap().get::<_, bool>(0);
     let mut runner = place.write();
-    assert!(ask(old_lock));
-    assert!(!runner.try_lock("bf26").unwrap());
-    assert!(ask(
-        &old_lock.replace("try_advisory_lock", "advisory_unlock")
-    ));
     assert!(runner.try_lock("bf26").unwrap());
-    assert!(!ask(old_lock));
     assert!(ask(
         "SELECT backend_xmin IS NULL AND backend_xid IS NULL FROM pg_stat_activity
         WHERE datname = current_database() AND state = 'idle in transaction'"

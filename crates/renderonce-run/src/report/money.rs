@@ -40,7 +40,6 @@ pub struct SpendGroup {
 }
 
 impl Spend {
-    /// What a ledger can be grouped by without a catalog. It is for the command, and not promised.
-    #[doc(hidden)]
+    /// What a ledger can be grouped by without a catalog.
     pub const GROUPINGS: [&str; 5] = ["day", "week", "month", "campaign", "target"];
 }

@@ -58,11 +58,9 @@ pub struct Plan {
     /// What else is good to know.
     pub notes: Vec<String>,
     /// What the warnings and notes call for.
-    #[doc(hidden)]
     #[serde(skip)]
     pub actions: Vec<Action>,
     /// What is wrong with the ledger, for which a run would refuse to spend. A warning has its text.
-    #[doc(hidden)]
     #[serde(skip)]
     pub ledger_fault: Option<renderonce_base::Error>,
     #[serde(skip)]

@@ -34,7 +34,6 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget: Option<Budget>,
     /// Some of the failures are renders that were completed, and whose files may still come.
-    #[doc(hidden)]
     #[serde(skip)]
     pub files_may_come: bool,
 }
@@ -72,7 +71,6 @@ pub struct Doubt {
     /// How it came to this.
     pub reason: String,
     /// The ways to settle it by hand, the cheapest first.
-    #[doc(hidden)]
     #[serde(skip)]
     pub actions: Vec<Action>,
 }

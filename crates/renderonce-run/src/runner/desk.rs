@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use renderonce_base::{Action, Error, Result, Scope};
 use renderonce_ledger::Ledger;
 use renderonce_ledger::model::{Change, Step, Submission};
-use renderonce_sume::{Budget, backoff};
+use renderonce_sume::{RateLimit, backoff};
 
 pub(super) use self::collection::{Awaited, Collection, Loss, Recent};
 use super::options::{Event, Observer, Progress};
@@ -52,7 +52,7 @@ pub(super) struct Desk<'a> {
     observer: Option<&'a mut dyn Observer>,
     bounds: Bounds,
     /// By lane.
-    budgets: [Budget; 3],
+    rate_limits: [RateLimit; 3],
     under_way: HashMap<Ticket, (Owner, Lane)>,
     /// Calls that start after the next commit.
     outbox: Vec<(Ticket, Call)>,
@@ -85,7 +85,11 @@ impl<'a> Desk<'a> {
             bounds: asker.bounds.clone(),
             service: &mut *asker.service,
             observer,
-            budgets: [Budget::default(), Budget::default(), Budget::unlimited()],
+            rate_limits: [
+                RateLimit::default(),
+                RateLimit::default(),
+                RateLimit::unlimited(),
+            ],
             under_way: HashMap::new(),
             outbox: Vec::new(),
             journal: Vec::new(),
@@ -119,19 +123,19 @@ impl<'a> Desk<'a> {
     }
 
     pub(super) fn has_room(&self, lane: Lane) -> bool {
-        let budget = &self.budgets[lane as usize];
-        budget.in_flight() < lane.calls_max() && budget.allows(self.now())
+        let rate_limit = &self.rate_limits[lane as usize];
+        rate_limit.in_flight() < lane.calls_max() && rate_limit.allows(self.now())
     }
 
     /// When the rate limit next lets a call of `lane` go, if it holds them back.
     pub(super) fn opens(&self, lane: Lane) -> Option<Duration> {
-        self.budgets[lane as usize].opens(self.now())
+        self.rate_limits[lane as usize].opens(self.now())
     }
 
     /// Asks for a call, which starts once what has been recorded so far is committed.
     pub(super) fn call(&mut self, owner: Owner, lane: Lane, call: Call) -> Ticket {
         let ticket = self.service.ticket();
-        self.budgets[lane as usize].start();
+        self.rate_limits[lane as usize].start();
         self.under_way.insert(ticket, (owner, lane));
         self.outbox.push((ticket, call));
         ticket
@@ -161,7 +165,7 @@ impl<'a> Desk<'a> {
         self.paused += until.saturating_sub(self.told_until.max(self.now()));
         self.told_until = self.told_until.max(until);
         for &lane in lanes {
-            self.budgets[lane as usize].pause_until(until);
+            self.rate_limits[lane as usize].pause_until(until);
         }
     }
 
@@ -217,7 +221,7 @@ impl<'a> Desk<'a> {
                 Done::Api(outcome) => outcome.as_ref().ok(),
                 _ => None,
             };
-            self.budgets[lane as usize].finish(now, reply);
+            self.rate_limits[lane as usize].finish(now, reply);
             Some((owner, ticket, done))
         };
         ended.into_iter().filter_map(finish).collect()

@@ -62,7 +62,6 @@ pub enum Event<'a> {
     /// Something that needs the user's attention, though the run goes on. It may quote a reply.
     Warning(&'a str),
     /// What the warning before it calls for.
-    #[doc(hidden)]
     Offer(&'a Action),
 }
 

@@ -15,7 +15,7 @@ const MODEL_KEY_PREFIX: &str = "open-";
 
 /// The requests of one window, which opens with the first of them.
 #[derive(Debug, Default)]
-pub(super) struct Budget {
+pub(super) struct RateWindow {
     opened_ms: u64,
     used: u64,
 }
@@ -62,7 +62,7 @@ impl Sandbox {
         let now_ms = self.books.now_ms;
         let window_ms = u64::from(self.switches.rate_window_seconds) * 1000;
         if budget.used == 0 || now_ms - budget.opened_ms >= window_ms {
-            *budget = Budget {
+            *budget = RateWindow {
                 opened_ms: now_ms,
                 used: 0,
             };

@@ -31,7 +31,7 @@ impl Args {
     pub(super) fn run(self, Context { common, output, .. }: &Context) -> Result {
         let setup = setup::engine(common, Need::Optional)?;
         if let Some(id) = &self.show {
-            let rows = meter::during("Reading the catalog", || setup.engine.show_all(id))?;
+            let rows = meter::during("Reading the catalog", || setup.engine.show(id))?;
             let write = |page: &mut _| rows.iter().for_each(|row| views::history(page, row));
             return match &rows[..] {
                 [row] => output.data(row, write),

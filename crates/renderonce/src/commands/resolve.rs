@@ -61,7 +61,7 @@ impl Args {
             ),
         };
         let setup = setup::engine(&context.common, need)?;
-        let keys = setup.engine.resolve_keys(
+        let keys = setup.engine.resolve(
             self.key.as_deref(),
             &resolution,
             &mut Watcher::new(context, "Resolving"),

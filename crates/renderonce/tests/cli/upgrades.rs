@@ -7,9 +7,6 @@
 //! `released/2` has what runs, verdicts, a `keep` and a `publish` of one campaign left: a ledger,
 //! backup and receipts of version 2, the decisions, a saved plan and the exported results.
 
-#[path = "../released/1/program.rs"]
-mod program;
-
 use std::fs;
 
 use serde_json::{Value, json};
@@ -52,9 +49,6 @@ fn assert_lines_hold(now: &str, then: &str) {
 
 /// Opens the ledger to write, and has nothing to add to it.
 const UPGRADE: &[&str] = &["ledger", "import", "backup.jsonl"];
-
-/// The first release sends nothing unless the ledger's `origin` is its service.
-const STOPS_THE_FIRST_RELEASE: &str = "a newer renderonce";
 
 fn arguments<'a>(ledger: &'a str, campaign: &str, command: &[&'a str]) -> Vec<&'a str> {
     let file = match campaign {
@@ -160,14 +154,10 @@ fn reading_leaves_a_ledger_of_version_1_byte_for_byte() {
 }
 
 #[test]
-fn commands_that_race_to_upgrade_all_succeed_and_stop_the_first_release() {
+fn commands_that_race_to_upgrade_all_succeed() {
     let shop = released(1);
-    let old = rusqlite::Connection::open(shop.path("ledger.sqlite")).unwrap();
-    let mut origin = old.prepare("SELECT origin FROM ledger").unwrap();
-    let mut origin = || origin.query_row([], |row| row.get::<_, String>(0)).unwrap();
-    assert!(origin().starts_with("http://"));
     race_to_upgrade(&shop, "ledger.sqlite");
-    assert!(origin().starts_with(STOPS_THE_FIRST_RELEASE));
+
     assert_eq!(sqlite_version(&shop), 2);
 }
 
@@ -224,7 +214,7 @@ fn postgres_of_version_1_is_read_without_a_write_and_goes_on() {
 
 #[test]
 #[ignore = "needs checks/postgres.sh"]
-fn postgres_is_upgraded_in_one_transaction_that_stops_the_first_release() {
+fn postgres_is_upgraded_in_one_transaction() {
     let (shop, database) = released_in_postgres();
     let (ledger, mut old) = (database.url.as_str(), connect(&database.url));
     // The upgrade waits here, after it has changed three other tables.
@@ -243,7 +233,7 @@ fn postgres_is_upgraded_in_one_transaction_that_stops_the_first_release() {
     assert_whole(&shop, ledger);
 
     race_to_upgrade(&shop, database.pooled("postgres").as_str());
-    assert!(select(&mut old, origin).starts_with(STOPS_THE_FIRST_RELEASE));
+    assert_eq!(database.select(VERSION), "2");
 }
 
 #[test]
