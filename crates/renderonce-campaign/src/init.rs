@@ -1,5 +1,6 @@
 //! Writing a first campaign for a catalog.
 
+mod suggest;
 mod text;
 
 use std::io::{self, Write};
@@ -7,9 +8,11 @@ use std::path::{Path, PathBuf};
 
 use renderonce_base::system::folder_of;
 use renderonce_base::{Action, Error, ErrorKind, Result};
-use renderonce_catalog::{Source, Suggestion, Wishes, suggest};
+use renderonce_catalog::Source;
 use serde::Serialize;
 
+pub use self::suggest::title_column;
+use self::suggest::{Suggestion, Wishes, suggest};
 use self::text::PLACEHOLDER;
 use super::check::{NAME_CHARS_MAX, fits_name, format_fault, model_fault};
 use super::document::is_toml;

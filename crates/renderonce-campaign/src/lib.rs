@@ -29,7 +29,7 @@ use serde::Deserialize;
 
 pub use self::check::check_name;
 use self::document::Places;
-pub use self::init::{InitOptions, Initialized};
+pub use self::init::{InitOptions, Initialized, title_column};
 pub use self::publish::{Cloud, Destination};
 
 pub const FILE_NAME: &str = "renderonce.toml";

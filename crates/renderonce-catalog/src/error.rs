@@ -14,7 +14,8 @@ pub struct Error {
 }
 
 impl Error {
-    pub(crate) fn new(message: impl Into<String>) -> Self {
+    /// An error with no hint.
+    pub fn new(message: impl Into<String>) -> Self {
         Self {
             message: message.into(),
             hint: None,
@@ -23,16 +24,19 @@ impl Error {
         }
     }
 
-    pub(crate) fn at(file: &str, line: u64, message: impl fmt::Display) -> Self {
+    /// An error on one line of a file.
+    pub fn at(file: &str, line: u64, message: impl fmt::Display) -> Self {
         Self::new(format!("{file}, line {line}: {message}"))
     }
 
-    pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
+    /// Sets [`hint`](Self::hint).
+    pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
     }
 
-    pub(crate) fn with_setting(mut self, setting: impl Into<String>) -> Self {
+    /// Sets [`setting`](Self::setting).
+    pub fn with_setting(mut self, setting: impl Into<String>) -> Self {
         self.setting = Some(setting.into());
         self
     }
@@ -71,7 +75,7 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// A user's text inside a message: in backticks, short, and unable to steer a terminal.
-pub(crate) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     const LONGEST: usize = 60;
     let mut shown = String::from("`");
     for (count, c) in text.chars().enumerate() {
@@ -96,7 +100,7 @@ pub(crate) fn printable(cause: impl std::fmt::Display) -> String {
 }
 
 /// The first few of many names.
-pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     const MOST: usize = 12;
     let mut names = names.into_iter();
     let shown: Vec<String> = names.by_ref().take(MOST).map(quoted).collect();

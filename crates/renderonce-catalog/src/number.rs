@@ -24,7 +24,7 @@ pub(crate) fn parse(text: &str, mark: Option<char>) -> Result<Decimal, String> {
 }
 
 /// Whether a text that nobody has called a number is to be treated as one.
-pub(crate) fn looks_like_number(text: &str) -> bool {
+pub fn looks_like_number(text: &str) -> bool {
     text.contains(char::is_numeric)
         && ['.', ',']
             .into_iter()

@@ -4,7 +4,8 @@ fn is_separator(c: char) -> bool {
     c.is_whitespace() || matches!(c, ',' | ';' | '|' | '"' | '\'' | '[' | ']')
 }
 
-pub(crate) fn is_url(text: &str) -> bool {
+/// Whether the text begins as a web address does.
+pub fn is_url(text: &str) -> bool {
     ["https://", "http://"].iter().any(|scheme| {
         text.get(..scheme.len())
             .is_some_and(|start| start.eq_ignore_ascii_case(scheme))

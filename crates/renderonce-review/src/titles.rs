@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 use renderonce_campaign::Campaign;
-use renderonce_catalog::{Catalog, Row, title_column};
+use renderonce_campaign::title_column;
+use renderonce_catalog::{Catalog, Row};
 use renderonce_delivery::export::shortened;
 use serde_json::Value;
 

@@ -1,8 +1,9 @@
 //! The text of a first campaign: what this catalog and this target need, and where to find the rest.
 
-use renderonce_catalog::{Quotes, Suggestion};
+use renderonce_catalog::Quotes;
 
 use super::InitOptions;
+use super::suggest::Suggestion;
 use crate::RECEIPTS_NAME;
 
 pub(super) const PLACEHOLDER: &str = "your-handle/your-format";

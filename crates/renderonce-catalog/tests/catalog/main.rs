@@ -11,7 +11,6 @@ mod reread;
 mod results;
 mod rows;
 mod shortcuts;
-mod suggest;
 mod support;
 mod templates;
 mod uploads;

@@ -1,6 +1,11 @@
-use renderonce_catalog::{Error, Source, Suggestion, suggest};
+use renderonce_catalog::{Error, Source};
 
-use crate::support::assert_refused;
+use super::{Suggestion, suggest};
+
+fn assert_refused(outcome: Result<Suggestion, Error>, parts: &[&str]) {
+    let error = outcome.unwrap_err().to_string();
+    assert!(parts.iter().all(|part| error.contains(part)), "{error}");
+}
 
 fn suggested(file: &str, id: &[&str]) -> Result<Suggestion, Error> {
     let folder = tempfile::tempdir().unwrap();

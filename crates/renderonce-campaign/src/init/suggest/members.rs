@@ -1,10 +1,10 @@
 //! Choosing the item's title, price and picture.
 
+use renderonce_catalog::{Error, Invalid, quoted};
+
 use super::fields::{Candidate, Field, Fields};
-use super::sample::Sample;
+use super::reading::take_sample;
 use super::{Adviser, Suggestion};
-use crate::error::quoted;
-use crate::{Error, Invalid};
 
 /// Each try reads the whole file.
 const MOST_FIELDS: usize = 2;
@@ -205,8 +205,7 @@ impl Trial<'_> {
     /// Two products under one handle would both get the first one's title from `parent`.
     fn mind_shared_families(&mut self, title: &Field) {
         let (sample, source) = (self.adviser.sample, &mut self.suggestion.source);
-        let family = (0..sample.header.names.len())
-            .find(|&column| Some(sample.name(column)) == source.parent);
+        let family = (0..sample.width()).find(|&column| Some(sample.name(column)) == source.parent);
         let Some((first, second)) =
             family.and_then(|family| sample.disagreement(family, title.column))
         else {
@@ -292,7 +291,7 @@ impl Trial<'_> {
         let followed = source
             .links
             .as_ref()
-            .map(|_| Sample::take(folder, source))
+            .map(|_| take_sample(folder, source))
             .transpose()?;
         let followed = followed.as_ref().map(Fields::of);
         let fields = followed.as_ref().unwrap_or(fields);

@@ -2,13 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use renderonce_catalog::Error;
+use renderonce_catalog::sample::{Sample, is_amount, is_url};
 use serde_json::Value;
 
 use super::roles::{self, DESCRIPTIONS, IMAGE, PRICE, REDUCED, Role, TITLE};
-use super::sample::Sample;
-use crate::cell::Kind;
-use crate::header::Name;
-use crate::{Error, number, url};
 
 /// Of each column, this many filled cells are looked at.
 const MOST_VALUES: usize = 300;
@@ -47,11 +45,9 @@ impl<'a> Fields<'a> {
         let mut all = Vec::new();
         for column in sample.filled() {
             let mut leaves = Leaves::default();
-            for cell in sample.cells(column).take(MOST_VALUES) {
-                match renderonce_keys::parse_json(&cell.text) {
-                    Ok(json) if cell.kind == Kind::Json => leaves.add(String::new(), &json, 0),
-                    _ => leaves.add(String::new(), &cell.text.as_ref().into(), 0),
-                }
+            let filled = (0..sample.height()).filter(|&row| !sample.text(row, column).is_empty());
+            for row in filled.take(MOST_VALUES) {
+                leaves.add(String::new(), &sample.value(row, column), 0);
             }
             all.extend(leaves.found.into_iter().map(|(steps, values)| {
                 let label = sample.name(column) + &steps;
@@ -76,7 +72,7 @@ impl<'a> Fields<'a> {
         {
             return Ok(Some(nested));
         }
-        let column = self.sample.header.one(&Name::new(name))?;
+        let column = self.sample.column(name)?;
         let mut own = self.all.iter().filter(|field| field.column == column);
         Ok(own
             .clone()
@@ -240,7 +236,7 @@ impl Field {
 
     fn is_wordy(&self) -> bool {
         self.mostly(|value| {
-            value.contains(char::is_alphabetic) && !url::is_url(value) && !is_amount(value)
+            value.contains(char::is_alphabetic) && !is_url(value) && !is_amount(value)
         })
     }
 
@@ -257,7 +253,7 @@ impl Field {
 
     pub(super) fn has_urls(&self) -> bool {
         self.mostly(|value| {
-            !value.contains('<') && url::is_url(value.trim_start_matches(['[', '"', '\'']))
+            !value.contains('<') && is_url(value.trim_start_matches(['[', '"', '\'']))
         })
     }
 
@@ -268,12 +264,6 @@ impl Field {
 
 fn is_above_zero(amount: &str) -> bool {
     amount.contains(|c: char| matches!(c, '1'..='9'))
-}
-
-fn is_amount(text: &str) -> bool {
-    ['.', ',']
-        .into_iter()
-        .any(|mark| number::parse(text, Some(mark)).is_ok())
 }
 
 /// The plain values within a column's cells, by their steps. Of a list, only the first element counts.
@@ -312,9 +302,11 @@ impl Leaves {
                     self.found.push((steps.clone(), Vec::new()));
                 }
                 if let Some(&place) = self.places.get(&steps) {
-                    self.found[place]
-                        .1
-                        .push(crate::matrix::text(plain).into_owned());
+                    self.found[place].1.push(
+                        plain
+                            .as_str()
+                            .map_or_else(|| plain.to_string(), str::to_owned),
+                    );
                 }
             }
         }

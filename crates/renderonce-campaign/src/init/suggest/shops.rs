@@ -1,7 +1,7 @@
 //! The exports of the usual shops. Each list holds names as expressions write them, parted by
 //! spaces, the likeliest first.
 
-use super::sample::Sample;
+use renderonce_catalog::sample::Sample;
 
 pub(super) struct Shop {
     pub(super) name: &'static str,
@@ -80,10 +80,11 @@ fn is_woocommerce(sample: &Sample) -> bool {
             Some("simple" | "variable" | "variation" | "grouped" | "external")
         )
     };
-    sample.header.names.len() > 2
-        && sample
-            .cells(0)
-            .all(|cell| crate::cell::is_digits(&cell.text))
-        && sample.first_value(1).is_some()
-        && sample.cells(1).all(|cell| is_a_type(&cell.text))
+    sample.width() > 2
+        && sample.has_any(1)
+        && (0..sample.height()).all(|row| {
+            let kind = sample.text(row, 1);
+            sample.text(row, 0).bytes().all(|it| it.is_ascii_digit())
+                && (kind.is_empty() || is_a_type(&kind))
+        })
 }

@@ -1,12 +1,11 @@
 //! Choosing `id` and `where` so that each product comes once.
 
+use renderonce_catalog::sample::is_misshapen;
+use renderonce_catalog::{Error, Invalid, Source, listed, quoted};
+
 use super::fields::Fields;
 use super::roles::{self, IDS, OPTIONS, QUANTITIES};
 use super::{Adviser, Suggestion};
-use crate::error::{listed, quoted};
-use crate::header::Name;
-use crate::table::Shape;
-use crate::{Error, Invalid, Source};
 
 /// Each try reads the whole file.
 const MOST_TRIES: usize = 12;
@@ -28,20 +27,12 @@ enum Kept {
     First(usize),
 }
 
-fn is_misshapen(invalid: &Invalid) -> bool {
-    let shapes = Shape::MARKS.into_iter().map(|(shape, _)| shape);
-    shapes
-        .chain([Shape::RepeatsHeader])
-        .any(|shape| shape.fault() == Some(&invalid.message))
-}
-
 impl Adviser<'_> {
     /// Sets `id`, `where` and `parent`, and gives the columns of the id.
     pub(super) fn choose_id(&self, suggestion: &mut Suggestion) -> Result<Vec<usize>, Error> {
         let column = |name: &String| {
             self.sample
-                .header
-                .one(&Name::new(name))
+                .column(name)
                 .map_err(|error| error.with_setting("catalog.id"))
         };
         let told = suggestion
@@ -188,8 +179,7 @@ impl Adviser<'_> {
             .iter()
             .for_each(|&id| add(&[id], if_filled(id).filter(|_| Some(id) != title)));
         others.iter().for_each(|&id| add(&[id], titled));
-        let unnamed =
-            (0..sample.header.names.len()).filter(|&column| sample.header.names[column].is_blank());
+        let unnamed = (0..sample.width()).filter(|&column| sample.is_unnamed(column));
         unnamed
             .filter(|&column| sample.could_be_id(column))
             .for_each(|id| add(&[id], all));
@@ -226,16 +216,15 @@ impl Adviser<'_> {
         };
         let is_needed =
             |&parent: &usize| choice.id != [parent] || matches!(choice.rows, Kept::First(_));
-        Source {
-            id: choice
-                .id
-                .iter()
-                .map(|&column| sample.name(column))
-                .collect(),
-            filter,
-            parent: parent.filter(is_needed).map(|parent| sample.name(parent)),
-            ..source.clone()
-        }
+        let mut source = source.clone();
+        source.id = choice
+            .id
+            .iter()
+            .map(|&column| sample.name(column))
+            .collect();
+        source.filter = filter;
+        source.parent = parent.filter(is_needed).map(|parent| sample.name(parent));
+        source
     }
 
     fn explain(&self, choice: &Choice, is_told: bool, suggestion: &mut Suggestion) {
@@ -277,7 +266,7 @@ impl Adviser<'_> {
     fn refusal(&self, told_fault: Option<Invalid>, source: &Source) -> Error {
         let sample = self.sample;
         let (file, names) = (
-            &sample.header.file,
+            sample.header().0,
             sample
                 .usable()
                 .map(|column| sample.name(column))

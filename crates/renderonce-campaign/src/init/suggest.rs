@@ -7,19 +7,21 @@ mod id;
 mod members;
 mod reading;
 mod roles;
-mod sample;
 mod shops;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 
+use renderonce_catalog::sample::Sample;
+use renderonce_catalog::{Catalog, Error, Reader, Settings, Source};
+
 pub use self::roles::title_column;
-use self::sample::Sample;
 use self::shops::Shop;
-use crate::{Catalog, Error, Reader, Settings, Source};
 
 /// The columns that the user has chosen for the item. A nested value is written `variants[0].price`.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Wishes<'a> {
+pub(super) struct Wishes<'a> {
     /// The column of the title.
     pub title: Option<&'a str>,
     /// The column of the price.
@@ -33,8 +35,7 @@ pub struct Wishes<'a> {
 
 /// Settings that fit a catalog.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Suggestion {
+pub(super) struct Suggestion {
     /// The `[catalog]` table.
     pub source: Source,
     /// Members for the item, each with its template. The first is `title`, and is one `{{ expression }}`.
@@ -52,7 +53,11 @@ pub struct Suggestion {
 /// What `source` sets is the user's own choice, and its `id` may be empty. Its path is relative to
 /// `folder`. The suggestion has been tried on the whole file. It leaves a row invalid only where
 /// the row itself is damaged or a wish requires it, and its reasons then say so.
-pub fn suggest(folder: &Path, source: &Source, wishes: Wishes<'_>) -> Result<Suggestion, Error> {
+pub(super) fn suggest(
+    folder: &Path,
+    source: &Source,
+    wishes: Wishes<'_>,
+) -> Result<Suggestion, Error> {
     let mut suggestion = Suggestion {
         source: source.clone(),
         members: Vec::new(),

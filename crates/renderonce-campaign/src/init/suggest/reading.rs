@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
+use renderonce_catalog::sample::{Sample, looks_like_number};
+use renderonce_catalog::{Error, Quotes, Source, quoted};
+
 use super::Suggestion;
-use super::roles::{self, GUIDANCE};
-use super::sample::Sample;
+use super::roles::{self, GUIDANCE, IDS, PRICE, TITLE};
 use super::shops::{Shop, WOOCOMMERCE};
-use crate::error::quoted;
-use crate::number::looks_like_number;
-use crate::{Error, Quotes, cell};
 
 /// How many rows below the header may be guidance for whoever fills the sheet in.
 const MOST_GUIDE_ROWS: usize = 6;
@@ -34,11 +33,11 @@ pub(super) fn settle(folder: &Path, suggestion: &mut Suggestion) -> Result<Sampl
             .map(|rows| format!("The rows are read from {}.", quoted(rows))),
     );
 
-    if let Some(layout) = sample.layout {
-        (source.header_row, source.first_row) = (Some(layout.header_row), Some(layout.first_row));
+    if let Some((header_row, first_row)) = sample.layout {
+        (source.header_row, source.first_row) = (Some(header_row), Some(first_row));
         reasons.push(format!(
             "It is one of Amazon's templates, whose products start on line {}.",
-            layout.first_row
+            first_row
         ));
     } else if let Some(line) = last_guide_line(&sample) {
         source.first_row = Some(line + 1);
@@ -47,10 +46,10 @@ pub(super) fn settle(folder: &Path, suggestion: &mut Suggestion) -> Result<Sampl
         ));
     }
     if source.first_row.is_some() {
-        sample = Sample::take(folder, source)?;
+        sample = take_sample(folder, source)?;
     }
-    if sample.header.line > 1 && sample.has_header_row {
-        reasons.push(format!("The header is on line {}.", sample.header.line));
+    if sample.header().1 > 1 && sample.has_header_row {
+        reasons.push(format!("The header is on line {}.", sample.header().1));
     }
 
     let shop = Shop::of(&sample).map(|shop| shop.name);
@@ -58,20 +57,20 @@ pub(super) fn settle(folder: &Path, suggestion: &mut Suggestion) -> Result<Sampl
         ..0,
         shop.map(|shop| format!("The columns are those of a {shop} export.")),
     );
-    if sample.has_header_row && (shop == Some(WOOCOMMERCE) || has_escapes(&sample)) {
+    if sample.has_header_row && (shop == Some(WOOCOMMERCE) || sample.has_escapes()) {
         source.unescape = Some(true);
         reasons.push(
             "The shop writes `\\n` for a line break, or `'` before a leading + or -. `unescape` undoes that."
                 .into(),
         );
-        sample = Sample::take(folder, source)?;
+        sample = take_sample(folder, source)?;
     }
     Ok(sample)
 }
 
 /// Takes another way to read quotes only if the usual one fails, and that one leaves no doubt.
 fn settle_quotes(folder: &Path, suggestion: &mut Suggestion) -> Result<Sample, Error> {
-    let usual = Sample::take(folder, &suggestion.source);
+    let usual = take_sample(folder, &suggestion.source);
     let has_failed = match &usual {
         Ok(sample) => sample.whole.swallowing_rows + sample.whole.escaped_rows > 0,
         Err(error) => error.setting() == Some("catalog.quotes"),
@@ -87,11 +86,9 @@ fn settle_quotes(folder: &Path, suggestion: &mut Suggestion) -> Result<Sample, E
         ),
     ];
     for (quotes, reason) in others.into_iter().filter(|_| has_failed) {
-        let source = crate::Source {
-            quotes: Some(quotes),
-            ..suggestion.source.clone()
-        };
-        let Ok(sample) = Sample::take(folder, &source) else {
+        let mut source = suggestion.source.clone();
+        source.quotes = Some(quotes);
+        let Ok(sample) = take_sample(folder, &source) else {
             continue;
         };
         let is_better = match quotes {
@@ -111,12 +108,11 @@ fn settle_quotes(folder: &Path, suggestion: &mut Suggestion) -> Result<Sample, E
 
 /// Marketplaces' templates put rows such as "Required" or a second header above the products.
 fn last_guide_line(sample: &Sample) -> Option<u64> {
-    let rows = &sample.rows;
-    let leading = MOST_GUIDE_ROWS.min(rows.len().saturating_sub(1));
+    let leading = MOST_GUIDE_ROWS.min(sample.height().saturating_sub(1));
     let texts = |row| {
         let texts = sample
             .filled()
-            .map(move |column| (column, rows.cell(row, column).text));
+            .map(move |column| (column, sample.text(row, column)));
         texts.filter(|(_, text)| !text.is_empty())
     };
     let is_guidance = |row| {
@@ -131,7 +127,7 @@ fn last_guide_line(sample: &Sample) -> Option<u64> {
     // Words in every column that holds numbers from then on.
     let is_another_header = |row: usize| {
         let has_numbers = |column| {
-            let below = (row + 1..rows.len()).map(|row| rows.cell(row, column).text);
+            let below = (row + 1..sample.height()).map(|row| sample.text(row, column));
             let mut below = below.filter(|text| !text.is_empty()).peekable();
             below.peek().is_some() && below.all(|text| looks_like_number(&text))
         };
@@ -140,28 +136,29 @@ fn last_guide_line(sample: &Sample) -> Option<u64> {
             .filter(|&column| has_numbers(column))
             .collect();
         let is_words = |&column: &usize| {
-            let text = rows.cell(row, column).text;
+            let text = sample.text(row, column);
             text.starts_with(char::is_alphabetic) && !text.contains(|c: char| c.is_ascii_digit())
         };
         let has_no_digit =
             texts(row).all(|(_, text)| !text.starts_with(|c: char| c.is_ascii_digit()));
         numeric.len() >= 2 && numeric.iter().all(is_words) && has_no_digit
             // A product whose numbers are all unknown repeats one word, such as `n/a`.
-            && rows.cell(row, numeric[0]).text != rows.cell(row, numeric[1]).text
+            && sample.text(row, numeric[0]) != sample.text(row, numeric[1])
     };
     let has_guidance = (0..leading).any(is_guidance);
     let is_guide =
         |&row: &usize| is_guidance(row) || ((row == 0 || has_guidance) && is_another_header(row));
     (0..leading)
         .rfind(is_guide)
-        .map(|row| rows.line(row))
+        .map(|row| sample.line(row))
         .filter(|_| sample.has_header_row)
 }
 
-/// Not if a cell has a `\n` that is no escape, as a Windows path may.
-fn has_escapes(sample: &Sample) -> bool {
-    let cells = || sample.filled().flat_map(|column| sample.cells(column));
-    cells().any(|cell| cell::looks_escaped(&cell.text))
-        && cells()
-            .all(|cell| cell::looks_escaped(&cell.text) || cell::unescape(&cell.text).is_none())
+pub(super) fn take_sample(folder: &Path, source: &Source) -> Result<Sample, Error> {
+    let title = [TITLE.names, TITLE.words, "description"];
+    Sample::take(
+        folder,
+        source,
+        &[&[IDS], &title, &[PRICE.names, PRICE.words]],
+    )
 }

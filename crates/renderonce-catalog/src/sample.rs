@@ -1,18 +1,22 @@
 //! The header and the first rows of a catalog, and what they say about its columns.
 
+#![allow(missing_docs)]
+
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::roles::{IDS, PRICE, TITLE};
 use crate::cell::{self, Kind};
 use crate::error::LINES_SHOWN;
 use crate::header::{Header, Name};
+pub use crate::number::looks_like_number;
 use crate::rows::{Cleaning, Rows};
-use crate::table::{GO_ON, Input, Layout, Record, Shape, Table, Wanted};
-use crate::{Error, Source};
+use crate::table::{GO_ON, Input, Record, Shape, Table, Wanted};
+pub use crate::url::is_url;
+use crate::{Error, Invalid, Source, number};
 
 const SAMPLE_ROWS: usize = 5000;
 const SAMPLE_BYTES: usize = 16 << 20;
@@ -20,32 +24,33 @@ const LONGEST_ID: usize = 120;
 /// Words that mean something else in an expression.
 const RESERVED: &str = "and or not in is if else true false none loop self parent children";
 
-pub(super) struct Sample {
-    pub(super) header: Header,
-    pub(super) sheet: Option<String>,
+pub struct Sample {
+    header: Header,
+    pub sheet: Option<String>,
     /// The JSON member or XML element that holds the rows.
-    pub(super) rows_under: Option<String>,
-    pub(super) layout: Option<Layout>,
+    pub rows_under: Option<String>,
+    /// The lines that the file itself gives for its header and its first row.
+    pub layout: Option<(u64, u64)>,
     /// JSON and XML have none.
-    pub(super) has_header_row: bool,
+    pub has_header_row: bool,
     /// The columns in which a link hides its address.
-    pub(super) links: Vec<usize>,
-    pub(super) whole: Whole,
+    pub links: Vec<usize>,
+    pub whole: Whole,
     /// Every column has a slot, so the two are the same.
-    pub(super) rows: Rows,
+    rows: Rows,
 }
 
 /// What is counted over the whole file.
 #[derive(Default)]
-pub(super) struct Whole {
-    pub(super) rows: usize,
-    pub(super) swallowing_rows: usize,
-    pub(super) escaped_rows: usize,
-    pub(super) too_wide_rows: usize,
+pub struct Whole {
+    pub rows: usize,
+    pub swallowing_rows: usize,
+    pub escaped_rows: usize,
+    pub too_wide_rows: usize,
     /// Whether a cell still stands between quotes.
-    pub(super) has_quotes_left: bool,
+    pub has_quotes_left: bool,
     /// The first few lines that are the same as an earlier one, each with that one.
-    pub(super) repeats: Vec<(u64, u64)>,
+    pub repeats: Vec<(u64, u64)>,
     first_lines: HashMap<u64, u64>,
 }
 
@@ -71,9 +76,10 @@ impl Whole {
 }
 
 impl Sample {
-    pub(super) fn take(folder: &Path, source: &Source) -> Result<Self, Error> {
+    /// The header is the line that has a name from most of the lists in `roles`.
+    pub fn take(folder: &Path, source: &Source, roles: &[&[&str]]) -> Result<Self, Error> {
         let (name, path) = (source.path.display().to_string(), folder.join(&source.path));
-        let usual = |lists: &[&str]| {
+        let usual = |lists: &&[&str]| {
             lists
                 .iter()
                 .flat_map(|list| list.split_whitespace())
@@ -83,11 +89,7 @@ impl Sample {
         let wanted = Wanted {
             id: source.id.iter().map(|name| Name::new(name)).collect(),
             others: Vec::new(),
-            roles: vec![
-                usual(&[IDS]),
-                usual(&[TITLE.names, TITLE.words, "description"]),
-                usual(&[PRICE.names, PRICE.words]),
-            ],
+            roles: roles.iter().map(usual).collect(),
         };
         let mut table = Table::open(Input::file(&name, &path)?, source, &wanted)?;
         let header = table.header.clone();
@@ -120,20 +122,65 @@ impl Sample {
             has_header_row: table.is_delimited || table.sheet.is_some(),
             sheet: table.sheet,
             rows_under: table.rows,
-            layout: table.layout,
+            layout: table.layout.map(|it| (it.header_row, it.first_row)),
             whole,
             rows,
         })
     }
 
-    pub(super) fn name(&self, column: usize) -> String {
+    /// The catalog as messages name it, and the line of its header.
+    pub fn header(&self) -> (&str, u64) {
+        (&self.header.file, self.header.line)
+    }
+
+    pub fn width(&self) -> usize {
+        self.header.names.len()
+    }
+
+    /// How many rows were sampled.
+    pub fn height(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn line(&self, row: usize) -> u64 {
+        self.rows.line(row)
+    }
+
+    pub fn text(&self, row: usize, column: usize) -> Cow<'_, str> {
+        self.rows.cell(row, column).text
+    }
+
+    pub fn value(&self, row: usize, column: usize) -> Value {
+        let cell = self.rows.cell(row, column);
+        let json = (cell.kind == Kind::Json).then(|| renderonce_keys::parse_json(&cell.text));
+        json.and_then(Result::ok)
+            .unwrap_or_else(|| cell.text.into())
+    }
+
+    /// The one column of this name.
+    pub fn column(&self, name: &str) -> Result<usize, Error> {
+        self.header.one(&Name::new(name))
+    }
+
+    pub fn is_unnamed(&self, column: usize) -> bool {
+        self.header.names[column].is_blank()
+    }
+
+    /// Not if a cell has a `\n` that is no escape, as a Windows path may.
+    pub fn has_escapes(&self) -> bool {
+        let cells = || self.filled().flat_map(|column| self.cells(column));
+        cells().any(|cell| cell::looks_escaped(&cell.text))
+            && cells()
+                .all(|cell| cell::looks_escaped(&cell.text) || cell::unescape(&cell.text).is_none())
+    }
+
+    pub fn name(&self, column: usize) -> String {
         self.header.name(column)
     }
 
     /// The catalog's own columns that hold anything.
-    pub(super) fn filled(&self) -> impl Iterator<Item = usize> {
-        (0..self.header.names.len())
-            .filter(|&column| self.is_own(column) && self.first_value(column).is_some())
+    pub fn filled(&self) -> impl Iterator<Item = usize> {
+        (0..self.header.names.len()).filter(|&column| self.is_own(column) && self.has_any(column))
     }
 
     fn is_own(&self, column: usize) -> bool {
@@ -142,14 +189,14 @@ impl Sample {
     }
 
     /// The columns that a setting can name.
-    pub(super) fn usable(&self) -> impl Iterator<Item = usize> {
+    pub fn usable(&self) -> impl Iterator<Item = usize> {
         let names = &self.header.names;
         (0..names.len())
             .filter(move |&column| self.is_own(column) && names[column].among(names).len() == 1)
     }
 
     /// The columns that have one of these names, in the order of the names.
-    pub(super) fn named(&self, names: &'static str) -> impl Iterator<Item = usize> {
+    pub fn named(&self, names: &'static str) -> impl Iterator<Item = usize> {
         let all = &self.header.names;
         let columns = names
             .split_whitespace()
@@ -157,12 +204,12 @@ impl Sample {
         columns.filter(|&column| all[column].among(all).len() == 1)
     }
 
-    pub(super) fn expression(&self, column: usize) -> String {
+    pub fn expression(&self, column: usize) -> String {
         self.expression_of("row", column)
     }
 
     /// The shortest way to name the column of `row` or `parent`.
-    pub(super) fn expression_of(&self, owner: &str, column: usize) -> String {
+    pub fn expression_of(&self, owner: &str, column: usize) -> String {
         let names = &self.header.names;
         let word = names[column].in_expressions();
         let is_plain = word.starts_with(char::is_alphabetic)
@@ -190,35 +237,35 @@ impl Sample {
         }
     }
 
-    pub(super) fn cells(&self, column: usize) -> impl Iterator<Item = cell::Cell<'_>> {
+    fn cells(&self, column: usize) -> impl Iterator<Item = cell::Cell<'_>> {
         (0..self.rows.len())
             .map(move |row| self.rows.cell(row, column))
             .filter(|cell| !cell.text.is_empty())
     }
 
-    pub(super) fn first_value(&self, column: usize) -> Option<cell::Cell<'_>> {
-        self.cells(column).next()
+    pub fn has_any(&self, column: usize) -> bool {
+        self.cells(column).next().is_some()
     }
 
-    pub(super) fn is_mostly_filled(&self, column: usize) -> bool {
+    pub fn is_mostly_filled(&self, column: usize) -> bool {
         self.cells(column).count() * 2 > self.rows.len()
     }
 
     /// Whether some row has `column` filled and `other` blank.
-    pub(super) fn is_filled_without(&self, column: usize, other: usize) -> bool {
+    pub fn is_filled_without(&self, column: usize, other: usize) -> bool {
         let is_blank = |row, column| self.rows.cell(row, column).text.is_empty();
         (0..self.rows.len()).any(|row| !is_blank(row, column) && is_blank(row, other))
     }
 
-    pub(super) fn could_be_id(&self, column: usize) -> bool {
+    pub fn could_be_id(&self, column: usize) -> bool {
         let is_short_text = |cell: cell::Cell<'_>| {
             cell.text.len() <= LONGEST_ID && !cell.text.contains('\n') && cell.kind != Kind::Decimal
         };
-        self.first_value(column).is_some() && self.cells(column).all(is_short_text)
+        self.has_any(column) && self.cells(column).all(is_short_text)
     }
 
     /// The first two lines that share a value in `key`, and have different ones in `column`.
-    pub(super) fn disagreement(&self, key: usize, column: usize) -> Option<(u64, u64)> {
+    pub fn disagreement(&self, key: usize, column: usize) -> Option<(u64, u64)> {
         let mut first = HashMap::new();
         (0..self.rows.len()).find_map(|row| {
             let value = Some(self.rows.cell(row, column).text).filter(|text| !text.is_empty())?;
@@ -230,7 +277,7 @@ impl Sample {
     }
 
     /// Whether these columns tell the sampled rows apart.
-    pub(super) fn is_unique(&self, id: &[usize], only_where: Option<(usize, bool)>) -> bool {
+    pub fn is_unique(&self, id: &[usize], only_where: Option<(usize, bool)>) -> bool {
         let text = |row, column| self.rows.cell(row, column).text;
         let mut seen = HashSet::new();
         let mut kept = (0..self.rows.len()).filter(|&row| {
@@ -245,4 +292,19 @@ impl Sample {
                 )
         })
     }
+}
+
+/// Whether `number` reads the text, with one decimal mark or the other.
+pub fn is_amount(text: &str) -> bool {
+    ['.', ',']
+        .into_iter()
+        .any(|mark| number::parse(text, Some(mark)).is_ok())
+}
+
+/// Whether the row is damaged as a whole, whatever its cells hold.
+pub fn is_misshapen(invalid: &Invalid) -> bool {
+    let shapes = Shape::MARKS.into_iter().map(|(shape, _)| shape);
+    shapes
+        .chain([Shape::RepeatsHeader])
+        .any(|shape| shape.fault() == Some(&invalid.message))
 }
