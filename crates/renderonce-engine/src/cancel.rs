@@ -4,8 +4,8 @@ use renderonce_base::Result;
 use renderonce_ledger::Access;
 use renderonce_ledger::model::{State, Take, TakeState};
 use renderonce_run::report::{Canceled, FailedRow};
-use renderonce_run::runner::{Runner, Scrutiny};
-use renderonce_run::service::{Asker, Bounds, bad_credentials};
+use renderonce_run::runner::{Reread, Runner};
+use renderonce_run::service::{Api, Bounds, bad_credentials};
 use renderonce_run::standing::History;
 use renderonce_sume::{End, Poll, ReadFault, Wire};
 
@@ -45,14 +45,14 @@ impl Engine {
                     let request = wire.poll(id, submission.status_route.as_deref());
                     outcome(
                         session
-                            .asker
+                            .api
                             .ask(&request, TRIES, |data| wire.read_poll(id, data)),
                     )?
                 }
                 _ => Err("it is in doubt, so there is no id to cancel".to_owned()),
             };
             for take in pending {
-                match cancel(take, &poll, &wire, &mut session.asker)? {
+                match cancel(take, &poll, &wire, &mut session.api)? {
                     Ok(was_running) => report.canceled += usize::from(was_running),
                     Err(error) => {
                         let id = history.snapshot.row_id(take).to_owned();
@@ -67,9 +67,9 @@ impl Engine {
             let runner = Runner::to_look(
                 &self.project.campaign,
                 &history,
-                Scrutiny::Everything,
+                Reread::Everything,
                 session.ledger,
-                &mut session.asker,
+                &mut session.api,
             )?;
             runner.run().error.map_or(Ok(()), Err)?;
         }
@@ -82,7 +82,7 @@ fn cancel(
     take: &Take,
     poll: &Outcome<Poll>,
     wire: &Wire,
-    asker: &mut Asker<'_>,
+    api: &mut Api<'_>,
 ) -> Result<Outcome<bool>> {
     let item = match poll {
         Ok(poll) => poll
@@ -99,7 +99,7 @@ fn cancel(
                 "it waits in a queue, and only a run that has started has an id to cancel".into(),
             ),
             (None, Some(run_id)) => {
-                match outcome(asker.ask(&wire.cancel(run_id), TRIES, |data| {
+                match outcome(api.ask(&wire.cancel(run_id), TRIES, |data| {
                     Some(data["canceled"] != false)
                 }))? {
                     Ok(false) => Err("the service did not let it go".into()),

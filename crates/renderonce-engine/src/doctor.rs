@@ -10,7 +10,7 @@ mod wire;
 
 use renderonce_base::{Action, Error, ErrorKind, Result};
 use renderonce_run::plan::Selection;
-use renderonce_run::service::{Asker, Bounds};
+use renderonce_run::service::{Api, Bounds};
 use renderonce_sume::Usd;
 use serde::Serialize;
 
@@ -143,13 +143,13 @@ impl Engine {
         diagnosis.checks.extend([campaign, ledger]);
         match self.http() {
             Ok(mut http) => {
-                let asker = &mut Asker {
+                let api = &mut Api {
                     service: &mut http,
                     bounds: Bounds::default(),
                 };
-                let (account, balance) = account::examine(self, asker, estimate);
+                let (account, balance) = account::examine(self, api, estimate);
                 let (wire, line) =
-                    wire::examine(&self.project.campaign.target, catalog.as_ref(), asker);
+                    wire::examine(&self.project.campaign.target, catalog.as_ref(), api);
                 diagnosis.checks.extend(account.into_iter().chain(wire));
                 (diagnosis.balance_usd, diagnosis.routes_line) = (balance, line);
             }

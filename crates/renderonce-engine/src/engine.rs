@@ -11,7 +11,7 @@ use renderonce_ledger::model::SANDBOX;
 use renderonce_ledger::{Access, Ledger};
 use renderonce_run::project::Project;
 use renderonce_run::runner::{Event, Observer};
-use renderonce_run::service::{Asker, Bounds, Http, Sender};
+use renderonce_run::service::{Api, Bounds, Http, Sender};
 use renderonce_run::session::Session;
 use renderonce_run::standing::doubt::Replay;
 use renderonce_sume::Client;
@@ -159,7 +159,7 @@ impl Engine {
         Session {
             campaign: &self.project.campaign,
             ledger,
-            asker: Asker {
+            api: Api {
                 service: http,
                 bounds,
             },

@@ -10,8 +10,8 @@ use renderonce_run::plan::{Selection, saved};
 use renderonce_run::project::Opened;
 use renderonce_run::recovery::receipts_of;
 use renderonce_run::report::Plan;
-use renderonce_run::service::{Asker, Bounds};
-use renderonce_run::session::prepare::{PreparedPlan, Wish, is_price_asked, prepare};
+use renderonce_run::service::{Api, Bounds};
+use renderonce_run::session::prepare::{PlanFilter, PreparedPlan, is_price_asked, prepare};
 use renderonce_run::standing::Standing;
 
 use crate::Engine;
@@ -70,11 +70,11 @@ impl Engine {
         let mut http = is_price_asked(&self.project.campaign)
             .then(|| self.http().ok())
             .flatten();
-        let mut asker = http.as_mut().map(|http| Asker {
+        let mut api = http.as_mut().map(|http| Api {
             service: http,
             bounds: Bounds::default(),
         });
-        let wish = Wish {
+        let filter = PlanFilter {
             selection,
             saved: None,
             held_back: &HashSet::new(),
@@ -84,9 +84,9 @@ impl Engine {
             &self.project.campaign,
             &standing,
             &mut ledger,
-            asker.as_mut(),
+            api.as_mut(),
             replay,
-            &wish,
+            &filter,
         )?;
 
         let plan = &mut prepared.plan;

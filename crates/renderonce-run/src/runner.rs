@@ -2,14 +2,14 @@
 //!
 //! A submission moves by value from the submitter, which alone can send, and only with a permit
 //! from spending, to the follower. Each render then moves on to the downloads. Every part asks for
-//! its calls and records its changes at the desk, which starts no call until the changes made for
+//! its calls and records its changes in the shared state, which starts no call until the changes made for
 //! it are durable: that is the protocol's "claim, then send".
 
-mod desk;
 mod downloads;
 mod follower;
 mod options;
 pub(crate) mod spending;
+mod state;
 mod submitter;
 mod tasks;
 mod uploads;
@@ -24,19 +24,19 @@ use renderonce_ledger::Ledger;
 use renderonce_ledger::model::Change;
 use renderonce_sume::Usd;
 
-use self::desk::{Desk, Owner};
 use self::downloads::Downloads;
 use self::follower::Follower;
-pub use self::follower::Scrutiny;
+pub use self::follower::Reread;
 pub use self::options::{Event, Observer, Progress, RunOptions};
 use self::spending::Spending;
+use self::state::{Owner, RunState};
 pub use self::submitter::Order;
 use self::submitter::{Room, Submitter};
 use self::uploads::Uploads;
 use crate::plan::price::Prices;
 use crate::report::RowStatus;
 use crate::results::Results;
-use crate::service::{Asker, Bounds, Done, Ticket};
+use crate::service::{Api, Bounds, Done, Ticket};
 use crate::standing::{History, Standing};
 
 /// How long a halted run waits for the answers to its sends, each of which is a doubt less.
@@ -55,7 +55,7 @@ pub struct RunOutcome {
 
 /// What every run works with. The ledger's lock is held.
 pub struct Runner<'a> {
-    desk: Desk<'a>,
+    run: RunState<'a>,
     spending: Spending,
     follower: Follower,
     uploads: Uploads,
@@ -69,9 +69,9 @@ impl<'a> Runner<'a> {
     pub fn to_look(
         campaign: &Campaign,
         history: &History,
-        scrutiny: Scrutiny,
+        reread: Reread,
         ledger: &'a mut Ledger,
-        asker: &'a mut Asker<'_>,
+        api: &'a mut Api<'_>,
     ) -> Result<Self> {
         let spending = Spending::new(
             Vec::new(),
@@ -79,13 +79,12 @@ impl<'a> Runner<'a> {
             [],
         );
         let mut follower = Follower::new(campaign.wire(), true, false);
-        let left =
-            follower::left_by_earlier_runs(history, ledger, scrutiny, None, &HashSet::new())?;
-        let mut desk = Desk::new(history.scope.clone(), ledger, asker, None);
+        let left = follower::left_by_earlier_runs(history, ledger, reread, None, &HashSet::new())?;
+        let mut run = RunState::new(history.scope.clone(), ledger, api, None);
         left.into_iter()
-            .for_each(|it| follower.follow(it, None, &mut desk));
+            .for_each(|it| follower.follow(it, None, &mut run));
         Ok(Self {
-            desk,
+            run,
             spending,
             follower,
             uploads: Uploads::default(),
@@ -101,7 +100,7 @@ impl<'a> Runner<'a> {
         order: Order<'a>,
         spending: Spending,
         ledger: &'a mut Ledger,
-        asker: &'a mut Asker<'_>,
+        api: &'a mut Api<'_>,
         observer: &'a mut dyn Observer,
     ) -> Result<Self> {
         let history = standing.history;
@@ -109,29 +108,28 @@ impl<'a> Runner<'a> {
             .download
             .then(|| Results::read(campaign, standing, ledger));
         let results = results.transpose()?;
-        let recent = desk::Recent::new(history, results.as_ref(), asker.service.calendar_ms());
+        let recent = state::Recent::new(history, results.as_ref(), api.service.calendar_ms());
         let failed = standing.rows_that_are(RowStatus::Failed);
         let failed = failed.map(|row| standing.row(row).fingerprint()).collect();
         let left = follower::left_by_earlier_runs(
             history,
             ledger,
-            Scrutiny::Everything,
+            Reread::Everything,
             Some(recent),
             &failed,
         )?;
         let uploads = Uploads::new(&order.purchase.work.chunks, standing.catalog, ledger)?;
 
-        let mut follower =
-            Follower::new(campaign.wire(), asker.bounds.no_wait, spending.is_capped());
-        let mut desk = Desk::new(history.scope.clone(), ledger, asker, Some(observer));
+        let mut follower = Follower::new(campaign.wire(), api.bounds.no_wait, spending.is_capped());
+        let mut run = RunState::new(history.scope.clone(), ledger, api, Some(observer));
         left.into_iter()
-            .for_each(|it| follower.follow(it, None, &mut desk));
+            .for_each(|it| follower.follow(it, None, &mut run));
         let downloads = results
-            .map(|results| Downloads::new(campaign, standing.catalog, &results, recent, &mut desk));
+            .map(|results| Downloads::new(campaign, standing.catalog, &results, recent, &mut run));
         Ok(Self {
-            submitter: Some(Submitter::new(campaign, standing, order, &mut desk)),
+            submitter: Some(Submitter::new(campaign, standing, order, &mut run)),
             downloads: downloads.transpose()?,
-            desk,
+            run,
             spending,
             follower,
             uploads,
@@ -143,14 +141,14 @@ impl<'a> Runner<'a> {
     }
 
     pub fn run(mut self) -> RunOutcome {
-        self.desk.tell(Event::Started);
+        self.run.tell(Event::Started);
         // After a failed write the ledger is in an unknown state, so nothing more is written.
         let error = self.turns().and_then(|()| self.wind_up()).err();
-        let error = error.or_else(|| self.desk.take_error());
+        let error = error.or_else(|| self.run.take_error());
         RunOutcome {
-            progress: self.desk.progress,
+            progress: self.run.progress,
             charged: self.spending.charged(),
-            error: self.spending.last_word(error, &mut self.desk),
+            error: self.spending.last_word(error, &mut self.run),
             has_upload_failed: self.uploads.has_failed(),
             unread: self.follower.into_unread(),
         }
@@ -158,44 +156,44 @@ impl<'a> Runner<'a> {
 
     fn turns(&mut self) -> Result<()> {
         loop {
-            let cut_short = self.desk.check_bounds().err();
-            if cut_short.is_none() && !self.desk.is_halted() {
+            let cut_short = self.run.check_bounds().err();
+            if cut_short.is_none() && !self.run.is_halted() {
                 self.start_calls();
             }
-            self.desk.commit_and_call()?;
+            self.run.commit_and_call()?;
             let wakes = self.wakes();
-            if self.desk.is_halted() {
+            if self.run.is_halted() {
                 return Ok(());
             }
-            if !self.desk.has_calls() && wakes.is_none() {
+            if !self.run.has_calls() && wakes.is_none() {
                 let has_plan_left = self
                     .submitter
                     .as_ref()
-                    .is_some_and(|it| it.has_plan_left(&self.desk));
+                    .is_some_and(|it| it.has_plan_left(&self.run));
                 if !has_plan_left
-                    || (cut_short.is_none() && !self.spending.give_up_waiting(&mut self.desk))
+                    || (cut_short.is_none() && !self.spending.give_up_waiting(&mut self.run))
                 {
                     return Ok(());
                 }
             }
             if let Some(error) = cut_short {
-                self.desk.halt(error);
+                self.run.halt(error);
                 return Ok(());
             }
-            if !self.desk.has_calls() && !self.desk.will_wait(wakes) {
+            if !self.run.has_calls() && !self.run.will_wait(wakes) {
                 return Ok(());
             }
-            for (owner, ticket, done) in self.desk.wait(wakes) {
+            for (owner, ticket, done) in self.run.wait(wakes) {
                 self.route(owner, ticket, done);
             }
         }
     }
 
     fn start_calls(&mut self) {
-        let desk = &mut self.desk;
-        self.follower.start_calls(desk);
+        let run = &mut self.run;
+        self.follower.start_calls(run);
         if let Some(downloads) = &mut self.downloads {
-            downloads.start_calls(desk);
+            downloads.start_calls(run);
         }
         if let Some(submitter) = &mut self.submitter {
             let room = Room {
@@ -203,28 +201,27 @@ impl<'a> Runner<'a> {
                 is_behind: self.follower.is_behind()
                     || self.downloads.as_ref().is_some_and(Downloads::is_behind),
             };
-            submitter.start_calls(room, &self.uploads, &mut self.spending, desk);
-            self.uploads
-                .start_calls(submitter.has_room(room, desk), desk);
+            submitter.start_calls(room, &self.uploads, &mut self.spending, run);
+            self.uploads.start_calls(submitter.has_room(room, run), run);
         }
     }
 
     /// When time alone may next let something start. `None` if nothing waits for it.
     fn wakes(&self) -> Option<Duration> {
-        let (desk, running) = (&self.desk, self.follower.running());
+        let (run, running) = (&self.run, self.follower.running());
         let wakes = [
-            self.follower.wakes(desk),
-            self.uploads.wakes(desk),
-            self.downloads.as_ref().and_then(|it| it.wakes(desk)),
+            self.follower.wakes(run),
+            self.uploads.wakes(run),
+            self.downloads.as_ref().and_then(|it| it.wakes(run)),
             self.submitter
                 .as_ref()
-                .and_then(|it| it.wakes(running, desk)),
+                .and_then(|it| it.wakes(running, run)),
         ];
         wakes.into_iter().flatten().min()
     }
 
     fn route(&mut self, owner: Owner, ticket: Ticket, done: Done) {
-        let (desk, spending) = (&mut self.desk, &mut self.spending);
+        let (run, spending) = (&mut self.run, &mut self.spending);
         match (owner, done, &mut self.submitter, &mut self.downloads) {
             (_, Done::Panicked(cause), ..) => {
                 let error = Error::new(
@@ -232,52 +229,52 @@ impl<'a> Runner<'a> {
                     "bug",
                     format!("a call broke off: {cause}"),
                 );
-                desk.halt(error.resumable("this is a bug in renderonce: please report it"));
+                run.halt(error.resumable("this is a bug in renderonce: please report it"));
             }
             (Owner::Submitter, Done::Api(outcome), Some(submitter), _) => {
                 let running = self.follower.running();
                 if let Some((followed, wait)) =
-                    submitter.answered(ticket, &outcome, running, spending, desk)
+                    submitter.answered(ticket, &outcome, running, spending, run)
                 {
-                    self.follower.follow(followed, wait, desk);
+                    self.follower.follow(followed, wait, run);
                 }
             }
             (Owner::Follower, Done::Api(outcome), _, downloads) => {
-                let Some(render) = self.follower.answered(ticket, &outcome, spending, desk) else {
+                let Some(render) = self.follower.answered(ticket, &outcome, spending, run) else {
                     return;
                 };
-                let is_telling = render.is_telling;
-                if !downloads.as_mut().is_some_and(|it| it.add(render, desk)) && is_telling {
-                    desk.collection.succeed();
+                let gates_sends = render.gates_sends;
+                if !downloads.as_mut().is_some_and(|it| it.add(render, run)) && gates_sends {
+                    run.collection.succeed();
                 }
             }
-            (Owner::Uploads, done, ..) => self.uploads.answered(ticket, done, desk),
-            (Owner::Downloads, done, _, Some(downloads)) => downloads.answered(ticket, done, desk),
+            (Owner::Uploads, done, ..) => self.uploads.answered(ticket, done, run),
+            (Owner::Downloads, done, _, Some(downloads)) => downloads.answered(ticket, done, run),
             _ => {}
         }
     }
 
     fn wind_up(&mut self) -> Result<()> {
-        let until = self.desk.now() + GRACE;
+        let until = self.run.now() + GRACE;
         while self
             .submitter
             .as_ref()
             .is_some_and(Submitter::awaits_answers)
-            && self.desk.now() < until
+            && self.run.now() < until
         {
-            for (owner, ticket, done) in self.desk.wait_past_deadline(until) {
+            for (owner, ticket, done) in self.run.wait_past_deadline(until) {
                 self.route(owner, ticket, done);
             }
         }
         if let Some(submitter) = &mut self.submitter {
             submitter.leave_waiting(&mut self.spending);
-            self.desk.record(Change::Withdraw);
+            self.run.record(Change::Withdraw);
         }
         if let Some(downloads) = self.downloads.take() {
             let has_sent_all = self.submitter.as_ref().is_some_and(Submitter::has_sent_all);
-            downloads.finish(has_sent_all, &mut self.desk);
+            downloads.finish(has_sent_all, &mut self.run);
         }
-        self.desk.commit()
+        self.run.commit()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The seam between the engine and the world: the network and the clocks.
 
-mod ask;
+mod api;
 pub mod download;
 mod http;
 
@@ -16,7 +16,7 @@ use renderonce_catalog::Upload;
 use renderonce_sume::account::UploadPlace;
 use renderonce_sume::{MediaFault, Outcome, ReadFault, Request};
 
-pub use self::ask::{Asker, Bounds};
+pub use self::api::{Api, Bounds};
 use self::download::{Fetched, Wanted};
 pub use self::http::{Fetcher, Http};
 

@@ -12,14 +12,14 @@ use renderonce_base::Result;
 use renderonce_campaign::Campaign;
 use renderonce_ledger::Ledger;
 
-use crate::service::{Asker, Sender};
+use crate::service::{Api, Sender};
 use crate::standing::History;
 
 /// A campaign with its ledger, which is locked, and its service. A simulation supplies its own.
 pub struct Session<'a> {
     pub campaign: &'a Campaign,
     pub ledger: &'a mut Ledger,
-    pub asker: Asker<'a>,
+    pub api: Api<'a>,
     pub sender: &'a Sender,
 }
 

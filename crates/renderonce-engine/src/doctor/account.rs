@@ -2,7 +2,7 @@
 
 use renderonce_base::ErrorKind;
 use renderonce_campaign::Target;
-use renderonce_run::service::{API_KEY_CURE, Asker};
+use renderonce_run::service::{API_KEY_CURE, Api};
 use renderonce_sume::{Fault, ReadFault, Usd, account};
 
 use super::{Check, NETWORK_CURE, Verdict};
@@ -15,14 +15,14 @@ const TRIES: u32 = 2;
 /// The checks `api_key` and `balance`, and the balance itself.
 pub(super) fn examine(
     engine: &Engine,
-    asker: &mut Asker<'_>,
+    api: &mut Api<'_>,
     estimate: Option<Usd>,
 ) -> ([Check; 2], Option<Usd>) {
     let Some(sender) = engine.sender() else {
         let key = Check::failed("api_key", &no_api_key());
         return ([key, judge_balance(None, estimate)], None);
     };
-    let answers = account::balance().map(|it| asker.ask(&it, TRIES, account::read_balance));
+    let answers = account::balance().map(|it| api.ask(&it, TRIES, account::read_balance));
     let balance = answers.iter().flatten().next().copied();
     let faults = Vec::from_iter(answers.iter().filter_map(|answer| answer.as_ref().err()));
     let target = &engine.project.campaign.target;

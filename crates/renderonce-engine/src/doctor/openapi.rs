@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use renderonce_base::{Error, ErrorKind, Result};
-use renderonce_run::service::Asker;
+use renderonce_run::service::Api;
 use renderonce_sume::{account, read};
 use serde_json::Value;
 
@@ -25,8 +25,8 @@ pub(super) struct Shape<'a> {
 }
 
 impl Document {
-    pub(super) fn fetch(asker: &mut Asker<'_>) -> Result<Self> {
-        let outcome = asker.call(account::openapi());
+    pub(super) fn fetch(api: &mut Api<'_>) -> Result<Self> {
+        let outcome = api.call(account::openapi());
         let cause = match (read(&outcome, |_| Some(())), outcome) {
             (Ok(()), Ok(reply)) => match serde_json::from_str::<Value>(reply.body()) {
                 Ok(root) if root["paths"].is_object() => return Ok(Self(root)),

@@ -3,7 +3,7 @@
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_campaign::{Target, nearest};
 use renderonce_catalog::Row;
-use renderonce_run::service::{Asker, target};
+use renderonce_run::service::{Api, target};
 use renderonce_sume::{Request, Routes, Wire, account};
 
 use super::openapi::Document;
@@ -122,12 +122,12 @@ pub(super) fn line(routes: &Routes) -> String {
 }
 
 /// Where a job is sent. Fails if the campaign names a route that is not its model's.
-pub(super) fn job_route(job: &Target, asker: &mut Asker<'_>) -> Result<String> {
+pub(super) fn job_route(job: &Target, api: &mut Api<'_>) -> Result<String> {
     if let Target::Job {
         model: Some(model),
         route: Some(route),
     } = job
-        && let Ok(routes) = target::routes_of_model(model, asker)
+        && let Ok(routes) = target::routes_of_model(model, api)
         && !routes.contains(route)
     {
         let routes = routes.join(" or ");
@@ -136,7 +136,7 @@ pub(super) fn job_route(job: &Target, asker: &mut Asker<'_>) -> Result<String> {
         return Err(Error::new(ErrorKind::Refused, "model", message)
             .with_hint("remove `router` or `route` from [target]"));
     }
-    target::route(job, asker)
+    target::route(job, api)
 }
 
 pub(super) fn of_job(document: &Document, job: &Target, submit: &str, rows: &[Row]) -> Check {

@@ -4,7 +4,7 @@ use renderonce_base::{Action, Result};
 use renderonce_campaign::Target;
 use renderonce_catalog::Catalog;
 use renderonce_run::runner::{Event, Observer};
-use renderonce_run::service::Asker;
+use renderonce_run::service::Api;
 use renderonce_run::session::Session;
 use renderonce_sume::Wire;
 
@@ -15,9 +15,9 @@ use super::{Check, Verdict, bodies, replies, routes};
 pub(super) fn examine(
     target: &Target,
     catalog: Option<&Catalog>,
-    asker: &mut Asker<'_>,
+    api: &mut Api<'_>,
 ) -> ([Check; 3], Option<String>) {
-    against_document(target, catalog, asker).unwrap_or_else(|error| {
+    against_document(target, catalog, api).unwrap_or_else(|error| {
         let skipped = |name| Check::new(name, Verdict::Skipped, "the routes are not known");
         let routes = Check::failed("routes", &error);
         ([routes, skipped("body"), skipped("replies")], None)
@@ -27,9 +27,9 @@ pub(super) fn examine(
 fn against_document(
     target: &Target,
     catalog: Option<&Catalog>,
-    asker: &mut Asker<'_>,
+    api: &mut Api<'_>,
 ) -> Result<([Check; 3], Option<String>)> {
-    let document = Document::fetch(asker)?;
+    let document = Document::fetch(api)?;
     let rows = catalog.map(bodies::sample).unwrap_or_default();
     let (routes, wire, submit, line) = match target {
         Target::Format { name, routes, .. } => {
@@ -39,7 +39,7 @@ fn against_document(
             (check, Wire::Format(found), create, line)
         }
         Target::Job { .. } => {
-            let route = routes::job_route(target, asker)?;
+            let route = routes::job_route(target, api)?;
             let check = routes::of_job(&document, target, &route, &rows);
             (check, Wire::Model, route, None)
         }
@@ -61,8 +61,8 @@ pub(crate) fn warn_before_first_use(
     if !matches!(target, Target::Format { .. }) || session.ledger.scopes()?.iter().any(is_used) {
         return Ok(());
     }
-    let outcome = against_document(target, Some(catalog), &mut session.asker);
-    session.asker.check_bounds()?;
+    let outcome = against_document(target, Some(catalog), &mut session.api);
+    session.api.check_bounds()?;
     let warnings = match outcome {
         Ok((checks, _)) => Vec::from_iter(checks.iter().filter_map(warning)),
         Err(error) => vec![format!("the Format's calls were not checked: {error}")],

@@ -10,7 +10,7 @@ use renderonce_sume::jobs::{self, Listed};
 
 use super::Found;
 use crate::plan::keys::{KEY_GAPS_MAX, Keys};
-use crate::service::Asker;
+use crate::service::Api;
 use crate::standing::History;
 
 /// How far back a run looks, where no time bounds it. A recovery reads them all.
@@ -22,10 +22,10 @@ const SKEW_MS: u64 = 3_600_000;
 pub type Listing = (Vec<Listed>, Option<ReadFault>);
 
 /// Reads pages until `is_enough` says so of the jobs on one and the count so far.
-pub fn list(asker: &mut Asker<'_>, mut is_enough: impl FnMut(&[Listed], usize) -> bool) -> Listing {
+pub fn list(api: &mut Api<'_>, mut is_enough: impl FnMut(&[Listed], usize) -> bool) -> Listing {
     let (mut all, mut cursor, mut cursors) = (Vec::new(), None::<String>, HashSet::new());
     loop {
-        let (page, next) = match asker.ask(&jobs::list(cursor.as_deref()), 3, jobs::read_list) {
+        let (page, next) = match api.ask(&jobs::list(cursor.as_deref()), 3, jobs::read_list) {
             Ok(page) => page,
             Err(fault) => return (all, Some(fault)),
         };
@@ -40,14 +40,14 @@ pub fn list(asker: &mut Asker<'_>, mut is_enough: impl FnMut(&[Listed], usize) -
 
 /// The jobs of the submissions that are in doubt or in conflict. A job's key is a hash of its item,
 /// so only an upload's URL can make its body differ.
-pub(crate) fn of_doubts(history: &History, asker: &mut Asker<'_>) -> Vec<Found> {
+pub(crate) fn of_doubts(history: &History, api: &mut Api<'_>) -> Vec<Found> {
     let submissions = history.snapshot.indexed_submissions();
     let doubts = submissions.filter(|(_, it)| matches!(it.state, State::Claimed | State::Conflict));
     let doubts: HashMap<&str, _> = doubts.map(|it| (it.1.key.as_str(), it)).collect();
     if doubts.is_empty() {
         return Vec::new();
     }
-    let now_ms = asker.service.calendar_ms();
+    let now_ms = api.service.calendar_ms();
     let sent_ms = doubts
         .values()
         .map(|(_, it)| match (it.state, &it.first_send) {
@@ -59,7 +59,7 @@ pub(crate) fn of_doubts(history: &History, asker: &mut Asker<'_>) -> Vec<Found> 
         .flatten()
         .filter(|&since_ms| since_ms < now_ms);
     let mut sought: HashSet<&str> = doubts.keys().copied().collect();
-    let (listed, _) = list(asker, |page, count| {
+    let (listed, _) = list(api, |page, count| {
         page.iter()
             .filter_map(|job| job.key.as_deref())
             .for_each(|key| _ = sought.remove(key));
@@ -87,7 +87,7 @@ pub(crate) fn of_doubts(history: &History, asker: &mut Asker<'_>) -> Vec<Found> 
 
 /// The jobs that may be this campaign's and that its history lacks: a colleague's, a lost ledger's,
 /// or those that were given up. With them comes why the list ended early, if it did.
-pub(crate) fn unrecorded(history: &History, asker: &mut Asker<'_>) -> Listing {
+pub(crate) fn unrecorded(history: &History, api: &mut Api<'_>) -> Listing {
     let submissions = &history.snapshot.submissions;
     let known: HashSet<&str> = (submissions.iter())
         .filter_map(|it| it.service_id.as_deref())
@@ -98,7 +98,7 @@ pub(crate) fn unrecorded(history: &History, asker: &mut Asker<'_>) -> Listing {
         let is_recovered = it.quote.is_none() && it.claimed_ms.is_some();
         is_recovered || (it.state == State::Released && it.service_id.is_none())
     });
-    let (mut listed, fault) = list(asker, |page, count| {
+    let (mut listed, fault) = list(api, |page, count| {
         count >= NEWEST || (!has_gaps && page.iter().any(|job| known.contains(job.id.as_str())))
     });
     listed.retain(|job| !known.contains(job.id.as_str()));

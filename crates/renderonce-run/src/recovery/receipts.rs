@@ -11,7 +11,7 @@ use renderonce_sume::Wire;
 use super::Found;
 use crate::plan::chunks::{self, Chunk, Entry, Pick};
 use crate::plan::keys::Keys;
-use crate::service::Asker;
+use crate::service::Api;
 use crate::standing::{History, Standing};
 
 /// `None` for a receipt of version 1, which names no items.
@@ -37,7 +37,7 @@ pub(crate) fn of_doubts(
     history: &History,
     receipts: &[Receipt],
     wire: &Wire,
-    asker: &mut Asker<'_>,
+    api: &mut Api<'_>,
 ) -> Vec<Found> {
     let of_doubt = |receipt: &Receipt| {
         let (index, own) = history.find(&receipt.key)?;
@@ -53,8 +53,7 @@ pub(crate) fn of_doubts(
         // If the user has settled it by hand, that may be because the service has lost this very id.
         let mut is_there = || {
             let request = wire.identify(&receipt.submission_id);
-            asker
-                .ask(&request, 3, |data| wire.read_identity(data))
+            api.ask(&request, 3, |data| wire.read_identity(data))
                 .is_ok()
         };
         (own.first_send.is_some() || is_there()).then_some(work)
@@ -71,7 +70,7 @@ pub(crate) fn of_chunks_by_key(
     campaign: &Campaign,
     standing: &Standing<'_>,
     receipts: &[&Receipt],
-    asker: &mut Asker<'_>,
+    api: &mut Api<'_>,
 ) -> Result<Vec<Found>> {
     let (keys, wire) = (Keys::new(campaign, standing), campaign.wire());
     let mut left: HashSet<_> = standing.indexes().collect();
@@ -90,7 +89,7 @@ pub(crate) fn of_chunks_by_key(
                 ..Pick::default()
             };
             let rest = chunks::cut(campaign, standing, &pick)?.chunks;
-            let identity = asker.ask(&wire.identify(&receipt.submission_id), 3, |data| {
+            let identity = api.ask(&wire.identify(&receipt.submission_id), 3, |data| {
                 wire.read_identity(data)
             });
             let first = rest.iter().flat_map(|chunk| &chunk.entries).copied();

@@ -5,7 +5,7 @@ use renderonce_ledger::model::{Change, NewTake, State, Step, Submission};
 use renderonce_sume::Wire;
 
 use super::{Found, Numbers};
-use crate::service::Asker;
+use crate::service::Api;
 use crate::standing::History;
 
 /// The changes that give released submissions back the takes that `found` tells of, if they have
@@ -15,7 +15,7 @@ pub(crate) fn reopen(
     found: &[Found],
     is_wanted: impl Fn(&NewTake) -> bool,
     wire: &Wire,
-    asker: &mut Asker<'_>,
+    api: &mut Api<'_>,
 ) -> Vec<Change> {
     let mut released: HashMap<&str, _> = (history.snapshot.indexed_submissions())
         .filter(|(_, it)| it.state == State::Released)
@@ -30,7 +30,7 @@ pub(crate) fn reopen(
         let mut takes = work.takes.clone();
         takes.retain(|take| kept.iter().all(|it| it.position != take.position));
         let wanted: Vec<_> = takes.iter().filter(|it| is_wanted(it)).collect();
-        if !wanted.is_empty() && has_rendered(submission, &wanted, wire, asker) == Some(true) {
+        if !wanted.is_empty() && has_rendered(submission, &wanted, wire, api) == Some(true) {
             takes
                 .iter_mut()
                 .for_each(|take| numbers.make_free(take, history));
@@ -46,11 +46,11 @@ fn has_rendered(
     submission: &Submission,
     takes: &[&NewTake],
     wire: &Wire,
-    asker: &mut Asker<'_>,
+    api: &mut Api<'_>,
 ) -> Option<bool> {
     let id = submission.service_id.as_deref()?;
     let request = wire.poll(id, submission.status_route.as_deref());
-    let items = asker
+    let items = api
         .ask(&request, 2, |data| wire.read_poll(id, data))
         .ok()?
         .items;
@@ -70,7 +70,7 @@ fn has_rendered(
         wanted
             .filter_map(|item| item.run_id.as_deref())
             .any(|run_id| {
-                let render = asker.ask(&wire.fetch(run_id), 2, |data| wire.read_render(data));
+                let render = api.ask(&wire.fetch(run_id), 2, |data| wire.read_render(data));
                 render.is_ok_and(|render| !render.artifacts.is_empty())
             }),
     )

@@ -11,8 +11,8 @@ use renderonce_keys::{Fingerprint, IdempotencyKey};
 use renderonce_ledger::model::{Change, Ending, File, FileState, RowIndex, Step};
 use renderonce_sume::{MediaFault, Outcome, ReadFault, Wire, read};
 
-use super::desk::{Awaited, Desk, Lane, Loss, Owner, Recent};
 use super::follower::Rendered;
+use super::state::{Awaited, Lane, Loss, Owner, Recent, RunState};
 use super::tasks::Tasks;
 use crate::results::{Results, files};
 use crate::service::download::{Fetched, Wanted, is_no_render};
@@ -73,7 +73,7 @@ impl<'a> Downloads<'a> {
         catalog: &'a Catalog,
         results: &Results<'_>,
         recent: Recent,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> Result<Self> {
         let dir = campaign.results_path();
         fs_err::create_dir_all(dir.join(files::FOLDER)).map_err(Error::file)?;
@@ -101,11 +101,12 @@ impl<'a> Downloads<'a> {
                 let take = results.standing.history.take(index);
                 let submission = results.standing.history.snapshot.submission(take);
                 // A row that is marked for another take has been given up by the user.
-                let is_telling = recent.is_telling(take.submission, submission) && !take.is_marked;
+                let gates_sends =
+                    recent.gates_sends(take.submission, submission) && !take.is_marked;
                 let first_id = results.standing.history.snapshot.row_id(take);
                 let take = (take.fingerprint, take.number);
                 downloads.copy_from(first_id, row, take, ending);
-                downloads.add_for_row(row, &submission.key, take, ending, is_telling, desk);
+                downloads.add_for_row(row, &submission.key, take, ending, gates_sends, run);
             }
         }
         downloads.backlog = downloads.tasks.len();
@@ -114,7 +115,7 @@ impl<'a> Downloads<'a> {
 
     /// Fetches a render that has just ended, for each row that has its item. Gives whether any
     /// of its files is to be fetched.
-    pub(super) fn add(&mut self, render: Rendered, desk: &mut Desk<'_>) -> bool {
+    pub(super) fn add(&mut self, render: Rendered, run: &mut RunState<'_>) -> bool {
         let item = |row: &RowIndex| *self.catalog.row(row.get()).fingerprint();
         let first = self
             .rows_by_item
@@ -129,8 +130,8 @@ impl<'a> Downloads<'a> {
                 &render.key,
                 render.take,
                 &render.ending,
-                render.is_telling,
-                desk,
+                render.gates_sends,
+                run,
             );
         }
         self.tasks.len() > before
@@ -160,8 +161,8 @@ impl<'a> Downloads<'a> {
         key: &IdempotencyKey,
         take: (Fingerprint, u32),
         ending: &Ending,
-        is_telling: bool,
-        desk: &mut Desk<'_>,
+        gates_sends: bool,
+        run: &mut RunState<'_>,
     ) {
         let is_there = |at: usize| {
             let (path, file) = (self.path(row, take, ending, at), &ending.files[at]);
@@ -181,7 +182,7 @@ impl<'a> Downloads<'a> {
         }
         // The render itself goes before its posters.
         wanted.sort_by_key(|&at| !ending.files[at].is_poster_among(&ending.files));
-        desk.progress.downloads_left += wanted.len();
+        run.progress.downloads_left += wanted.len();
         let is_new = ending
             .main_files()
             .any(|(at, file)| file.state == FileState::Listed && wanted.contains(&at));
@@ -195,7 +196,7 @@ impl<'a> Downloads<'a> {
             reading: Reading::Nothing,
             is_relisted: false,
             given_up: Vec::new(),
-            awaited: desk.collection.awaits(is_telling && is_new),
+            awaited: run.collection.awaits(gates_sends && is_new),
         });
         match download.awaited {
             Some(_) => self.tasks.add_first(Lane::Transfer, download),
@@ -218,12 +219,12 @@ impl<'a> Downloads<'a> {
         self.tasks.len() >= self.backlog + WAITING_MAX
     }
 
-    pub(super) fn wakes(&self, desk: &Desk<'_>) -> Option<Duration> {
-        self.tasks.wakes(desk)
+    pub(super) fn wakes(&self, run: &RunState<'_>) -> Option<Duration> {
+        self.tasks.wakes(run)
     }
 
-    pub(super) fn start_calls(&mut self, desk: &mut Desk<'_>) {
-        while let Some((lane, download)) = self.tasks.next(desk) {
+    pub(super) fn start_calls(&mut self, run: &mut RunState<'_>) {
+        while let Some((lane, download)) = self.tasks.next(run) {
             let (ending, at) = (&download.ending, download.current());
             let call = match lane {
                 Lane::Transfer => Call::Download(Wanted {
@@ -235,20 +236,20 @@ impl<'a> Downloads<'a> {
                         .fetch(ending.run_id.as_deref().unwrap_or_default()),
                 ),
             };
-            self.tasks.start(lane, download, call, desk);
+            self.tasks.start(lane, download, call, run);
         }
     }
 
-    pub(super) fn answered(&mut self, ticket: Ticket, done: Done, desk: &mut Desk<'_>) {
+    pub(super) fn answered(&mut self, ticket: Ticket, done: Done, run: &mut RunState<'_>) {
         match (self.tasks.finish(ticket), done) {
-            (Some(download), Done::Api(outcome)) => self.reread(download, &outcome, desk),
-            (Some(download), Done::Downloaded(Ok(fetched))) => self.keep(download, fetched, desk),
-            (Some(download), Done::Downloaded(Err(fault))) => self.fail(download, fault, desk),
+            (Some(download), Done::Api(outcome)) => self.reread(download, &outcome, run),
+            (Some(download), Done::Downloaded(Ok(fetched))) => self.keep(download, fetched, run),
+            (Some(download), Done::Downloaded(Err(fault))) => self.fail(download, fault, run),
             _ => {}
         }
     }
 
-    fn keep(&mut self, mut download: Box<Download>, fetched: Fetched, desk: &mut Desk<'_>) {
+    fn keep(&mut self, mut download: Box<Download>, fetched: Fetched, run: &mut RunState<'_>) {
         let at = download.current();
         let file = File {
             size_bytes: Some(fetched.size_bytes),
@@ -261,15 +262,15 @@ impl<'a> Downloads<'a> {
         download.is_relisted |=
             download.reading == Reading::Files || download.ending.files[at] != file;
         download.ending.files[at] = file;
-        desk.progress.downloaded += 1;
+        run.progress.downloaded += 1;
         self.has_fetched = true;
         if download.awaited.take().is_some() {
-            desk.collection.succeed();
+            run.collection.succeed();
         }
-        self.next_file(download, desk);
+        self.next_file(download, run);
     }
 
-    fn fail(&mut self, mut download: Box<Download>, fault: MediaFault, desk: &mut Desk<'_>) {
+    fn fail(&mut self, mut download: Box<Download>, fault: MediaFault, run: &mut RunState<'_>) {
         download.failures += 1;
         let at = download.current();
         // One that is known to be gone gets one reading and one more try, in case it is back.
@@ -280,14 +281,14 @@ impl<'a> Downloads<'a> {
         };
         if download.failures < tries {
             if download.awaited.is_some() {
-                desk.collection.stumble();
+                run.collection.fail_once();
             }
-            let time = desk.retry_time(download.failures, None);
+            let time = run.retry_time(download.failures, None);
             return self.tasks.add_at(time, Lane::Read, download);
         }
         if download.awaited.take().is_some() {
             let path = self.path(download.row, download.take, &download.ending, at);
-            desk.fail_to_collect(Loss::Render, || {
+            run.fail_to_collect(Loss::Render, || {
                 let message = format!("downloads keep failing, so nothing new is sent. {}: {fault}", path.display());
                 Error::new(ErrorKind::Service, "download_failed", message).resumable(
                     "check the network and the disk. With `download = false` under [results] a run goes on without the files",
@@ -295,17 +296,17 @@ impl<'a> Downloads<'a> {
             });
         }
         download.given_up.push((at, fault));
-        self.next_file(download, desk);
+        self.next_file(download, run);
     }
 
-    fn reread(&mut self, mut download: Box<Download>, outcome: &Outcome, desk: &mut Desk<'_>) {
+    fn reread(&mut self, mut download: Box<Download>, outcome: &Outcome, run: &mut RunState<'_>) {
         match read(outcome, |data| self.wire.read_render(data)) {
             Ok(render) => {
                 download.reading = Reading::Files;
                 download.relist(render.artifacts.into_iter().map(File::from).collect());
             }
             Err(ReadFault::Busy(told, cause)) => {
-                desk.pause_for_429(told, &cause);
+                run.pause_for_429(told, &cause);
                 return self.tasks.add(Lane::Read, download);
             }
             Err(ReadFault::NotFound(_)) => download.reading = Reading::Forgotten,
@@ -314,23 +315,23 @@ impl<'a> Downloads<'a> {
         self.tasks.add_first(Lane::Transfer, download);
     }
 
-    fn next_file(&mut self, mut download: Box<Download>, desk: &mut Desk<'_>) {
+    fn next_file(&mut self, mut download: Box<Download>, run: &mut RunState<'_>) {
         download.wanted.pop();
         download.failures = 0;
-        desk.progress.downloads_left -= 1;
+        run.progress.downloads_left -= 1;
         if !download.wanted.is_empty() {
             return self.tasks.add_first(Lane::Transfer, download);
         }
-        download.store(desk);
+        download.store(run);
         if !download.given_up.is_empty() {
             self.failed.push(*download);
         }
     }
 
     /// Tells of the files that could not be had. Those that are gone for good are told of once.
-    pub(super) fn finish(mut self, has_sent_all: bool, desk: &mut Desk<'_>) {
+    pub(super) fn finish(mut self, has_sent_all: bool, run: &mut RunState<'_>) {
         // If the failures held work back, they must count again in the next run.
-        let is_general = desk.collection.has_failed() && !has_sent_all;
+        let is_general = run.collection.has_failed() && !has_sent_all;
         // A host answers 403 for a file that has gone, but so does a proxy for every file.
         let is_forbidden =
             |it: &&Download| it.given_up.iter().any(|it| it.1 == MediaFault::Status(403));
@@ -351,7 +352,7 @@ impl<'a> Downloads<'a> {
                     failures.push(format!("{}: {fault}", path.display()));
                     continue;
                 } else if file.is_poster_among(&download.ending.files) {
-                    desk.warn(&format!(
+                    run.warn(&format!(
                         "the poster {} is gone from the service ({fault})",
                         path.display()
                     ));
@@ -360,16 +361,16 @@ impl<'a> Downloads<'a> {
                 }
                 (download.ending.files[at].state, download.is_relisted) = (FileState::Gone, true);
             }
-            download.store(desk);
+            download.store(run);
         }
         gone.dedup();
         if let Some(first) = gone.first() {
-            desk.warn(&format!(
+            run.warn(&format!(
                 "the service no longer has the files of {} of the rows, such as `{first}`. Later runs look for them again, and do not fail for them",
                 gone.len()
             ));
             gone.truncate(IDS_OFFERED_MAX);
-            desk.offer(Action::Redo(gone));
+            run.offer(Action::Redo(gone));
         }
         if let Some(first) = failures.first() {
             let message = format!(
@@ -377,7 +378,7 @@ impl<'a> Downloads<'a> {
                 failures.len()
             );
             let error = Error::new(ErrorKind::Service, "download_failed", message);
-            desk.note_trouble(
+            run.note_trouble(
                 error
                     .with_hint("the next run fetches them again, and renders nothing again")
                     .offering([Action::Finish]),
@@ -403,10 +404,10 @@ impl Download {
         }
     }
 
-    fn store(&mut self, desk: &mut Desk<'_>) {
+    fn store(&mut self, run: &mut RunState<'_>) {
         if std::mem::take(&mut self.is_relisted) {
             let (position, files) = (self.ending.position, self.ending.files.clone());
-            desk.record(Change::Step(
+            run.record(Change::Step(
                 self.key.clone(),
                 Step::Relist { position, files },
             ));

@@ -12,12 +12,12 @@ use renderonce_keys::{Fingerprint, IdempotencyKey};
 use renderonce_ledger::model::{State, Step};
 use renderonce_sume::{Outcome, ReadFault, Reply, Wire};
 
-pub use self::followed::Scrutiny;
+pub use self::followed::Reread;
 pub(super) use self::followed::{Followed, left_by_earlier_runs};
 use self::renders::Fetch;
 pub(super) use self::renders::Rendered;
-use super::desk::{Desk, Lane, Loss, Owner};
 use super::spending::Spending;
+use super::state::{Lane, Loss, Owner, RunState};
 use super::tasks::Tasks;
 use crate::service::{Call, Ticket, bad_credentials};
 
@@ -79,34 +79,34 @@ impl Follower {
         &mut self,
         mut followed: Followed,
         wait: Option<Duration>,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) {
-        followed.since = desk.now();
+        followed.since = run.now();
         let key = followed.submission.key.clone();
         let is_running = followed.unseen() > 0;
         if !followed.is_fresh {
-            desk.progress.total += followed.unseen();
+            run.progress.total += followed.unseen();
         }
         self.set_slot(&mut followed, is_running);
         if followed.is_fresh && self.looks_once {
             return;
         }
         for ending in std::mem::take(&mut followed.to_read_again) {
-            let fetch = Fetch::again(ending, &followed, desk);
+            let fetch = Fetch::again(ending, &followed, run);
             self.add_fetch(&mut followed, fetch);
         }
         if is_running {
             // What an earlier run could not read is asked about before more is paid for.
-            let has_failed = followed.is_telling && followed.submission.error.is_some();
-            followed.awaited = desk.collection.awaits(has_failed);
+            let has_failed = followed.gates_sends && followed.submission.error.is_some();
+            followed.awaited = run.collection.awaits(has_failed);
             followed.tasks += 1;
             self.tasks.add_at(
-                desk.now() + wait.unwrap_or_default(),
+                run.now() + wait.unwrap_or_default(),
                 Lane::Read,
                 Task::Poll(key),
             );
         }
-        self.put_back(followed, desk);
+        self.put_back(followed, run);
     }
 
     pub(super) fn running(&self) -> usize {
@@ -121,16 +121,16 @@ impl Follower {
         self.tasks.ready() >= READS_WAITING_MAX
     }
 
-    pub(super) fn wakes(&self, desk: &Desk<'_>) -> Option<Duration> {
-        self.tasks.wakes(desk)
+    pub(super) fn wakes(&self, run: &RunState<'_>) -> Option<Duration> {
+        self.tasks.wakes(run)
     }
 
     pub(super) fn into_unread(self) -> Vec<Fingerprint> {
         self.unread
     }
 
-    pub(super) fn start_calls(&mut self, desk: &mut Desk<'_>) {
-        while let Some((lane, task)) = self.tasks.next(desk) {
+    pub(super) fn start_calls(&mut self, run: &mut RunState<'_>) {
+        while let Some((lane, task)) = self.tasks.next(run) {
             let request = match &task {
                 Task::Poll(key) => {
                     let followed = &self.followed[key];
@@ -139,7 +139,7 @@ impl Follower {
                 }
                 Task::Fetch(_, fetch) => self.wire.fetch(&fetch.run_id),
             };
-            self.tasks.start(lane, task, Call::Api(request), desk);
+            self.tasks.start(lane, task, Call::Api(request), run);
         }
     }
 
@@ -149,20 +149,20 @@ impl Follower {
         ticket: Ticket,
         outcome: &Outcome,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> Option<Rendered> {
         let mut task = self.tasks.finish(ticket)?;
         let (Task::Poll(key) | Task::Fetch(key, _)) = &task;
         let mut followed = self.followed.remove(key)?;
         let (next, rendered) = match &mut task {
-            Task::Poll(_) => (self.polled(&mut followed, outcome, spending, desk), None),
-            Task::Fetch(_, fetch) => self.fetched(&mut followed, fetch, outcome, spending, desk),
+            Task::Poll(_) => (self.polled(&mut followed, outcome, spending, run), None),
+            Task::Fetch(_, fetch) => self.fetched(&mut followed, fetch, outcome, spending, run),
         };
         match next {
             Next::At(time) => self.tasks.add_at(time, Lane::Read, task),
             Next::Nothing => followed.tasks -= 1,
         }
-        self.put_back(followed, desk);
+        self.put_back(followed, run);
         rendered
     }
 
@@ -182,7 +182,7 @@ impl Follower {
     }
 
     /// Keeps a submission while it has a task, and closes it after its last.
-    fn put_back(&mut self, mut followed: Followed, desk: &mut Desk<'_>) {
+    fn put_back(&mut self, mut followed: Followed, run: &mut RunState<'_>) {
         if followed.tasks > 0 {
             self.followed
                 .insert(followed.submission.key.clone(), followed);
@@ -190,10 +190,10 @@ impl Follower {
         }
         match followed.submission.state {
             State::Accepted if followed.is_missing => {
-                desk.step(&mut followed.submission, Step::Lose)
+                run.step(&mut followed.submission, Step::Lose)
             }
             State::Accepted if !followed.is_unfinished => {
-                desk.step(&mut followed.submission, Step::Finish)
+                run.step(&mut followed.submission, Step::Finish)
             }
             _ => {}
         }
@@ -204,7 +204,7 @@ impl Follower {
         &self,
         followed: &mut Followed,
         failed: FailedRead<'_>,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> Next {
         let FailedRead {
             what,
@@ -217,12 +217,12 @@ impl Follower {
         let is_lost = followed.submission.state == State::Lost;
         let (tries, is_missing) = match &fault {
             ReadFault::Busy(told, cause) => {
-                desk.pause_for_429(*told, cause);
-                return Next::At(desk.now());
+                run.pause_for_429(*told, cause);
+                return Next::At(run.now());
             }
             ReadFault::Credentials(fault) if fault.status == 401 => {
                 followed.is_unfinished = true;
-                desk.halt(bad_credentials(fault));
+                run.halt(bad_credentials(fault));
                 return Next::Nothing;
             }
             ReadFault::NotFound(_) => (if is_lost { 1 } else { NOT_FOUND_TRIES }, true),
@@ -242,19 +242,19 @@ impl Follower {
         };
         *failures += 1;
         if *failures < tries {
-            if followed.is_telling {
-                desk.collection.stumble();
+            if followed.gates_sends {
+                run.collection.fail_once();
             }
             if *failures == 3 {
-                desk.notice(&format!("cannot read {what} ({fault}); trying again"));
+                run.notice(&format!("cannot read {what} ({fault}); trying again"));
             }
-            return Next::At(desk.retry_time(*failures, None));
+            return Next::At(run.retry_time(*failures, None));
         }
 
         followed.is_missing |= is_missing;
         followed.is_unfinished = true;
         let cause = format!("cannot read {what}: {fault}");
-        followed.note(cause.clone(), desk);
+        followed.note(cause.clone(), run);
         let code = if matches!(fault, ReadFault::NotFound(_)) {
             "in_doubt"
         } else {
@@ -267,13 +267,13 @@ impl Follower {
                 )
                 .offering([Action::Doctor, Action::Finish])
         };
-        if followed.is_telling {
+        if followed.gates_sends {
             let loss = match (is_queue, &fault) {
                 (false, _) | (_, ReadFault::NotFound(_)) => Loss::Render,
                 _ if is_garbled && !is_lost => Loss::Wire,
                 _ => Loss::Queue,
             };
-            desk.fail_to_collect(loss, || {
+            run.fail_to_collect(loss, || {
                 error(format!(
                     "results cannot be read, so nothing new is sent: {cause}"
                 ))
@@ -281,7 +281,7 @@ impl Follower {
         }
         // A lost one is told of as a doubt.
         if !is_missing {
-            desk.note_trouble(error(cause));
+            run.note_trouble(error(cause));
         }
         Next::Nothing
     }

@@ -17,7 +17,7 @@ use renderonce_ledger::model::{Change, Proof, Quote, Settings, Submission};
 use renderonce_sume::Usd;
 
 pub(crate) use self::caps::{Cap, CapKind};
-use super::desk::Desk;
+use super::state::RunState;
 use crate::plan::price::Prices;
 use crate::report::Plan;
 
@@ -145,7 +145,7 @@ impl Spending {
         settings: Settings,
         items: usize,
         doubts: impl Iterator<Item = (Settings, usize)>,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> Option<Permit> {
         let price = self
             .prices
@@ -159,7 +159,7 @@ impl Spending {
             let amount = quote.price.times(items);
             if let Some(cap) = self.caps.iter().find(|cap| cap.spent + amount > cap.usd) {
                 self.obstacle = Some(Obstacle::Full(cap.kind));
-                desk.stop(self.full(cap.kind));
+                run.stop(self.full(cap.kind));
                 return None;
             }
             let obstacle = self.obstacle(
@@ -167,7 +167,7 @@ impl Spending {
                 amount + self.prices.total(doubts).unwrap_or_default(),
             );
             if let (Some(Obstacle::Unproven(other)), false) = (&obstacle, self.waits_for_proof()) {
-                desk.notice(&format!(
+                run.notice(&format!(
                     "the next submission waits for the charge of {other}, which proves the price"
                 ));
             }
@@ -268,7 +268,7 @@ impl Spending {
         submission: &Submission,
         cost: Usd,
         was_completed: bool,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) {
         self.charged += cost;
         let commitment = self.commitments.get_mut(&submission.key);
@@ -288,13 +288,13 @@ impl Spending {
         }
         self.drop_if_settled(&submission.key);
         if cost > Usd::ZERO {
-            self.prove(submission, cost, desk);
+            self.prove(submission, cost, run);
         }
     }
 
     /// A higher price always replaces the proof, and a lower one only if its submission is newer.
     /// The calendar may have been set back, so that must also have been quoted at the higher price.
-    fn prove(&mut self, submission: &Submission, price: Usd, desk: &mut Desk<'_>) {
+    fn prove(&mut self, submission: &Submission, price: Usd, run: &mut RunState<'_>) {
         let Quote {
             settings,
             price: quoted,
@@ -313,7 +313,7 @@ impl Spending {
                 at_ms,
             };
             self.prices.proofs.insert(settings, proof);
-            desk.record(Change::Prove(proof));
+            run.record(Change::Prove(proof));
         }
     }
 
@@ -328,11 +328,11 @@ impl Spending {
     }
 
     /// Nothing under way will remove the obstacle. Gives whether the run goes on all the same.
-    pub(super) fn give_up_waiting(&mut self, desk: &mut Desk<'_>) -> bool {
+    pub(super) fn give_up_waiting(&mut self, run: &mut RunState<'_>) -> bool {
         let key = match &self.obstacle {
             Some(Obstacle::Unproven(key)) => key.clone(),
             Some(Obstacle::Full(kind)) => {
-                desk.stop(self.full(*kind));
+                run.stop(self.full(*kind));
                 return false;
             }
             None => return false,
@@ -341,18 +341,18 @@ impl Spending {
         let is_only_the_plan = self.caps.iter().all(|cap| cap.kind == CapKind::PlanPrice);
         // A cost that is pending or unread may yet prove far above the plan's price.
         if has_ended && is_only_the_plan && self.costs == Costs::Absent {
-            desk.warn("the service states no costs, so the plan's list of takes is the only bound");
+            run.warn("the service states no costs, so the plan's list of takes is the only bound");
             (self.caps, self.commitments, self.obstacle) = Default::default();
             return true;
         }
-        if has_ended || !desk.no_wait() {
-            desk.stop(self.unproven(&key, has_ended));
+        if has_ended || !run.no_wait() {
+            run.stop(self.unproven(&key, has_ended));
         }
         false
     }
 
     /// How the run ends, given how it would have. Amounts are told as they stand at the end.
-    pub(super) fn last_word(&self, error: Option<Error>, desk: &mut Desk<'_>) -> Option<Error> {
+    pub(super) fn last_word(&self, error: Option<Error>, run: &mut RunState<'_>) -> Option<Error> {
         let passed = self
             .caps
             .iter()
@@ -361,11 +361,11 @@ impl Spending {
             let passed = cap.passed(self.committed(cap));
             return match error {
                 Some(error) if error.kind() == ErrorKind::Interrupted => {
-                    desk.warn(&passed.to_string());
+                    run.warn(&passed.to_string());
                     Some(error)
                 }
                 Some(error) if error.kind() != ErrorKind::Funds => {
-                    desk.warn(&error.to_string());
+                    run.warn(&error.to_string());
                     Some(passed)
                 }
                 _ => Some(passed),

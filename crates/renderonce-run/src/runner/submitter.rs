@@ -12,8 +12,8 @@ use renderonce_ledger::model::{Claim, FirstSend, NewTake, Payload, Step, Submiss
 use renderonce_ledger::receipts::ReceiptLog;
 use renderonce_sume::Request;
 
-use super::desk::{Desk, Lane, Owner};
 use super::spending::{Permit, Spending};
+use super::state::{Lane, Owner, RunState};
 use super::tasks::Tasks;
 use super::uploads::{Readiness, Uploads};
 use crate::plan::chunks::Chunk;
@@ -87,9 +87,9 @@ impl<'a> Submitter<'a> {
         campaign: &'a Campaign,
         standing: &Standing<'a>,
         order: Order<'a>,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> Self {
-        desk.progress.total += order.purchase.lots().map(|(_, items)| items).sum::<usize>();
+        run.progress.total += order.purchase.lots().map(|(_, items)| items).sum::<usize>();
         let unreadable = standing
             .history
             .snapshot
@@ -120,13 +120,13 @@ impl<'a> Submitter<'a> {
         self.chunks.is_empty() && self.resends.is_empty()
     }
 
-    pub(super) fn has_plan_left(&self, desk: &Desk<'_>) -> bool {
-        !desk.is_stopped() && !self.has_sent_all()
+    pub(super) fn has_plan_left(&self, run: &RunState<'_>) -> bool {
+        !run.is_stopped() && !self.has_sent_all()
     }
 
     /// Whether some of the plan is left, and the window has room for it.
-    pub(super) fn has_room(&self, room: Room, desk: &Desk<'_>) -> bool {
-        self.has_plan_left(desk)
+    pub(super) fn has_room(&self, room: Room, run: &RunState<'_>) -> bool {
+        self.has_plan_left(run)
             && !room.is_behind
             && room.running + self.sendings.len() < self.window
     }
@@ -135,15 +135,15 @@ impl<'a> Submitter<'a> {
         self.sendings.under_way() > 0
     }
 
-    pub(super) fn wakes(&self, running: usize, desk: &Desk<'_>) -> Option<Duration> {
+    pub(super) fn wakes(&self, running: usize, run: &RunState<'_>) -> Option<Duration> {
         let room = Room {
             running,
             is_behind: false,
         };
         let has_next =
-            self.has_room(room, desk) || (self.has_plan_left(desk) && !self.resends.is_empty());
+            self.has_room(room, run) || (self.has_plan_left(run) && !self.resends.is_empty());
         let next = self.paused_until.filter(|_| has_next);
-        self.sendings.wakes(desk).into_iter().chain(next).min()
+        self.sendings.wakes(run).into_iter().chain(next).min()
     }
 
     pub(super) fn start_calls(
@@ -151,18 +151,18 @@ impl<'a> Submitter<'a> {
         room: Room,
         uploads: &Uploads,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) {
         // Read first: if the pause ends during this turn, the next one must still come.
-        self.paused_until = desk.opens(Lane::Write);
+        self.paused_until = run.opens(Lane::Write);
         loop {
-            if desk.is_stopped() {
+            if run.is_stopped() {
                 return self.leave_waiting(spending);
             }
-            if let Some((_, sending)) = self.sendings.next(desk) {
-                self.send(sending, spending, desk);
-            } else if !self.take_up_next(room, uploads, spending, desk) && !desk.is_stopped() {
-                self.paused_until = desk.opens(Lane::Write).or(self.paused_until);
+            if let Some((_, sending)) = self.sendings.next(run) {
+                self.send(sending, spending, run);
+            } else if !self.take_up_next(room, uploads, spending, run) && !run.is_stopped() {
+                self.paused_until = run.opens(Lane::Write).or(self.paused_until);
                 return;
             }
         }
@@ -181,10 +181,10 @@ impl<'a> Submitter<'a> {
         room: Room,
         uploads: &Uploads,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> bool {
-        if !self.has_plan_left(desk)
-            || !desk.has_room(Lane::Write)
+        if !self.has_plan_left(run)
+            || !run.has_room(Lane::Write)
             || (!self.is_trusted && self.sendings.len() > 0)
         {
             return false;
@@ -193,7 +193,7 @@ impl<'a> Submitter<'a> {
         if let Some(next) = self.resends.front() {
             let items = next.submission.items as usize;
             let others = self.resends.iter().skip(1).map(Resend::lot);
-            let permit = spending.permit(&next.submission.key, next.settings, items, others, desk);
+            let permit = spending.permit(&next.submission.key, next.settings, items, others, run);
             let Some((permit, resend)) =
                 permit.and_then(|it| Some((it, self.resends.pop_front()?)))
             else {
@@ -220,26 +220,26 @@ impl<'a> Submitter<'a> {
             return false;
         }
         if let Some(key) = self.unreadable.first() {
-            desk.stop(unreadable(key));
+            run.stop(unreadable(key));
             return false;
         }
-        self.has_room(room, desk)
-            && desk.collection.lets_send()
-            && self.claim_next(uploads, spending, desk)
+        self.has_room(room, run)
+            && run.collection.lets_send()
+            && self.claim_next(uploads, spending, run)
     }
 
     fn claim_next(
         &mut self,
         uploads: &Uploads,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> bool {
         let (catalog, next) = (self.keys.catalog, &self.chunks[0]);
         let refused = match uploads.readiness(next, catalog) {
             Readiness::Ready { refused } => refused,
             Readiness::Waiting => return false,
             Readiness::PutOff => {
-                desk.progress.total -= self
+                run.progress.total -= self
                     .chunks
                     .pop_front()
                     .map_or(0, |chunk| chunk.entries.len());
@@ -251,7 +251,7 @@ impl<'a> Submitter<'a> {
             next.settings,
             next.entries.len(),
             [].into_iter(),
-            desk,
+            run,
         );
         let Some((permit, chunk)) = permit.and_then(|it| Some((it, self.chunks.pop_front()?)))
         else {
@@ -277,7 +277,7 @@ impl<'a> Submitter<'a> {
             },
             items: chunk.entries.len() as u32,
             takes: takes.collect(),
-            at_ms: Some(desk.calendar_ms()),
+            at_ms: Some(run.calendar_ms()),
             quote: Some(permit.quote()),
         };
         let submission = Submission::claimed(chunk.key.clone(), &claim);
@@ -288,7 +288,7 @@ impl<'a> Submitter<'a> {
             claim.takes.clone(),
             Some(chunk),
         );
-        desk.step(&mut sending.submission, Step::Claim(claim));
+        run.step(&mut sending.submission, Step::Claim(claim));
         match refused.first() {
             // The ledger notes it as any refusal, so that a chunk which is sent whole can do without these rows.
             Some((_, cause)) => self.end_as_refused(
@@ -297,7 +297,7 @@ impl<'a> Submitter<'a> {
                 String::new(),
                 refused,
                 spending,
-                desk,
+                run,
             ),
             None => self.sendings.add(Lane::Write, sending),
         }
@@ -305,8 +305,8 @@ impl<'a> Submitter<'a> {
     }
 
     /// Counts a send and asks for its call, unless the submission has grown too old for it.
-    fn send(&mut self, mut sending: Sending, spending: &mut Spending, desk: &mut Desk<'_>) {
-        let (now, calendar_ms) = (desk.now(), desk.calendar_ms());
+    fn send(&mut self, mut sending: Sending, spending: &mut Spending, run: &mut RunState<'_>) {
+        let (now, calendar_ms) = (run.now(), run.calendar_ms());
         let (first, first_ms) = *sending.sent.get_or_insert((now, calendar_ms));
         // A calendar that was set back since makes it no younger.
         let calendar_ms = calendar_ms.max(first_ms + (now - first).as_millis() as u64);
@@ -324,9 +324,9 @@ impl<'a> Submitter<'a> {
             sender: self.sender.tag.clone(),
         };
         let origin = self.sender.origin.clone();
-        desk.step(&mut sending.submission, Step::CountUp { send, origin });
+        run.step(&mut sending.submission, Step::CountUp { send, origin });
         let call = submit(&sending.permit, &sending.payload);
-        self.sendings.start(Lane::Write, sending, call, desk);
+        self.sendings.start(Lane::Write, sending, call, run);
     }
 
     /// Sends it no more in this run. With no unanswered send it cost nothing; otherwise it stays in

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 
-use super::desk::{Desk, Lane, Owner};
+use super::state::{Lane, Owner, RunState};
 use crate::service::{Call, Ticket};
 
 pub(super) struct Tasks<T> {
@@ -44,19 +44,19 @@ impl<T> Tasks<T> {
     }
 
     /// The next task that may start. The caller drops it, or calls [`start`](Self::start).
-    pub(super) fn next(&mut self, desk: &Desk<'_>) -> Option<(Lane, T)> {
-        let now = desk.now();
+    pub(super) fn next(&mut self, run: &RunState<'_>) -> Option<(Lane, T)> {
+        let now = run.now();
         while let Some(timer) = self.timers.first_entry().filter(|it| it.key().0 <= now) {
             let (lane, task) = timer.remove();
             self.add_first(lane, task);
         }
-        let lane = self.waiting_lanes().find(|&lane| desk.has_room(lane))?;
+        let lane = self.waiting_lanes().find(|&lane| run.has_room(lane))?;
         Some((lane, self.ready[lane as usize].pop_front()?))
     }
 
-    pub(super) fn start(&mut self, lane: Lane, task: T, call: Call, desk: &mut Desk<'_>) {
+    pub(super) fn start(&mut self, lane: Lane, task: T, call: Call, run: &mut RunState<'_>) {
         self.under_way
-            .insert(desk.call(self.owner, lane, call), task);
+            .insert(run.call(self.owner, lane, call), task);
     }
 
     pub(super) fn finish(&mut self, ticket: Ticket) -> Option<T> {
@@ -64,12 +64,12 @@ impl<T> Tasks<T> {
     }
 
     /// When time alone may next let one start.
-    pub(super) fn wakes(&self, desk: &Desk<'_>) -> Option<Duration> {
+    pub(super) fn wakes(&self, run: &RunState<'_>) -> Option<Duration> {
         let timer = self.timers.first_key_value().map(|((time, _), _)| *time);
         // A lane that is full opens when a call ends. One that has opened since the last look is due.
         let opens = |lane| {
-            desk.opens(lane)
-                .or(desk.has_room(lane).then_some(Duration::ZERO))
+            run.opens(lane)
+                .or(run.has_room(lane).then_some(Duration::ZERO))
         };
         self.waiting_lanes().filter_map(opens).chain(timer).min()
     }

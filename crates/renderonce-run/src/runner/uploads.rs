@@ -11,7 +11,7 @@ use renderonce_ledger::model::Change;
 use renderonce_sume::account::{self, UploadPlace};
 use renderonce_sume::{MediaFault, ReadFault, read};
 
-use super::desk::{Desk, Lane, Owner};
+use super::state::{Lane, Owner, RunState};
 use super::tasks::Tasks;
 use crate::plan::chunks::Chunk;
 use crate::service::{Call, Done, Ticket, bad_credentials};
@@ -111,13 +111,13 @@ impl Uploads {
         Readiness::Ready { refused }
     }
 
-    pub(super) fn wakes(&self, desk: &Desk<'_>) -> Option<Duration> {
-        self.tasks.wakes(desk)
+    pub(super) fn wakes(&self, run: &RunState<'_>) -> Option<Duration> {
+        self.tasks.wakes(run)
     }
 
     /// New files are begun only while `is_wanted`, that is, while the window has room.
-    pub(super) fn start_calls(&mut self, is_wanted: bool, desk: &mut Desk<'_>) {
-        if desk.is_stopped() {
+    pub(super) fn start_calls(&mut self, is_wanted: bool, run: &mut RunState<'_>) {
+        if run.is_stopped() {
             self.tasks.take_waiting();
             return;
         }
@@ -132,7 +132,7 @@ impl Uploads {
             };
             self.tasks.add(lane, uploading);
         }
-        while let Some((lane, mut uploading)) = self.tasks.next(desk) {
+        while let Some((lane, mut uploading)) = self.tasks.next(run) {
             let upload = &uploading.upload;
             let call = match (uploading.place.take(), &uploading.url) {
                 (Some(place), _) => Call::Put(place, upload.clone()),
@@ -142,11 +142,11 @@ impl Uploads {
                     upload.size_bytes,
                 )),
             };
-            self.tasks.start(lane, uploading, call, desk);
+            self.tasks.start(lane, uploading, call, run);
         }
     }
 
-    pub(super) fn answered(&mut self, ticket: Ticket, done: Done, desk: &mut Desk<'_>) {
+    pub(super) fn answered(&mut self, ticket: Ticket, done: Done, run: &mut RunState<'_>) {
         let Some(mut uploading) = self.tasks.finish(ticket) else {
             return;
         };
@@ -158,25 +158,25 @@ impl Uploads {
                     self.tasks.add(Lane::Transfer, uploading);
                 }
                 Err(ReadFault::Busy(told, cause)) => {
-                    desk.pause_for_429(told, &cause);
+                    run.pause_for_429(told, &cause);
                     self.tasks.add(Lane::Write, uploading);
                 }
-                Err(ReadFault::Credentials(fault)) => desk.halt(bad_credentials(fault)),
+                Err(ReadFault::Credentials(fault)) => run.halt(bad_credentials(fault)),
                 Err(ReadFault::Refused(fault)) if is_about_the_file(fault.status) => {
                     self.refuse(&uploading.upload, fault)
                 }
                 // An odd reply may hold the URL to write to, which is a secret.
                 Err(ReadFault::Failed(_)) => {
-                    self.fail(uploading, "the service gave no place to put it", desk)
+                    self.fail(uploading, "the service gave no place to put it", run)
                 }
-                Err(fault) => self.fail(uploading, fault, desk),
+                Err(fault) => self.fail(uploading, fault, run),
             },
             Done::Checked(Ok(())) => {
                 let (sha256, url) = (uploading.upload.sha256, uploading.url.unwrap_or_default());
                 self.urls.insert(sha256.clone(), url.clone());
                 self.put_off_in_a_row = 0;
                 if !uploading.is_stored {
-                    desk.record(Change::Upload { sha256, url });
+                    run.record(Change::Upload { sha256, url });
                 }
             }
             // Uploading is free, so any doubt about an old URL is reason enough.
@@ -187,7 +187,7 @@ impl Uploads {
             Done::Checked(Err(MediaFault::Status(status))) if is_about_the_file(status) => {
                 self.refuse(&uploading.upload, MediaFault::Status(status));
             }
-            Done::Checked(Err(fault)) => self.fail(uploading, fault, desk),
+            Done::Checked(Err(fault)) => self.fail(uploading, fault, run),
             Done::Downloaded(_) | Done::Panicked(_) => {}
         }
     }
@@ -201,12 +201,12 @@ impl Uploads {
         &mut self,
         mut uploading: Uploading,
         cause: impl std::fmt::Display,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) {
         (uploading.url, uploading.failures) = (None, uploading.failures + 1);
         if uploading.failures < TRIES {
             return self.tasks.add_at(
-                desk.retry_time(uploading.failures, None),
+                run.retry_time(uploading.failures, None),
                 Lane::Write,
                 uploading,
             );
@@ -220,8 +220,8 @@ impl Uploads {
         self.put_off.insert(uploading.upload.sha256);
         self.put_off_in_a_row += 1;
         match self.put_off_in_a_row >= PUT_OFF_IN_A_ROW_MAX {
-            true => desk.stop(error),
-            false => desk.note_trouble(error),
+            true => run.stop(error),
+            false => run.note_trouble(error),
         }
     }
 }

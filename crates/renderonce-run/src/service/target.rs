@@ -10,7 +10,7 @@ use renderonce_ledger::model::Settings;
 use renderonce_sume::{ReadFault, Routes, Usd, account, jobs};
 use serde_json::Value;
 
-use super::{Asker, read_error};
+use super::{Api, read_error};
 
 /// Members of a job that say what to draw, not how dearly.
 const FREE_MEMBERS: [&str; 5] = [
@@ -86,7 +86,7 @@ pub fn before_upload(row: Row<'_>) -> Value {
 }
 
 /// Where submissions go. A model with no `route` or `router` is looked up in Sume's catalog.
-pub fn route(target: &Target, asker: &mut Asker<'_>) -> Result<String> {
+pub fn route(target: &Target, api: &mut Api<'_>) -> Result<String> {
     match target {
         Target::Format { name, routes, .. } => Ok(routes.create_route(name)),
         Target::Job {
@@ -94,7 +94,7 @@ pub fn route(target: &Target, asker: &mut Asker<'_>) -> Result<String> {
         } => Ok(route.clone()),
         Target::Job { model, .. } => {
             let model = model.as_deref().unwrap_or_default();
-            match <[String; 1]>::try_from(routes_of_model(model, asker)?) {
+            match <[String; 1]>::try_from(routes_of_model(model, api)?) {
                 Ok([route]) => Ok(route),
                 Err(routes) => {
                     let message = format!("`{model}` has several routes: {}", routes.join(", "));
@@ -106,8 +106,8 @@ pub fn route(target: &Target, asker: &mut Asker<'_>) -> Result<String> {
     }
 }
 
-pub fn routes_of_model(model: &str, asker: &mut Asker<'_>) -> Result<Vec<String>> {
-    let routes = asker.ask(&jobs::look_up(model), 5, jobs::read_routes);
+pub fn routes_of_model(model: &str, api: &mut Api<'_>) -> Result<Vec<String>> {
+    let routes = api.ask(&jobs::look_up(model), 5, jobs::read_routes);
     routes.map_err(|fault| {
         let is_unknown = matches!(fault, ReadFault::NotFound(_));
         let error = read_error(&format!("the model `{model}` in Sume's catalog"), fault);
@@ -147,12 +147,12 @@ pub fn settings(target: &Target, item: &str) -> Settings {
 }
 
 /// Sume's estimate for one job.
-pub fn estimate(item: Value, asker: &mut Asker<'_>) -> Result<Usd, ReadFault> {
-    asker.ask(&jobs::estimate(item), 2, jobs::read_estimate)
+pub fn estimate(item: Value, api: &mut Api<'_>) -> Result<Usd, ReadFault> {
+    api.ask(&jobs::estimate(item), 2, jobs::read_estimate)
 }
 
 /// The account's balance, if the service tells it at the first try.
-pub fn balance(asker: &mut Asker<'_>) -> Option<Usd> {
+pub fn balance(api: &mut Api<'_>) -> Option<Usd> {
     let mut requests = account::balance().into_iter();
-    requests.find_map(|request| asker.ask(&request, 1, account::read_balance).ok())
+    requests.find_map(|request| api.ask(&request, 1, account::read_balance).ok())
 }

@@ -6,7 +6,7 @@ use renderonce_ledger::model::Change;
 use renderonce_sume::Usd;
 
 use super::look::look_before_paying;
-use super::prepare::{PreparedPlan, Wish, prepare};
+use super::prepare::{PlanFilter, PreparedPlan, prepare};
 use super::{Session, caps};
 use crate::plan::saved::SavedPlan;
 use crate::recovery::{decisions, receipts_of};
@@ -34,24 +34,24 @@ pub fn carry_out(
     let (
         history,
         Session {
-            ledger, mut asker, ..
+            ledger, mut api, ..
         },
     ) = (&look.history, session);
 
     let standing = Standing::new(catalog, history);
-    let calendar_ms = asker.service.calendar_ms();
+    let calendar_ms = api.service.calendar_ms();
     let replay = Replay {
         calendar_ms,
         window: campaign.replay_window,
         sender: Some(sender),
     };
-    let wish = Wish {
+    let filter = PlanFilter {
         selection: &options.selection,
         saved,
         held_back: &look.held_back,
     };
-    let mut prepared = prepare(campaign, &standing, ledger, Some(&mut asker), replay, &wish)?;
-    asker.check_bounds()?;
+    let mut prepared = prepare(campaign, &standing, ledger, Some(&mut api), replay, &filter)?;
+    api.check_bounds()?;
     let spending = caps::spending(&mut prepared, options, saved, history, look.charged, ledger)?;
     let checked = (prepared.plan.check(options.skip_invalid))
         .and_then(|()| caps::check_count(&prepared, options))
@@ -73,7 +73,7 @@ pub fn carry_out(
         .filter(|&price| price > Usd::ZERO && checked.is_ok())
     {
         // Only a warning: the estimate may be high, and running out costs nothing.
-        let short = target::balance(&mut asker).filter(|&balance| balance < price);
+        let short = target::balance(&mut api).filter(|&balance| balance < price);
         plan.warnings.extend(short.map(|balance| {
             format!("the balance of ${balance} will not cover the estimate of ${price}: the run stops where it runs out")
         }));
@@ -81,8 +81,8 @@ pub fn carry_out(
     observer.event(Event::Planned(&plan));
     checked?;
     let route =
-        (!purchase.work.chunks.is_empty()).then(|| target::route(&campaign.target, &mut asker));
-    asker.check_bounds()?;
+        (!purchase.work.chunks.is_empty()).then(|| target::route(&campaign.target, &mut api));
+    api.check_bounds()?;
     let route = route.transpose()?.unwrap_or_default();
     if plan.spends() && !observer.confirm(&plan) {
         return Err(Error::new(
@@ -109,7 +109,7 @@ pub fn carry_out(
         receipts,
     };
     let runner = Runner::to_carry_out(
-        campaign, &standing, order, spending, ledger, &mut asker, observer,
+        campaign, &standing, order, spending, ledger, &mut api, observer,
     )?;
     let mut outcome = runner.run();
     outcome.charged += look.charged;

@@ -12,7 +12,7 @@ use super::Session;
 use crate::plan::keys::Keys;
 use crate::recovery::{self, Found, decisions, jobs, receipts, receipts_of, released};
 use crate::report::RowStatus;
-use crate::runner::{Runner, Scrutiny};
+use crate::runner::{Reread, Runner};
 use crate::standing::History;
 
 /// The history after those steps.
@@ -36,11 +36,11 @@ pub(super) fn look_before_paying(session: &mut Session<'_>, catalog: &Catalog) -
     let has_adopted = look.adopt_unrecorded_work(session, catalog)?;
     // A row can keep only a render that is known to be good.
     let has_decisions = has_adopted && session.campaign.decisions_path().exists();
-    let scrutiny = match has_decisions {
-        true => Scrutiny::Everything,
-        false => Scrutiny::MarkedEmpties,
+    let reread = match has_decisions {
+        true => Reread::Everything,
+        false => Reread::MarkedEmpties,
     };
-    look.read_again(session, scrutiny)?;
+    look.read_again(session, reread)?;
     let decided = decisions::restore(session.campaign, &look.history)?;
     look.apply(session, &decided)?;
     Ok(look)
@@ -65,9 +65,8 @@ impl Look {
         let found = self.find(session, catalog)?;
         let is_wanted = |take: &NewTake| is_owed(&self.history, &take.fingerprint);
         let wire = session.campaign.wire();
-        let reopened =
-            released::reopen(&self.history, &found, is_wanted, &wire, &mut session.asker);
-        session.asker.check_bounds()?;
+        let reopened = released::reopen(&self.history, &found, is_wanted, &wire, &mut session.api);
+        session.api.check_bounds()?;
         self.apply(session, &reopened)?;
         let adopted = recovery::adopt(&self.history, found, &session.sender.origin);
         self.apply(session, &adopted.changes)?;
@@ -88,7 +87,7 @@ impl Look {
     }
 
     fn find(&mut self, session: &mut Session<'_>, catalog: &Catalog) -> Result<Vec<Found>> {
-        let (campaign, history, asker) = (session.campaign, &self.history, &mut session.asker);
+        let (campaign, history, api) = (session.campaign, &self.history, &mut session.api);
         let has = |state| {
             history
                 .snapshot
@@ -108,16 +107,16 @@ impl Look {
         if has(State::Claimed) || (owes && has(State::Released)) {
             let mut own = receipts_of(campaign).read(true)?;
             own.retain(|it| it.target == history.scope.target);
-            found = receipts::of_doubts(history, &own, &campaign.wire(), asker);
+            found = receipts::of_doubts(history, &own, &campaign.wire(), api);
             let released: HashSet<String> = jobs::released(history).map(|it| it.id).collect();
             own.retain(|it| released.contains(&it.submission_id));
             found.extend(own.iter().filter_map(receipts::found));
         }
         if is_job {
-            found.extend(jobs::of_doubts(history, asker));
+            found.extend(jobs::of_doubts(history, api));
         }
         if is_job && owes {
-            let (listed, fault) = jobs::unrecorded(history, asker);
+            let (listed, fault) = jobs::unrecorded(history, api);
             let keys = Keys {
                 campaign,
                 catalog,
@@ -134,9 +133,9 @@ impl Look {
         Ok(found)
     }
 
-    fn read_again(&mut self, session: &mut Session<'_>, scrutiny: Scrutiny) -> Result<()> {
-        let (campaign, asker) = (session.campaign, &mut session.asker);
-        let runner = Runner::to_look(campaign, &self.history, scrutiny, session.ledger, asker)?;
+    fn read_again(&mut self, session: &mut Session<'_>, reread: Reread) -> Result<()> {
+        let (campaign, api) = (session.campaign, &mut session.api);
+        let runner = Runner::to_look(campaign, &self.history, reread, session.ledger, api)?;
         if !runner.has_work() {
             return Ok(());
         }
@@ -144,7 +143,7 @@ impl Look {
         // The run reads such work again, and tells of it if that fails too.
         let error = outcome
             .error
-            .filter(|it| it.kind() != ErrorKind::Service || scrutiny == Scrutiny::MarkedEmpties);
+            .filter(|it| it.kind() != ErrorKind::Service || reread == Reread::MarkedEmpties);
         error.map_or(Ok(()), Err)?;
         (self.history, self.charged) = (session.history()?, outcome.charged);
         let is_marked = |item: &Fingerprint| is_owed(&self.history, item);

@@ -16,7 +16,7 @@ use crate::plan::saved::SavedPlan;
 use crate::plan::{self, Background, Purchase, Resend, Selection, sample};
 use crate::project::upstream;
 use crate::report::{Plan, RowStatus};
-use crate::service::{Asker, target};
+use crate::service::{Api, target};
 use crate::standing::doubt::Replay;
 use crate::standing::{Standing, changes};
 
@@ -36,7 +36,7 @@ pub struct PreparedPlan {
 }
 
 /// What narrows a plan.
-pub struct Wish<'a> {
+pub struct PlanFilter<'a> {
     pub selection: &'a Selection,
     pub saved: Option<&'a SavedPlan>,
     /// Items whose last render may yet turn out to have files.
@@ -47,15 +47,15 @@ pub fn prepare(
     campaign: &Campaign,
     standing: &Standing<'_>,
     ledger: &mut Ledger,
-    asker: Option<&mut Asker<'_>>,
+    api: Option<&mut Api<'_>>,
     replay: Replay<'_>,
-    wish: &Wish<'_>,
+    filter: &PlanFilter<'_>,
 ) -> Result<PreparedPlan> {
-    let Wish {
+    let PlanFilter {
         selection,
         saved,
         held_back,
-    } = *wish;
+    } = *filter;
     let allows = |row: Row<'_>, take| {
         !held_back.contains(row.fingerprint()) && saved.is_none_or(|it| it.allows(row, take))
     };
@@ -69,7 +69,7 @@ pub fn prepare(
         resends: resends(campaign, standing, ledger, replay, saved)?,
     };
     let mut prices = Prices::proven(proofs(campaign, ledger)?);
-    prices.estimates = match (estimates(campaign, standing, &purchase, asker), saved) {
+    prices.estimates = match (estimates(campaign, standing, &purchase, api), saved) {
         // The file's own price stands in where there is no estimate today.
         (
             Estimates::Unknown(_),
@@ -186,10 +186,10 @@ fn estimates(
     campaign: &Campaign,
     standing: &Standing<'_>,
     purchase: &Purchase,
-    asker: Option<&mut Asker<'_>>,
+    api: Option<&mut Api<'_>>,
 ) -> Estimates {
     let unknown = |cause: &str| Estimates::Unknown(cause.to_owned());
-    let asker = match (campaign.price, &campaign.target, asker) {
+    let api = match (campaign.price, &campaign.target, api) {
         (Some(price), Target::Format { .. }, _) => return Estimates::Flat(price),
         (Some(price), ..) => return Estimates::Flat(price.up_to_a_cent()),
         (_, Target::Format { .. }, _) => return unknown("a Format has no estimate"),
@@ -197,7 +197,7 @@ fn estimates(
             return unknown("a route with no model has no estimate");
         }
         (.., None) => return unknown("there is no service to ask"),
-        (.., Some(asker)) => asker,
+        (.., Some(api)) => api,
     };
     // In the order of first use, so that the same plan asks the same questions.
     let mut seen = HashSet::new();
@@ -226,7 +226,7 @@ fn estimates(
         ));
     }
     let prices = items.into_iter().map(|(settings, item)| {
-        target::estimate(item, asker).map(|price| (settings, price.up_to_a_cent()))
+        target::estimate(item, api).map(|price| (settings, price.up_to_a_cent()))
     });
     match prices.collect::<Result<HashMap<_, _>, _>>() {
         Ok(prices) => Estimates::BySettings(prices),

@@ -16,7 +16,7 @@ use super::Session;
 use crate::plan::keys::Keys;
 use crate::recovery::{self, Found, decisions, jobs, receipts, receipts_of, released};
 use crate::report::{Plan, Recovered};
-use crate::runner::{Runner, Scrutiny};
+use crate::runner::{Reread, Runner};
 use crate::standing::{History, Standing};
 
 pub fn recover(session: Session<'_>, catalog: &Catalog) -> Result<Recovered> {
@@ -171,22 +171,20 @@ impl Recovery<'_> {
     /// up what was given up and has ended since.
     fn adopt_by_keys(&mut self, catalog: &Catalog, own: &[Receipt]) -> Result<()> {
         let (campaign, history) = (self.session.campaign, self.session.history()?);
-        let (asker, wire) = (&mut self.session.asker, campaign.wire());
+        let (api, wire) = (&mut self.session.api, campaign.wire());
         let is_old = |it: &&Receipt| it.takes().is_none() && history.find(&it.key).is_none();
         let old: Vec<&Receipt> = own.iter().filter(is_old).collect();
-        let mut found = receipts::of_doubts(&history, own, &wire, asker);
+        let mut found = receipts::of_doubts(&history, own, &wire, api);
         found.extend(own.iter().filter_map(receipts::found));
         let mut unmatched = Vec::new();
         match campaign.target {
             Target::Format { .. } if old.is_empty() => {}
             Target::Format { .. } => {
                 let standing = Standing::new(catalog, &history);
-                found.extend(receipts::of_chunks_by_key(
-                    campaign, &standing, &old, asker,
-                )?);
+                found.extend(receipts::of_chunks_by_key(campaign, &standing, &old, api)?);
             }
             Target::Job { .. } => {
-                let (mut listed, fault) = jobs::list(asker, |_, _| false);
+                let (mut listed, fault) = jobs::list(api, |_, _| false);
                 let warning =
                     |fault| format!("the account's jobs could not all be listed: {fault}");
                 self.warnings.extend(fault.map(warning));
@@ -203,7 +201,7 @@ impl Recovery<'_> {
                     &listed,
                     |_| true,
                 ));
-                found.extend(jobs::of_doubts(&history, asker));
+                found.extend(jobs::of_doubts(&history, api));
                 let old = old.iter().filter(|_| !catalog.is_empty());
                 unmatched.extend(old.filter_map(|it| receipts::with_takes(it, 1, Vec::new())));
             }
@@ -213,7 +211,7 @@ impl Recovery<'_> {
             let mut others = history.takes_of(&take.fingerprint);
             others.all(|(_, other)| other.number != take.number)
         };
-        let reopened = released::reopen(&history, &found, is_wanted, &wire, asker);
+        let reopened = released::reopen(&history, &found, is_wanted, &wire, api);
         self.session.ledger.apply(&history.scope, &reopened)?;
         self.adopt(&history.scope.target, found)?;
         self.adopt(&history.scope.target, unmatched)
@@ -221,14 +219,8 @@ impl Recovery<'_> {
 
     fn read_results(&mut self) -> Result<()> {
         let (history, session) = (self.session.history()?, &mut self.session);
-        let (campaign, asker) = (session.campaign, &mut session.asker);
-        let runner = Runner::to_look(
-            campaign,
-            &history,
-            Scrutiny::Everything,
-            session.ledger,
-            asker,
-        )?;
+        let (campaign, api) = (session.campaign, &mut session.api);
+        let runner = Runner::to_look(campaign, &history, Reread::Everything, session.ledger, api)?;
         match runner.run().error {
             Some(error) if error.kind() != ErrorKind::Service => return Err(error),
             error => self

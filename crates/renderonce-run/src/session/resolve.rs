@@ -37,7 +37,7 @@ pub fn adopt(
     let wire = session.campaign.wire();
     let read = |data: &serde_json::Value| Some((wire.read_identity(data)?, data.to_string()));
     match session
-        .asker
+        .api
         .ask(&wire.identify(id), 4, read)
         .map_err(|fault| read_error(id, fault))?
     {

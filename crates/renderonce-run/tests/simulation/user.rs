@@ -12,7 +12,7 @@ use fastrand::Rng;
 use renderonce_base::{ErrorKind, Result};
 use renderonce_campaign::Campaign;
 use renderonce_ledger::Ledger;
-use renderonce_run::service::{Asker, Bounds, Sender};
+use renderonce_run::service::{Api, Bounds, Sender};
 use renderonce_run::session::Session;
 use renderonce_run::standing::History;
 use renderonce_run::standing::marks::Mark;
@@ -168,7 +168,7 @@ impl User {
         let session = Session {
             campaign,
             ledger: &mut self.ledger,
-            asker: Asker {
+            api: Api {
                 service: &mut self.world,
                 bounds,
             },

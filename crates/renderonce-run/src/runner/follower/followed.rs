@@ -8,12 +8,12 @@ use renderonce_keys::Fingerprint;
 use renderonce_ledger::Ledger;
 use renderonce_ledger::model::{Ending, NewTake, State, Step, Submission, Take, TakeState};
 
-use crate::runner::desk::{Awaited, Desk, Recent};
+use crate::runner::state::{Awaited, Recent, RunState};
 use crate::standing::History;
 
 /// What to ask the service about.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Scrutiny {
+pub enum Reread {
     /// Whatever is running, lost, without its cost or without its files.
     Everything,
     /// The renders without files that are marked for another take.
@@ -30,7 +30,7 @@ pub(in crate::runner) struct Followed {
     /// It was accepted in this run.
     pub(super) is_fresh: bool,
     /// A failure to collect it counts against sending more.
-    pub(super) is_telling: bool,
+    pub(super) gates_sends: bool,
     pub(super) since: Duration,
     /// Since when it has been in a state with an unknown name, and nothing has ended.
     pub(super) stalled_since: Option<Duration>,
@@ -65,7 +65,7 @@ impl Followed {
             submission,
             to_read_again: Vec::new(),
             is_fresh: false,
-            is_telling: false,
+            gates_sends: false,
             since: Duration::ZERO,
             stalled_since: None,
             poll_failures: 0,
@@ -81,7 +81,7 @@ impl Followed {
     pub(in crate::runner) fn just_accepted(submission: Submission, takes: &[NewTake]) -> Self {
         let mut followed = Self {
             is_fresh: true,
-            is_telling: true,
+            gates_sends: true,
             ..Self::new(submission)
         };
         followed
@@ -111,10 +111,10 @@ impl Followed {
     }
 
     /// Stores what is wrong with it, for the user who must decide whether to give it up.
-    pub(super) fn note(&mut self, error: String, desk: &mut Desk<'_>) {
+    pub(super) fn note(&mut self, error: String, run: &mut RunState<'_>) {
         let is_open = matches!(self.submission.state, State::Accepted | State::Lost);
         if is_open && self.submission.error.as_ref() != Some(&error) {
-            desk.step(
+            run.step(
                 &mut self.submission,
                 Step::Note {
                     error,
@@ -129,7 +129,7 @@ impl Followed {
 pub(in crate::runner) fn left_by_earlier_runs(
     history: &History,
     ledger: &mut Ledger,
-    scrutiny: Scrutiny,
+    reread: Reread,
     recent: Option<Recent>,
     failed_items: &HashSet<&Fingerprint>,
 ) -> Result<Vec<Followed>> {
@@ -151,17 +151,17 @@ pub(in crate::runner) fn left_by_earlier_runs(
         let may_be_empty = |take: &Take| {
             let is_old_failure = take.state == TakeState::Failed && submission.quote.is_none();
             (take.state == TakeState::Empty || is_old_failure)
-                && (take.is_marked || scrutiny == Scrutiny::Everything)
+                && (take.is_marked || reread == Reread::Everything)
                 && is_unreplaced(take)
         };
         let is_open = matches!(submission.state, State::Accepted | State::Lost);
-        let is_whole = is_open && scrutiny == Scrutiny::Everything;
+        let is_whole = is_open && reread == Reread::Everything;
         if submission.service_id.is_none() || !(is_whole || own.iter().any(may_be_empty)) {
             continue;
         }
 
         let mut followed = Followed::new(submission.clone());
-        followed.is_telling = recent.is_some_and(|recent| recent.is_telling(index, submission));
+        followed.gates_sends = recent.is_some_and(|recent| recent.gates_sends(index, submission));
         followed.is_unfinished = !is_whole;
         followed
             .items

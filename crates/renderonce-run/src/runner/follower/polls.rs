@@ -9,8 +9,8 @@ use renderonce_sume::{End, Outcome, Poll, ReadFault, Wire, read};
 
 use super::renders::{Fetch, failure};
 use super::{FailedRead, Followed, Follower, Next};
-use crate::runner::desk::Desk;
 use crate::runner::spending::Spending;
+use crate::runner::state::RunState;
 
 const POLL_MIN: Duration = Duration::from_millis(10);
 const POLL_MAX: Duration = Duration::from_secs(5);
@@ -23,11 +23,11 @@ impl Follower {
         followed: &mut Followed,
         outcome: &Outcome,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> Next {
         let id = followed.id().to_owned();
         let poll = read(outcome, |data| self.wire.read_poll(&id, data));
-        let next = match poll.and_then(|poll| self.take_poll(followed, poll, spending, desk)) {
+        let next = match poll.and_then(|poll| self.take_poll(followed, poll, spending, run)) {
             Ok(next) => {
                 (followed.poll_failures, followed.awaited) = (0, None);
                 next
@@ -41,11 +41,11 @@ impl Follower {
                     fault,
                     is_queue: matches!(self.wire, Wire::Format(_)),
                 };
-                let next = self.read_again(followed, failed, desk);
+                let next = self.read_again(followed, failed, run);
                 followed.poll_failures = failures;
-                followed.awaited = desk
+                followed.awaited = run
                     .collection
-                    .awaits(followed.is_telling && matches!(next, Next::At(_)));
+                    .awaits(followed.gates_sends && matches!(next, Next::At(_)));
                 if let Next::Nothing = next {
                     self.set_slot(followed, false);
                 }
@@ -63,7 +63,7 @@ impl Follower {
         followed: &mut Followed,
         poll: Poll,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> Result<Next, ReadFault> {
         check_items(&poll, followed.items.len())?;
         let has_news = poll
@@ -74,7 +74,7 @@ impl Follower {
         if is_moving
             && (followed.submission.state == State::Lost || followed.submission.error.is_some())
         {
-            desk.step(&mut followed.submission, Step::Recover);
+            run.step(&mut followed.submission, Step::Recover);
             self.set_slot(followed, true);
         }
         for item in poll.items {
@@ -85,7 +85,7 @@ impl Follower {
                 (None, _) | (Some(End::Completed), None) => {}
                 (Some(_), Some(run_id)) => {
                     *is_seen = true;
-                    let fetch = Fetch::first(position, run_id, item.error, followed, desk);
+                    let fetch = Fetch::first(position, run_id, item.error, followed, run);
                     self.add_fetch(followed, fetch);
                 }
                 (Some(end), None) => {
@@ -93,8 +93,8 @@ impl Follower {
                     let (state, error) = failure(end, item.error);
                     let ending = Ending::unstarted(position, state, error);
                     spending.end(&followed.submission.key, false);
-                    desk.progress.failed += 1;
-                    desk.step(
+                    run.progress.failed += 1;
+                    run.step(
                         &mut followed.submission,
                         Step::End {
                             ending,
@@ -116,7 +116,7 @@ impl Follower {
             followed.stalled_since = None;
         }
         if let Some(word) = poll.unknown_word
-            && self.has_stalled(followed, &word, desk)
+            && self.has_stalled(followed, &word, run)
         {
             followed.is_missing = true;
             self.set_slot(followed, false);
@@ -127,25 +127,25 @@ impl Follower {
             return Ok(Next::Nothing);
         }
         // Without a hint, poll every 2% of the elapsed time, which adds at most 2% to it.
-        let own = (desk.now().saturating_sub(followed.since) / 50).clamp(POLL_MIN, POLL_MAX);
+        let own = (run.now().saturating_sub(followed.since) / 50).clamp(POLL_MIN, POLL_MAX);
         Ok(Next::At(
-            desk.now() + poll.next_poll.filter(|told| !told.is_zero()).unwrap_or(own),
+            run.now() + poll.next_poll.filter(|told| !told.is_zero()).unwrap_or(own),
         ))
     }
 
     /// Tells of an unknown state once. Gives whether it has lasted too long to wait for.
-    fn has_stalled(&mut self, followed: &mut Followed, word: &str, desk: &mut Desk<'_>) -> bool {
+    fn has_stalled(&mut self, followed: &mut Followed, word: &str, run: &mut RunState<'_>) -> bool {
         let cause = format!("the service calls it `{word}`, a state that renderonce does not know");
         if followed.stalled_since.is_none() && self.told_words.insert(word.to_owned()) {
             let key = followed.submission.key.to_string();
-            desk.warn(&format!(
+            run.warn(&format!(
                 "{key}: {cause}. It is waited for, as it may still end"
             ));
-            desk.offer(Action::Release(key));
+            run.offer(Action::Release(key));
         }
-        followed.note(cause, desk);
-        let since = *followed.stalled_since.get_or_insert(desk.now());
-        followed.submission.state == State::Lost || desk.now() - since >= STALL_MAX
+        followed.note(cause, run);
+        let since = *followed.stalled_since.get_or_insert(run.now());
+        followed.submission.state == State::Lost || run.now() - since >= STALL_MAX
     }
 }
 

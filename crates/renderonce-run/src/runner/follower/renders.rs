@@ -8,8 +8,8 @@ use renderonce_ledger::model::{Change, Ending, File, Step, TakeState};
 use renderonce_sume::{Cost, End, Outcome, ReadFault, Render, Usd, read};
 
 use super::{FailedRead, Followed, Follower, NOT_FOUND_TRIES, Next};
-use crate::runner::desk::{Awaited, Desk, Loss};
 use crate::runner::spending::{Costs, Spending};
+use crate::runner::state::{Awaited, Loss, RunState};
 
 /// How long a run asks for a render's files, and for its cost. A later run asks again.
 const FILES_PATIENCE: Duration = Duration::from_secs(10);
@@ -32,7 +32,7 @@ pub(in crate::runner) struct Rendered {
     pub(in crate::runner) key: IdempotencyKey,
     pub(in crate::runner) take: (Fingerprint, u32),
     pub(in crate::runner) ending: Ending,
-    pub(in crate::runner) is_telling: bool,
+    pub(in crate::runner) gates_sends: bool,
 }
 
 pub(super) struct Fetch {
@@ -58,25 +58,25 @@ impl Fetch {
         run_id: String,
         error: Option<String>,
         followed: &Followed,
-        desk: &Desk<'_>,
+        run: &RunState<'_>,
     ) -> Self {
         Self {
             run_id,
             position,
             error,
             stored: None,
-            since: Some(desk.now()),
+            since: Some(run.now()),
             reads: 0,
             failures: 0,
             not_found: 0,
-            awaited: desk.collection.awaits(followed.is_telling),
+            awaited: run.collection.awaits(followed.gates_sends),
         }
     }
 
     /// Of a render that an earlier run stored without its files or its cost.
-    pub(super) fn again(ending: Ending, followed: &Followed, desk: &Desk<'_>) -> Self {
+    pub(super) fn again(ending: Ending, followed: &Followed, run: &RunState<'_>) -> Self {
         let is_awaited = followed.items[ending.position as usize].is_awaited;
-        let is_telling = followed.is_telling && ending.state == TakeState::Empty && is_awaited;
+        let gates_sends = followed.gates_sends && ending.state == TakeState::Empty && is_awaited;
         Self {
             run_id: ending.run_id.clone().unwrap_or_default(),
             position: ending.position,
@@ -86,7 +86,7 @@ impl Fetch {
             reads: 0,
             failures: 0,
             not_found: 0,
-            awaited: desk.collection.awaits(is_telling),
+            awaited: run.collection.awaits(gates_sends),
         }
     }
 }
@@ -98,11 +98,11 @@ impl Follower {
         fetch: &mut Fetch,
         outcome: &Outcome,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> (Next, Option<Rendered>) {
         let fault = match read(outcome, |data| self.wire.read_render(data)) {
             Ok(render) => {
-                return self.take_render(followed, fetch, render, outcome, spending, desk);
+                return self.take_render(followed, fetch, render, outcome, spending, run);
             }
             Err(fault) => fault,
         };
@@ -116,16 +116,16 @@ impl Follower {
                 fault,
                 is_queue: false,
             };
-            return (self.read_again(followed, failed, desk), None);
+            return (self.read_again(followed, failed, run), None);
         }
         // Its ending is in hand, so it is not lost. Only what was late is given up, and not at once.
         fetch.failures += 1;
         fetch.not_found += u32::from(matches!(fault, ReadFault::NotFound(_)));
         if fetch.failures < NOT_FOUND_TRIES {
-            return (Next::At(desk.retry_time(fetch.failures, None)), None);
+            return (Next::At(run.retry_time(fetch.failures, None)), None);
         }
         let is_forgotten = fetch.not_found == fetch.failures;
-        followed.is_unfinished |= !(is_forgotten && is_older(followed, COST_AGE_MAX_MS, desk));
+        followed.is_unfinished |= !(is_forgotten && is_older(followed, COST_AGE_MAX_MS, run));
         if !is_forgotten {
             self.unread.extend(
                 followed.items[fetch.position as usize]
@@ -143,11 +143,11 @@ impl Follower {
         render: Render,
         outcome: &Outcome,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> (Next, Option<Rendered>) {
         (fetch.reads, fetch.failures, fetch.not_found) = (fetch.reads + 1, 0, 0);
         let has_cost = render.cost != Cost::Missing;
-        let mut ending = ending(render, fetch, followed, desk);
+        let mut ending = ending(render, fetch, followed, run);
         let was_completed = ending.was_completed();
         if was_completed && has_cost {
             spending.learn(Costs::Stated);
@@ -155,24 +155,24 @@ impl Follower {
         let waited = fetch
             .since
             .filter(|_| !self.looks_once)
-            .map(|since| desk.now() - since);
+            .map(|since| run.now() - since);
         let is_within = |patience| waited.is_some_and(|waited| waited < patience);
-        let again = Next::At(desk.retry_time(fetch.reads.min(4), None));
+        let again = Next::At(run.retry_time(fetch.reads.min(4), None));
 
         if ending.state == TakeState::Empty && fetch.stored.is_none() {
-            desk.collection.stumble();
+            run.collection.fail_once();
             if is_within(FILES_PATIENCE) {
                 return (again, None);
             }
             // A look that cannot wait leaves a young render running, and does not call it failed.
-            if self.looks_once && age_ms(followed, desk) < YOUNG_MS {
+            if self.looks_once && age_ms(followed, run) < YOUNG_MS {
                 followed.is_unfinished = true;
                 return (Next::Nothing, None);
             }
         }
         let awaited = fetch.awaited.take();
         if ending.state == TakeState::Empty && awaited.is_some() {
-            desk.fail_to_collect(Loss::Render, no_files);
+            run.fail_to_collect(Loss::Render, no_files);
         }
         let rendered = self.store(
             followed,
@@ -180,22 +180,22 @@ impl Follower {
             &mut ending,
             outcome,
             spending,
-            desk,
+            run,
         );
         let rendered = rendered.map(|take| Rendered {
             key: followed.submission.key.clone(),
             take,
             ending: ending.clone(),
-            is_telling: awaited.is_some(),
+            gates_sends: awaited.is_some(),
         });
         let is_cost_pending = ending.is_cost_pending;
         fetch.stored = Some(ending);
-        let is_hopeless = self.costs_missed >= COSTS_MISSED_MAX;
+        let states_no_costs = self.costs_missed >= COSTS_MISSED_MAX;
         let patience = match self.is_capped {
             true => CAPPED_COST_PATIENCE,
             false => COST_PATIENCE,
         };
-        if is_cost_pending && !is_hopeless && is_within(patience) {
+        if is_cost_pending && !states_no_costs && is_within(patience) {
             return (again, rendered);
         }
         // The first look of a run that cannot wait may simply have come too early.
@@ -220,7 +220,7 @@ impl Follower {
         ending: &mut Ending,
         outcome: &Outcome,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> Option<(Fingerprint, u32)> {
         let (submission, item) = (
             &mut followed.submission,
@@ -249,14 +249,14 @@ impl Follower {
         } else {
             spending.end(&submission.key, ending.was_completed());
             *match has_new_files {
-                true => &mut desk.progress.done,
-                false => &mut desk.progress.failed,
+                true => &mut run.progress.done,
+                false => &mut run.progress.failed,
             } += 1;
         }
 
         if stored.is_none() || has_new_files {
             let reply = outcome.as_ref().ok().map(|reply| reply.body().to_owned());
-            desk.step(
+            run.step(
                 submission,
                 Step::End {
                     ending: ending.clone(),
@@ -265,7 +265,7 @@ impl Follower {
             );
         } else if has_new_cost && stored != Some(ending) {
             let (position, cost, at_ms) = (ending.position, ending.cost, ending.charged_ms);
-            desk.step(
+            run.step(
                 submission,
                 Step::Charge {
                     position,
@@ -276,19 +276,19 @@ impl Follower {
         }
         if let Some(cost) = ending.cost.filter(|_| has_new_cost) {
             self.costs_missed = 0;
-            spending.charge(submission, cost, ending.was_completed(), desk);
+            spending.charge(submission, cost, ending.was_completed(), run);
         }
         let (fingerprint, number) = item.take.filter(|_| has_new_files)?;
         // Whoever asked for another take had not seen this one.
         if stored.is_some() && item.is_unreplaced {
-            desk.record(Change::Unmark(fingerprint, number));
+            run.record(Change::Unmark(fingerprint, number));
         }
         Some((fingerprint, number))
     }
 }
 
 /// How a render ended, by this reading of it.
-fn ending(render: Render, fetch: &Fetch, followed: &Followed, desk: &Desk<'_>) -> Ending {
+fn ending(render: Render, fetch: &Fetch, followed: &Followed, run: &RunState<'_>) -> Ending {
     let files: Vec<File> = render.artifacts.into_iter().map(File::from).collect();
     let has_render = files.iter().any(|file| !file.is_poster_among(&files));
     let error = render.error.or(fetch.error.clone());
@@ -306,7 +306,7 @@ fn ending(render: Render, fetch: &Fetch, followed: &Followed, desk: &Desk<'_>) -
         }
     };
     let was_completed = matches!(state, TakeState::Done | TakeState::Empty);
-    let is_within = |age_max_ms| was_completed && !is_older(followed, age_max_ms, desk);
+    let is_within = |age_max_ms| was_completed && !is_older(followed, age_max_ms, run);
     let (cost, is_cost_pending) = match render.cost {
         // Some replies say zero until the charge has settled.
         Cost::Stated(Usd::ZERO) if is_within(ZERO_AGE_MAX_MS) => (None, true),
@@ -316,7 +316,7 @@ fn ending(render: Render, fetch: &Fetch, followed: &Followed, desk: &Desk<'_>) -
     };
     // Nobody saw when the work of an earlier run ended, and its claim is the nearer time.
     let charged_ms = match followed.is_fresh {
-        true => Some(desk.calendar_ms()),
+        true => Some(run.calendar_ms()),
         false => followed.submission.claimed_ms,
     };
     Ending {
@@ -336,13 +336,13 @@ fn ending(render: Render, fetch: &Fetch, followed: &Followed, desk: &Desk<'_>) -
 }
 
 /// The time since its claim. That of a submission with no date is taken to be long.
-fn age_ms(followed: &Followed, desk: &Desk<'_>) -> u64 {
+fn age_ms(followed: &Followed, run: &RunState<'_>) -> u64 {
     let claimed_ms = followed.submission.claimed_ms.unwrap_or(0);
-    desk.calendar_ms().saturating_sub(claimed_ms)
+    run.calendar_ms().saturating_sub(claimed_ms)
 }
 
-fn is_older(followed: &Followed, age_max_ms: u64, desk: &Desk<'_>) -> bool {
-    !followed.is_fresh && age_ms(followed, desk) > age_max_ms
+fn is_older(followed: &Followed, age_max_ms: u64, run: &RunState<'_>) -> bool {
+    !followed.is_fresh && age_ms(followed, run) > age_max_ms
 }
 
 /// The state and the error of a render that was not completed.

@@ -8,9 +8,9 @@ use renderonce_sume::{Accepted, Answer, Fault, Obstacle, Outcome, answer};
 
 use super::{Sending, Submitter, unreadable};
 use crate::plan::keys::Name;
-use crate::runner::desk::{Desk, Lane};
 use crate::runner::follower::Followed;
 use crate::runner::spending::Spending;
+use crate::runner::state::{Lane, RunState};
 use crate::service::{Ticket, bad_credentials};
 
 /// With back-off, about six seconds. What is left in doubt is sent again by the next run.
@@ -36,29 +36,29 @@ impl Submitter<'_> {
         outcome: &Outcome,
         running: usize,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> Option<(Followed, Option<Duration>)> {
         let mut sending = self.sendings.finish(ticket)?;
         let reply = outcome.as_ref().map_or("", |reply| reply.body()).to_owned();
         let key = sending.submission.key.clone();
         let answer = answer(&self.keys.campaign.wire(), outcome);
         if answer.created_nothing() {
-            desk.step(&mut sending.submission, Step::CountDown);
+            run.step(&mut sending.submission, Step::CountDown);
         }
         match answer {
             Answer::Accepted(accepted) => {
                 let wait = accepted.next_poll;
                 return Some((
-                    self.accept(sending, accepted, reply, running, spending, desk),
+                    self.accept(sending, accepted, reply, running, spending, run),
                     wait,
                 ));
             }
             // An old key replays its refusal, which says nothing of the account as it is now.
             Answer::OutOfFunds(fault) | Answer::Refused(fault) if sending.chunk.is_none() => {
-                desk.notice(&format!("{key} stays in doubt: {fault}"));
-                self.refuse(sending, &fault, reply, Blame::Account, spending, desk);
+                run.notice(&format!("{key} stays in doubt: {fault}"));
+                self.refuse(sending, &fault, reply, Blame::Account, spending, run);
             }
-            Answer::Busy { is_full: true, .. } if desk.no_wait() => {
+            Answer::Busy { is_full: true, .. } if run.no_wait() => {
                 self.chunks.clear();
                 self.leave(sending, spending);
             }
@@ -68,42 +68,42 @@ impl Submitter<'_> {
                 cause,
             } => {
                 self.in_a_row.busy += 1;
-                let until = desk.retry_time(self.in_a_row.busy, wait);
+                let until = run.retry_time(self.in_a_row.busy, wait);
                 // A full account still answers polls, which are how it empties.
                 let lanes = if is_full {
                     &[Lane::Write][..]
                 } else {
                     &[Lane::Write, Lane::Read]
                 };
-                desk.pause(lanes, until, &cause);
+                run.pause(lanes, until, &cause);
                 self.sendings.add(Lane::Write, sending);
             }
             Answer::OutOfReach(cause) => {
-                if !self.back_off(sending, None, &cause, spending, desk) {
+                if !self.back_off(sending, None, &cause, spending, run) {
                     let message = format!(
                         "the service at {} is out of reach: {cause}",
                         self.sender.origin
                     );
                     let error = Error::new(ErrorKind::Service, "out_of_reach", message);
-                    desk.halt(error.resumable("check the network and the address"));
+                    run.halt(error.resumable("check the network and the address"));
                 }
             }
             Answer::Blocked(obstacle, fault) => {
                 self.leave(sending, spending);
-                self.blocked(obstacle, &fault, desk);
+                self.blocked(obstacle, &fault, run);
             }
             Answer::OutOfFunds(fault) => {
-                self.refuse(sending, &fault, reply, Blame::Account, spending, desk);
+                self.refuse(sending, &fault, reply, Blame::Account, spending, run);
                 let message =
                     format!("the service wants more funds, or a higher spending limit: {fault}");
-                desk.stop(
+                run.stop(
                     Error::new(ErrorKind::Funds, "insufficient_funds", message)
                         .resumable("top up the account"),
                 );
             }
             Answer::Refused(fault) => {
-                desk.notice(&format!("{key} was refused: {fault}"));
-                self.refuse(sending, &fault, reply, Blame::Items, spending, desk);
+                run.notice(&format!("{key} was refused: {fault}"));
+                self.refuse(sending, &fault, reply, Blame::Items, spending, run);
                 self.in_a_row.refusals += 1;
                 if self.in_a_row.refusals >= REFUSALS_IN_A_ROW_MAX {
                     let message = format!(
@@ -111,18 +111,18 @@ impl Submitter<'_> {
                     );
                     let error = Error::new(ErrorKind::Refused, "refused", message)
                         .with_hint("check [item]");
-                    desk.stop(error.offering([Action::Doctor, Action::Retry]));
+                    run.stop(error.offering([Action::Doctor, Action::Retry]));
                 }
             }
             Answer::Conflict(fault) => {
                 let error = fault.to_string();
-                desk.step(&mut sending.submission, Step::Conflict { error, reply });
+                run.step(&mut sending.submission, Step::Conflict { error, reply });
                 self.leave(sending, spending);
             }
             Answer::Unanswered { wait, cause } => {
                 let note = note(cause.clone(), outcome.is_ok().then_some(reply));
-                desk.step(&mut sending.submission, note);
-                if !self.back_off(sending, wait, &cause, spending, desk) {
+                run.step(&mut sending.submission, note);
+                if !self.back_off(sending, wait, &cause, spending, run) {
                     self.is_trusted = false;
                     self.in_a_row.doubts += 1;
                     if self.in_a_row.doubts >= DOUBTS_IN_A_ROW_MAX {
@@ -130,7 +130,7 @@ impl Submitter<'_> {
                             "{DOUBTS_IN_A_ROW_MAX} submissions in a row are left in doubt: {cause}"
                         );
                         let error = Error::new(ErrorKind::Service, "in_doubt", message);
-                        desk.stop(error.resumable("they go again under the same keys"));
+                        run.stop(error.resumable("they go again under the same keys"));
                     }
                 }
             }
@@ -141,9 +141,9 @@ impl Submitter<'_> {
                     reply: Some(reply),
                     is_unreadable: true,
                 };
-                desk.step(&mut sending.submission, note);
+                run.step(&mut sending.submission, note);
                 self.leave(sending, spending);
-                desk.stop(unreadable(&key));
+                run.stop(unreadable(&key));
             }
         }
         None
@@ -156,7 +156,7 @@ impl Submitter<'_> {
         reply: String,
         running: usize,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> Followed {
         let Sending {
             permit,
@@ -168,18 +168,18 @@ impl Submitter<'_> {
         } = sending;
         let accept = Step::Accept {
             service_id: accepted.id,
-            status_route: accepted.status_url.and_then(|url| desk.route_of(&url)),
+            status_route: accepted.status_url.and_then(|url| run.route_of(&url)),
             reply,
             origin: self.sender.origin.clone(),
         };
-        desk.step(&mut submission, accept);
+        run.step(&mut submission, accept);
         if let Err(error) = self.receipts.add(&submission, &takes) {
-            desk.stop(error);
+            run.stop(error);
         }
         if let Some(price) = accepted.reserved {
             spending.reserve(&permit, price);
             if price > permit.quote().price {
-                desk.step(&mut submission, Step::Reserve(price));
+                run.step(&mut submission, Step::Reserve(price));
             }
         }
         if let Some(capacity) = accepted.capacity {
@@ -193,7 +193,7 @@ impl Submitter<'_> {
         self.resending -= usize::from(chunk.is_none());
         self.unreadable.retain(|other| *other != submission.key);
         (self.is_trusted, self.in_a_row) = (true, InARow::default());
-        desk.progress.submitted += submission.items as usize;
+        run.progress.submitted += submission.items as usize;
         takes.retain(|take| !ended.contains(&take.position));
         Followed::just_accepted(submission, &takes)
     }
@@ -205,12 +205,12 @@ impl Submitter<'_> {
         reply: String,
         blame: Blame,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) {
         let error = fault.to_string();
         // A refusal proves nothing about an earlier send that went unanswered.
         if sending.submission.unanswered > 0 {
-            desk.step(&mut sending.submission, note(error, Some(reply)));
+            run.step(&mut sending.submission, note(error, Some(reply)));
             return self.leave(sending, spending);
         }
         // An item that the body holds twice is to blame in both places.
@@ -230,7 +230,7 @@ impl Submitter<'_> {
                 },
             );
         let named = named.collect();
-        self.end_as_refused(sending, error, reply, named, spending, desk);
+        self.end_as_refused(sending, error, reply, named, spending, run);
     }
 
     /// The items at the `named` positions fail, and the others go on in a chunk of their own.
@@ -241,14 +241,14 @@ impl Submitter<'_> {
         reply: String,
         named: Vec<(u32, String)>,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) {
         let chunk = sending.chunk.clone().filter(|_| !named.is_empty());
         let entries = (0..).zip(chunk.iter().flat_map(|chunk| &chunk.entries));
         let rest = entries.filter(|(position, _)| named.iter().all(|it| it.0 != *position));
         let rest: Vec<_> = rest.map(|(_, entry)| *entry).collect();
-        desk.progress.failed += named.len();
-        desk.step(
+        run.progress.failed += named.len();
+        run.step(
             &mut sending.submission,
             Step::Refuse {
                 error,
@@ -259,7 +259,7 @@ impl Submitter<'_> {
         self.leave(sending, spending);
 
         if !rest.iter().any(|entry| entry.is_owed) {
-            desk.progress.total -= rest.len();
+            run.progress.total -= rest.len();
             return;
         }
         let name = chunk.and_then(|chunk| chunk.name);
@@ -271,24 +271,24 @@ impl Submitter<'_> {
             }),
         ) {
             Ok(chunk) => self.chunks.push_front(chunk),
-            Err(error) => desk.stop(error),
+            Err(error) => run.stop(error),
         }
     }
 
-    fn blocked(&self, obstacle: Obstacle, fault: &Fault, desk: &mut Desk<'_>) {
+    fn blocked(&self, obstacle: Obstacle, fault: &Fault, run: &mut RunState<'_>) {
         let error =
             |code, cause: &str| Error::new(ErrorKind::Refused, code, format!("{cause}: {fault}"));
         match obstacle {
-            Obstacle::Credentials => desk.halt(bad_credentials(fault)),
+            Obstacle::Credentials => run.halt(bad_credentials(fault)),
             Obstacle::UnknownTarget => {
                 let target = &self.keys.history.scope.target;
                 let error = error(
                     "unknown_target",
                     &format!("the service does not know the {target}, or its route"),
                 );
-                desk.stop(error.with_hint("check [target]").offering([Action::Doctor]));
+                run.stop(error.with_hint("check [target]").offering([Action::Doctor]));
             }
-            Obstacle::TooLarge => desk.stop(
+            Obstacle::TooLarge => run.stop(
                 error("too_large", "a body is too large")
                     .with_hint("lower `size` under [chunks], or shorten the items"),
             ),
@@ -302,7 +302,7 @@ impl Submitter<'_> {
         told: Option<Duration>,
         cause: &str,
         spending: &mut Spending,
-        desk: &mut Desk<'_>,
+        run: &mut RunState<'_>,
     ) -> bool {
         sending.failures += 1;
         if sending.failures >= SEND_TRIES {
@@ -310,14 +310,11 @@ impl Submitter<'_> {
             return false;
         }
         let (key, next) = (&sending.submission.key, sending.failures + 1);
-        desk.notice(&format!(
+        run.notice(&format!(
             "{key}: {cause}; sending it again under the same key (try {next} of {SEND_TRIES})"
         ));
-        self.sendings.add_at(
-            desk.retry_time(sending.failures, told),
-            Lane::Write,
-            sending,
-        );
+        self.sendings
+            .add_at(run.retry_time(sending.failures, told), Lane::Write, sending);
         true
     }
 }

@@ -11,7 +11,7 @@ use renderonce_run::runner as run;
 use renderonce_run::runner::{Event, Observer, RunOptions};
 use renderonce_run::service::{Bounds, Service};
 use renderonce_run::session::carry_out::carry_out;
-use renderonce_run::session::prepare::{Wish, prepare};
+use renderonce_run::session::prepare::{PlanFilter, prepare};
 use renderonce_run::standing::Standing;
 use renderonce_run::standing::doubt::Replay;
 use renderonce_sandbox::Costs;
@@ -212,11 +212,11 @@ impl User {
             let history = session.history()?;
             let standing = Standing::new(&catalog, &history);
             let replay = Replay {
-                calendar_ms: session.asker.service.calendar_ms(),
+                calendar_ms: session.api.service.calendar_ms(),
                 window: campaign.replay_window,
                 sender: Some(session.sender),
             };
-            let wish = Wish {
+            let filter = PlanFilter {
                 selection: &Selection::default(),
                 saved: None,
                 held_back: &HashSet::new(),
@@ -225,9 +225,9 @@ impl User {
                 &campaign,
                 &standing,
                 session.ledger,
-                Some(&mut session.asker),
+                Some(&mut session.api),
                 replay,
-                &wish,
+                &filter,
             )?;
             prepared.plan.check(true)?;
             let mut text = Vec::new();

@@ -51,12 +51,12 @@ impl Bounds {
 
 /// The service, with the bounds on waiting for it. A question that is cut short gives a fault
 /// like any other, so whoever goes on without an answer checks the bounds afterwards.
-pub struct Asker<'a> {
+pub struct Api<'a> {
     pub service: &'a mut dyn Service,
     pub bounds: Bounds,
 }
 
-impl Asker<'_> {
+impl Api<'_> {
     pub fn check_bounds(&self) -> Result<()> {
         self.bounds.check(self.service.now())
     }

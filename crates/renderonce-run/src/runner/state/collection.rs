@@ -38,8 +38,8 @@ pub(in crate::runner) struct Collection {
 pub(in crate::runner) struct Awaited(Rc<()>);
 
 impl Collection {
-    pub(in crate::runner) fn awaits(&self, is_telling: bool) -> Option<Awaited> {
-        is_telling.then(|| self.awaited.clone())
+    pub(in crate::runner) fn awaits(&self, gates_sends: bool) -> Option<Awaited> {
+        gates_sends.then(|| self.awaited.clone())
     }
 
     /// Until it is known to work, a new submission waits for the renders that will tell.
@@ -52,7 +52,7 @@ impl Collection {
     }
 
     /// One try failed, and another follows.
-    pub(in crate::runner) fn stumble(&mut self) {
+    pub(in crate::runner) fn fail_once(&mut self) {
         self.is_working = false;
     }
 
@@ -99,7 +99,7 @@ impl Recent {
         }
     }
 
-    pub(in crate::runner) fn is_telling(
+    pub(in crate::runner) fn gates_sends(
         self,
         index: SubmissionIndex,
         submission: &Submission,

@@ -13,7 +13,7 @@ use renderonce_sume::{RateLimit, backoff};
 
 pub(super) use self::collection::{Awaited, Collection, Loss, Recent};
 use super::options::{Event, Observer, Progress};
-use crate::service::{Asker, Bounds, Call, Done, Service, Ticket};
+use crate::service::{Api, Bounds, Call, Done, Service, Ticket};
 
 /// Results can be read again, so they are committed in batches, this far apart at most.
 const COMMIT_EVERY: Duration = Duration::from_millis(200);
@@ -43,7 +43,7 @@ impl Lane {
     }
 }
 
-pub(super) struct Desk<'a> {
+pub(super) struct RunState<'a> {
     pub(super) progress: Progress,
     pub(super) collection: Collection,
     scope: Scope,
@@ -70,11 +70,11 @@ pub(super) struct Desk<'a> {
     paused: Duration,
 }
 
-impl<'a> Desk<'a> {
+impl<'a> RunState<'a> {
     pub(super) fn new(
         scope: Scope,
         ledger: &'a mut Ledger,
-        asker: &'a mut Asker<'_>,
+        api: &'a mut Api<'_>,
         observer: Option<&'a mut dyn Observer>,
     ) -> Self {
         Self {
@@ -82,8 +82,8 @@ impl<'a> Desk<'a> {
             collection: Collection::default(),
             scope,
             ledger,
-            bounds: asker.bounds.clone(),
-            service: &mut *asker.service,
+            bounds: api.bounds.clone(),
+            service: &mut *api.service,
             observer,
             rate_limits: [
                 RateLimit::default(),
