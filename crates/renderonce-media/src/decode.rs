@@ -1,0 +1,67 @@
+//! From a file's bytes to its pixels, the right way up.
+
+use std::io::Cursor;
+
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
+
+/// The most pixels that a picture may have to be decoded: 8,000 by 8,000, or 256 MB in memory.
+pub const PIXELS_MAX: u64 = 64_000_000;
+
+/// Why bytes gave no [`Picture`]. Each text completes a sentence about the file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecodeError {
+    /// It may be a good picture all the same, such as an AVIF or an SVG.
+    #[error("is not a PNG, JPEG or WebP picture")]
+    Unsupported,
+    /// Its header gives a size past [`PIXELS_MAX`], so no pixel was read.
+    #[error("has {width} by {height} pixels, and at most {PIXELS_MAX} are read")]
+    TooLarge {
+        /// In pixels, as stored.
+        width: u32,
+        /// In pixels, as stored.
+        height: u32,
+    },
+    /// It starts as a PNG, JPEG or WebP does, and is damaged.
+    #[error("cannot be decoded: {0}")]
+    Broken(String),
+}
+
+impl From<ImageError> for DecodeError {
+    fn from(error: ImageError) -> Self {
+        match error {
+            ImageError::Unsupported(_) => Self::Unsupported,
+            other => Self::Broken(other.to_string()),
+        }
+    }
+}
+
+/// A decoded picture. That of an animation is its first frame.
+#[derive(Clone, Debug)]
+pub struct Picture {
+    /// Turned as the file's EXIF orientation says.
+    pub pixels: DynamicImage,
+    /// The ICC colour profile, which has not been applied to the pixels.
+    pub profile: Option<Vec<u8>>,
+    /// The format that it was stored in.
+    pub format: ImageFormat,
+}
+
+impl Picture {
+    /// Decodes a PNG, a JPEG or a WebP.
+    pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
+        let format = image::guess_format(bytes)?;
+        let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
+        let (width, height) = decoder.dimensions();
+        if u64::from(width) * u64::from(height) > PIXELS_MAX {
+            return Err(DecodeError::TooLarge { width, height });
+        }
+        let (orientation, profile) = (decoder.orientation()?, decoder.icc_profile()?);
+        let mut pixels = DynamicImage::from_decoder(decoder)?;
+        pixels.apply_orientation(orientation);
+        Ok(Self {
+            pixels,
+            profile,
+            format,
+        })
+    }
+}

@@ -1,0 +1,10 @@
+//! The bytes of pictures and video: what a file is, and what a picture shows.
+//!
+//! Nothing here uses the network or the ledger. This crate serves `renderonce-engine`. Only what
+//! the engine re-exports is promised to stay.
+
+mod decode;
+mod kind;
+
+pub use decode::{DecodeError, PIXELS_MAX, Picture};
+pub use kind::{FileType, HEAD_BYTES, Kind};
