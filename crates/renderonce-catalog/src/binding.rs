@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::header::{Header, Name};
 use crate::suspects::Suspects;
-use crate::template::FamilyValues;
+use crate::template::family::FamilyValues;
 use crate::upload::Uploader;
 use crate::uses::{Reach, Reference, Uses};
 use crate::{Error, Matrix, Source};

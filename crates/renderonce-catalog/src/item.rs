@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::template::{Attached, Compiler, Fault, Place, Repeats, Template, Written};
+use crate::template::{Attached, Compiler, Fault, Place, Template, Written};
 use crate::{Error, Upload, limits};
 
 pub(crate) struct Item(Node);
@@ -110,8 +110,6 @@ pub(crate) struct Memo {
     text: String,
     /// By the template's number.
     members: Vec<Option<BuiltMember>>,
-    /// Of the whole batch: these outlast the product.
-    repeats: Repeats,
 }
 
 #[derive(Clone)]
@@ -128,7 +126,6 @@ impl Memo {
             is_on,
             text: String::new(),
             members: Vec::new(),
-            repeats: Repeats::default(),
         }
     }
 
@@ -209,14 +206,13 @@ impl Writer<'_> {
             is_on,
             text,
             members,
-            repeats,
         } = &mut *self.memo;
         if let Some(Some(built)) = members.get(template.number) {
             self.out.push_str(&text[built.json.clone()]);
             return Ok((built.written, built.attached.clone()));
         }
         let start = self.out.len();
-        let (written, attached) = template.write_json(self.place, depth, repeats, self.out)?;
+        let (written, attached) = template.write_json(self.place, depth, self.out)?;
         if *is_on && !template.varies {
             let from = text.len();
             text.push_str(&self.out[start..]);

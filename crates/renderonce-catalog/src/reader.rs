@@ -12,9 +12,9 @@ use crate::pass::Pass;
 use crate::rows::Cleaning;
 use crate::suspects::Ragged;
 use crate::table::{GO_ON, Input, Table, Wanted, marks};
-use crate::template::{Compiler, Vocabulary};
+use crate::template::Compiler;
 use crate::upload::Uploader;
-use crate::uses::{Reference, Uses};
+use crate::uses::{Reference, Uses, Vocabulary};
 use crate::{Catalog, Error, Matrix, Source, Upstream};
 
 /// The settings of a campaign, besides `[catalog]` and `[item]`, that shape its rows.

@@ -11,8 +11,8 @@ use crate::build::write_id;
 use crate::header::{Header, Name};
 use crate::rows::Rows;
 use crate::table::{self, Shape};
-use crate::template::{Compiler, Fault, Given, Place, Template, Vocabulary, handle};
-use crate::uses::{Reach, Reference, Uses};
+use crate::template::{Compiler, Fault, Given, Place, Template, handle};
+use crate::uses::{Reach, Reference, Uses, Vocabulary};
 use crate::{Catalog, Error, Reader};
 
 /// One record of the file, as [`Reader::records`] visits it.

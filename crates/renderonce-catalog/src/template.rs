@@ -1,16 +1,14 @@
 //! Templates and expressions: compiled once, then run on each row.
 //!
 //! MiniJinja parses a template, `rewrite` puts our rules for blanks and comparisons into it, and
-//! MiniJinja runs the result. `shortcut` gives the same answers for plain columns without it, and
-//! `repeats` keeps it from running twice on the same cells.
+//! MiniJinja runs the result. `shortcut` gives the same answers for plain columns without it.
 
 mod arithmetic;
 mod compile;
-mod family;
+pub(crate) mod family;
 pub(crate) mod filters;
-mod names;
 mod operators;
-mod repeats;
+mod place;
 mod rewrite;
 mod scope;
 mod shortcut;
@@ -21,112 +19,12 @@ use std::sync::Arc;
 use minijinja::{Environment, ErrorKind, Expression, Value};
 
 pub(crate) use self::compile::Compiler;
-pub(crate) use self::family::FamilyValues;
-pub(crate) use self::names::Vocabulary;
-pub(crate) use self::repeats::Repeats;
+pub(crate) use self::place::{Attached, Fault, Given, Place, handle};
 use self::scope::Scope;
 use self::shortcut::Shortcut;
-use crate::binding::Binding;
-use crate::rows::Rows;
-use crate::{Combination, Error, Upload, UpstreamFile, limits};
-
-/// A binding behind a count of its own. Each run of a template takes a reference, and the cores would
-/// contend for one count, so each batch of rows has a handle to itself.
-pub(crate) type Handle = Arc<Arc<Binding>>;
-
-pub(crate) fn handle(binding: &Arc<Binding>) -> Handle {
-    Arc::new(Arc::clone(binding))
-}
-
-/// One row among its neighbours.
-#[derive(Clone, Copy)]
-pub(crate) struct Place<'a> {
-    pub(crate) binding: &'a Handle,
-    pub(crate) rows: &'a Arc<Rows>,
-    pub(crate) row: usize,
-    pub(crate) combination: usize,
-    pub(crate) given: Option<&'a Arc<Given>>,
-}
-
-/// What the caller has for one row, in the order in which [`Uses`](crate::uses::Uses) and [`Vocabulary`] name it.
-pub(crate) struct Given {
-    pub(crate) upstream: Vec<UpstreamFile>,
-    pub(crate) render: Vec<String>,
-}
-
-/// The files that an item names, one for each content, and why it must wait for another.
-#[derive(Clone, Default)]
-pub(crate) struct Attached {
-    pub(crate) uploads: Vec<Upload>,
-    pub(crate) waiting: Option<String>,
-}
-
-impl Attached {
-    fn add(&mut self, upload: Upload) {
-        if self
-            .uploads
-            .iter()
-            .all(|known| known.sha256 != upload.sha256)
-        {
-            self.uploads.push(upload);
-        }
-    }
-
-    pub(crate) fn merge(&mut self, other: Self) {
-        other
-            .uploads
-            .into_iter()
-            .for_each(|upload| self.add(upload));
-        self.waiting = self.waiting.take().or(other.waiting);
-    }
-}
-
-impl<'a> Place<'a> {
-    pub(crate) fn new(binding: &'a Handle, rows: &'a Arc<Rows>, row: usize) -> Self {
-        Self {
-            binding,
-            rows,
-            row,
-            combination: 0,
-            given: None,
-        }
-    }
-
-    pub(crate) fn matrix(self) -> Combination<'a> {
-        self.binding.matrix.combination(self.combination)
-    }
-
-    fn past_limit(self, setting: &str, message: &str, hint: &str) -> Fault {
-        Fault::Catalog(
-            Error::at(&self.binding.header.file, self.rows.line(self.row), message)
-                .with_hint(hint)
-                .with_setting(setting),
-        )
-    }
-
-    pub(crate) fn item_too_large(self, setting: &str) -> Fault {
-        self.past_limit(
-            setting,
-            "the item is larger than the limit of 1 MiB",
-            "shorten long text with `truncate`",
-        )
-    }
-}
-
-#[derive(Clone)]
-pub(crate) enum Fault {
-    /// The row is invalid, for this reason.
-    Row(String),
-    /// The reading ends, since every row would fail alike, or take as long again.
-    Catalog(Error),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Written {
-    Value,
-    /// `optional` met a blank.
-    Nothing,
-}
+pub(crate) use self::value::Written;
+use self::value::cause;
+use crate::limits;
 
 pub(crate) struct Template {
     pub(crate) setting: String,
@@ -134,8 +32,6 @@ pub(crate) struct Template {
     pub(crate) number: usize,
     /// Whether it may differ between the combinations of one product.
     pub(crate) varies: bool,
-    /// The numbers of the references that it names.
-    references: Vec<usize>,
     program: Program,
     shortcut: Option<Shortcut>,
 }
@@ -158,13 +54,6 @@ self_cell::self_cell!(
         dependent: Compiled,
     }
 );
-
-/// Without MiniJinja's position, which is in the rewritten text.
-fn cause(error: &minijinja::Error) -> String {
-    error
-        .detail()
-        .map_or_else(|| error.kind().to_string(), str::to_owned)
-}
 
 impl Template {
     pub(crate) fn is_true(&self, place: Place<'_>) -> Result<bool, Fault> {
@@ -217,14 +106,9 @@ impl Template {
         &self,
         place: Place<'_>,
         depth: usize,
-        repeats: &mut Repeats,
         out: &mut String,
     ) -> Result<(Written, Option<Box<Attached>>), Fault> {
         if let Some(written) = self.write_plain(place, out) {
-            return Ok((written, None));
-        }
-        let key = repeats.key(self, place);
-        if let Some(written) = key.as_ref().and_then(|key| repeats.write(self, key, out)) {
             return Ok((written, None));
         }
         let start = out.len();
@@ -233,9 +117,6 @@ impl Template {
             let attached = scope.take_attached();
             if attached.iter().flat_map(|it| &it.uploads).any(|upload| !out[start..].contains(&upload.sha256)) {
                 return Err(value::refusal("the URL that `upload` gives is changed or dropped: make `upload` the last filter"));
-            }
-            if let Some(key) = key.filter(|_| scope.has_only_read_references()) {
-                repeats.add(key, &out[start..], written);
             }
             Ok((written, attached))
         })

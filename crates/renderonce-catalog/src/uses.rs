@@ -1,8 +1,10 @@
 //! What a campaign's templates need of a catalog.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use crate::header::Name;
+use crate::{Matrix, Source};
 
 /// Whose cells a reference reads.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,4 +50,34 @@ pub(crate) struct Uses {
     /// The references that `where` takes as true for being filled.
     pub(crate) conditions: Vec<usize>,
     pub(crate) notes: Vec<String>,
+}
+
+/// The words that are more than columns. Each is an ordinary column unless the campaign sets it:
+/// WooCommerce has a `Parent`.
+pub(crate) struct Vocabulary {
+    pub(crate) has_families: bool,
+    pub(crate) matrix: Arc<Matrix>,
+    pub(crate) upstream: Vec<String>,
+    pub(crate) render: Vec<String>,
+}
+
+impl Vocabulary {
+    pub(crate) fn new(source: &Source, matrix: &Arc<Matrix>) -> Self {
+        Self {
+            has_families: source.parent.is_some(),
+            matrix: Arc::clone(matrix),
+            upstream: Vec::new(),
+            render: Vec::new(),
+        }
+    }
+
+    pub(crate) fn has(&self, word: &str) -> bool {
+        match word {
+            "parent" | "children" => self.has_families,
+            "matrix" => self.matrix.is_set(),
+            "upstream" => !self.upstream.is_empty(),
+            "render" => !self.render.is_empty(),
+            _ => false,
+        }
+    }
 }

@@ -5,9 +5,9 @@ use std::path::Path;
 use renderonce_base::Result;
 use renderonce_base::system::Waits;
 use renderonce_ledger as ledger;
-use renderonce_ledger::{Backup, Location};
+use renderonce_ledger::Backup;
 
-use crate::Engine;
+use crate::{Engine, LedgerAt};
 
 impl Engine {
     /// Writes the whole ledger, every campaign of it, to `path` as of one
@@ -33,24 +33,7 @@ impl Engine {
     }
 }
 
-/// The ledger in a file or at a URL.
-pub struct LedgerAt(pub(super) Location);
-
 impl LedgerAt {
-    /// `password` serves a database's URL that has none.
-    pub fn new(path_or_url: &str, password: Option<&[u8]>) -> Self {
-        let mut location = Location::parse(path_or_url);
-        if let Some(password) = password {
-            location.default_password(password);
-        }
-        Self(location)
-    }
-
-    /// Whether it is a file's path. Anything else may hold a password.
-    pub fn is_file(&self) -> bool {
-        self.0.path().is_some()
-    }
-
     /// As [`Engine::export_ledger`], with no campaign.
     pub fn export(&self, path: &Path, waits: &Waits) -> Result<Backup> {
         ledger::export(&self.0, path, waits)
@@ -59,11 +42,5 @@ impl LedgerAt {
     /// As [`Engine::import_ledger`], with no campaign.
     pub fn import(&self, path: &Path, waits: &Waits) -> Result<Backup> {
         ledger::import(&self.0, path, waits)
-    }
-}
-
-impl<T: AsRef<str> + ?Sized> From<&T> for LedgerAt {
-    fn from(path_or_url: &T) -> Self {
-        Self::new(path_or_url.as_ref(), None)
     }
 }

@@ -8,15 +8,13 @@ use renderonce_base::system::{self, Waits};
 use renderonce_base::{Action, Error, ErrorKind, Result};
 use renderonce_campaign::Campaign;
 use renderonce_ledger::model::SANDBOX;
-use renderonce_ledger::{Access, Ledger};
+use renderonce_ledger::{Access, Ledger, Location};
 use renderonce_run::project::Project;
 use renderonce_run::runner::{Event, Observer};
 use renderonce_run::service::{Api, Bounds, Http, Sender};
 use renderonce_run::session::Session;
 use renderonce_run::standing::doubt::Replay;
 use renderonce_sume::Client;
-
-use crate::LedgerAt;
 
 /// How often a second runner looks whether the first has gone.
 const LOCK_POLL: Duration = Duration::from_millis(100);
@@ -26,6 +24,31 @@ pub struct Engine {
     pub(crate) project: Project,
     pub(crate) client: Option<Client>,
     media_url: Option<String>,
+}
+
+/// The ledger in a file or at a URL.
+pub struct LedgerAt(pub(super) Location);
+
+impl LedgerAt {
+    /// `password` serves a database's URL that has none.
+    pub fn new(path_or_url: &str, password: Option<&[u8]>) -> Self {
+        let mut location = Location::parse(path_or_url);
+        if let Some(password) = password {
+            location.default_password(password);
+        }
+        Self(location)
+    }
+
+    /// Whether it is a file's path. Anything else may hold a password.
+    pub fn is_file(&self) -> bool {
+        self.0.path().is_some()
+    }
+}
+
+impl<T: AsRef<str> + ?Sized> From<&T> for LedgerAt {
+    fn from(path_or_url: &T) -> Self {
+        Self::new(path_or_url.as_ref(), None)
+    }
 }
 
 impl Engine {

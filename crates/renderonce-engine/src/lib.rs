@@ -43,8 +43,7 @@ pub use renderonce_run::runner::{Event, Observer, Progress, RunOptions};
 pub use renderonce_run::standing::marks::Rows;
 pub use renderonce_sume::{ApiKey, Client, Origin, Usd};
 
-pub use self::backup::LedgerAt;
 pub use self::doctor::{Check, Diagnosis, Verdict};
-pub use self::engine::Engine;
+pub use self::engine::{Engine, LedgerAt};
 pub use self::publish::PublishOptions;
 pub use self::resolve::Resolution;

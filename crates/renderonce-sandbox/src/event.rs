@@ -6,7 +6,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::files::Look;
 use crate::wire::Failure;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -126,4 +125,24 @@ pub(crate) enum Counter {
     Upload,
     Download,
     KeyAtMediaHost,
+}
+
+/// What a render's files are. It is fixed with the render, as their sizes and checksums must be.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Look {
+    pub(crate) medium: Medium,
+    pub(crate) count: u8,
+    /// The width and the height.
+    pub(crate) size: (u16, u16),
+    pub(crate) is_tiny: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Medium {
+    Png,
+    Svg,
+    SvgWithScript,
+    Clip,
+    Sound,
 }

@@ -6,11 +6,10 @@ mod picture;
 mod sound;
 mod svg;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::books::Work;
-use crate::event::Kind;
+use crate::event::{Kind, Look, Medium};
 use crate::models::image_count;
 use crate::switches::Switches;
 
@@ -18,26 +17,6 @@ const SQUARE_SIDE: u16 = 256;
 /// The short side of any other picture. The usual ratios give it a whole long side.
 const SHORT_SIDE: u16 = 288;
 const LONGEST_RATIO: f64 = 8.0;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Medium {
-    Png,
-    Svg,
-    SvgWithScript,
-    Clip,
-    Sound,
-}
-
-/// What a render's files are. It is fixed with the render, as their sizes and checksums must be.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Look {
-    medium: Medium,
-    count: u8,
-    /// The width and the height.
-    size: (u16, u16),
-    is_tiny: bool,
-}
 
 /// What every render was in a journal that has no looks.
 impl Default for Look {

@@ -4,23 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::{Capacity, Failure, Fault, Outcome, Usd, Wire};
-
-/// Work that the service has taken on.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Accepted {
-    /// The id of the queue or job.
-    pub id: String,
-    /// Where the reply says to poll. It may be anywhere: see [`Origin::route_of`](crate::Origin::route_of).
-    pub status_url: Option<String>,
-    /// How long the reply says to wait before the first poll.
-    pub next_poll: Option<Duration>,
-    /// The price that was reserved, where the reply says.
-    pub reserved: Option<Usd>,
-    /// The account's room for jobs, where the reply says.
-    pub capacity: Option<Capacity>,
-}
+use crate::{Accepted, Failure, Fault, Outcome, Wire};
 
 /// Something that is wrong with the run, and not with one submission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

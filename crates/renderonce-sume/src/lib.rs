@@ -17,7 +17,7 @@ mod request;
 mod usd;
 mod wire;
 
-pub use answer::{Accepted, Answer, Obstacle, ReadFault, answer, read};
+pub use answer::{Answer, Obstacle, ReadFault, answer, read};
 pub use client::{ApiKey, Client};
 pub use media::{Media, MediaFault};
 pub use origin::Origin;
@@ -28,7 +28,7 @@ pub use usd::Usd;
 pub use wire::format::Routes;
 pub use wire::members::Role;
 pub use wire::model::{self as jobs, Router};
-pub use wire::{Artifact, Capacity, Cost, End, Item, Poll, Render, STATUS_WORDS, Wire};
+pub use wire::{Accepted, Artifact, Capacity, Cost, End, Item, Poll, Render, STATUS_WORDS, Wire};
 
 /// A value that cannot be used to reach the service. Its text says why.
 #[derive(Debug, thiserror::Error)]

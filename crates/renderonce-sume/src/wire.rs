@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::reply::{describe, seconds, whole};
-use crate::{Accepted, Request, Routes, Usd};
+use crate::{Request, Routes, Usd};
 
 /// Sume's own clients poll at least this often, whatever the hint.
 const NEXT_POLL_MAX: Duration = Duration::from_secs(15);
@@ -177,6 +177,22 @@ pub struct Artifact {
     pub checksum_sha256: Option<String>,
     /// `poster` marks a video's still.
     pub stage: Option<String>,
+}
+
+/// Work that the service has taken on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Accepted {
+    /// The id of the queue or job.
+    pub id: String,
+    /// Where the reply says to poll. It may be anywhere: see [`Origin::route_of`](crate::Origin::route_of).
+    pub status_url: Option<String>,
+    /// How long the reply says to wait before the first poll.
+    pub next_poll: Option<Duration>,
+    /// The price that was reserved, where the reply says.
+    pub reserved: Option<Usd>,
+    /// The account's room for jobs, where the reply says.
+    pub capacity: Option<Capacity>,
 }
 
 impl Wire {

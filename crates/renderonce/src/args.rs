@@ -2,32 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser};
+use clap::Args;
 use renderonce_engine::{Error, ErrorKind, LedgerAt, Origin, Selection};
 
 use crate::Result;
-use crate::commands::Command;
-
-/// Renders a product catalog on Sume, and pays for each render once.
-#[derive(Parser)]
-#[command(
-    name = "renderonce",
-    bin_name = "renderonce",
-    version,
-    max_term_width = 100
-)]
-#[command(after_help = "\
-Example:
-  renderonce init products.csv
-  renderonce run --sandbox
-  renderonce review --sandbox
-  SUME_API_KEY=... renderonce run --limit 3")]
-pub(crate) struct Cli {
-    #[command(subcommand)]
-    pub(crate) command: Command,
-    #[command(flatten)]
-    pub(crate) common: Common,
-}
 
 // The variables are read in `setup` and not by clap: `--sandbox` must tell them from the flags,
 // and help must not show their values.

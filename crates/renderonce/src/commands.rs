@@ -20,9 +20,31 @@ mod spend;
 mod status;
 mod verdict;
 
-use clap::Subcommand;
+use clap::{Parser, Subcommand};
 
+use crate::args::Common;
 use crate::{Context, Result};
+
+/// Renders a product catalog on Sume, and pays for each render once.
+#[derive(Parser)]
+#[command(
+    name = "renderonce",
+    bin_name = "renderonce",
+    version,
+    max_term_width = 100
+)]
+#[command(after_help = "\
+Example:
+  renderonce init products.csv
+  renderonce run --sandbox
+  renderonce review --sandbox
+  SUME_API_KEY=... renderonce run --limit 3")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
 
 // In the order of `--help`, where `help::HEADINGS` cuts them into groups.
 #[derive(Subcommand)]

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use clap::builder::StyledStr;
 use clap::{Command, CommandFactory};
 
-use crate::args::Cli;
+use crate::commands::Cli;
 
 /// Each heading, after the command that opens its group. The order is that of `commands::Command`.
 const HEADINGS: [(&str, &str); 6] = [

@@ -23,7 +23,8 @@ use std::sync::Arc;
 use clap::FromArgMatches;
 use renderonce_engine::Error;
 
-use crate::args::{Cli, Common};
+use crate::args::Common;
+use crate::commands::Cli;
 use crate::interrupt::Interrupt;
 use crate::output::Output;
 

@@ -5,11 +5,10 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use renderonce_engine::{Progress, Waits};
 
 use crate::terminal::{self, BARS};
-use crate::views::number;
 
 const TICK: Duration = Duration::from_millis(100);
 /// A wait that is over by then needs no comment.
@@ -126,8 +125,8 @@ fn describe(progress: &Progress) -> String {
         .saturating_sub(progress.done + progress.failed);
     let mut text = format!(
         "{} of {} done",
-        number(progress.done),
-        number(progress.total)
+        HumanCount(progress.done as u64),
+        HumanCount(progress.total as u64)
     );
     for (count, what) in [
         (progress.failed, "failed"),
@@ -135,7 +134,7 @@ fn describe(progress: &Progress) -> String {
         (progress.downloads_left, "to download"),
     ] {
         if count > 0 {
-            text += &format!(", {} {what}", number(count));
+            text += &format!(", {} {what}", HumanCount(count as u64));
         }
     }
     text

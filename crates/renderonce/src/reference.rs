@@ -6,7 +6,7 @@ use std::{env, fs};
 use clap::{Arg, Command, CommandFactory};
 use renderonce_engine::Campaign;
 
-use crate::args::Cli;
+use crate::commands::Cli;
 use crate::help::heading_above;
 
 const REWRITE: &str = "RENDERONCE_REWRITE_DOCS";

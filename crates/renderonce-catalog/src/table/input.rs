@@ -1,12 +1,12 @@
 //! A catalog's bytes, and those bytes as text.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek};
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use flate2::read::{DeflateDecoder, MultiGzDecoder};
 
-use super::packed::Packing;
 use crate::error::quoted;
 use crate::{Error, Source, limits};
 
@@ -29,6 +29,35 @@ pub(crate) struct Input<'a> {
 enum Place<'a> {
     File(&'a Path),
     Memory(&'a [u8]),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Packing {
+    Gzip,
+    /// Where the file's bytes lie in the archive.
+    Zip {
+        start: u64,
+        length: u64,
+        is_deflated: bool,
+    },
+}
+
+impl Packing {
+    fn open<'a>(self, mut stored: Box<dyn Bytes + 'a>) -> io::Result<Box<dyn Read + 'a>> {
+        let Self::Zip {
+            start,
+            length,
+            is_deflated,
+        } = self
+        else {
+            return Ok(Box::new(MultiGzDecoder::new(stored)));
+        };
+        stored.seek(SeekFrom::Start(start))?;
+        Ok(match is_deflated {
+            true => Box::new(DeflateDecoder::new(stored.take(length))),
+            false => Box::new(stored.take(length)),
+        })
+    }
 }
 
 impl<'a> Input<'a> {

@@ -1,13 +1,11 @@
 //! A catalog inside gzip or zip. It is unpacked anew for each pass, so it takes no room.
 
 use std::fmt::Display;
-use std::io::{self, Read, SeekFrom};
+use std::io::{self, Read};
 
-use flate2::read::{DeflateDecoder, MultiGzDecoder};
 use zip::{CompressionMethod, ZipArchive};
 
-use super::Input;
-use super::input::Bytes;
+use super::input::{Bytes, Input, Packing};
 use crate::error::{listed, quoted};
 use crate::{Error, limits};
 
@@ -23,38 +21,6 @@ const WORKBOOK_PARTS: [&str; 4] = [
 const EXTENSIONS: [&str; 11] = [
     "csv", "tsv", "tab", "json", "jsonl", "ndjson", "xml", "xlsx", "xlsm", "xls", "ods",
 ];
-
-#[derive(Clone, Copy)]
-pub(super) enum Packing {
-    Gzip,
-    /// Where the file's bytes lie in the archive.
-    Zip {
-        start: u64,
-        length: u64,
-        is_deflated: bool,
-    },
-}
-
-impl Packing {
-    pub(super) fn open<'a>(
-        self,
-        mut stored: Box<dyn Bytes + 'a>,
-    ) -> io::Result<Box<dyn Read + 'a>> {
-        let Self::Zip {
-            start,
-            length,
-            is_deflated,
-        } = self
-        else {
-            return Ok(Box::new(MultiGzDecoder::new(stored)));
-        };
-        stored.seek(SeekFrom::Start(start))?;
-        Ok(match is_deflated {
-            true => Box::new(DeflateDecoder::new(stored.take(length))),
-            false => Box::new(stored.take(length)),
-        })
-    }
-}
 
 /// The catalog that `input` holds, or `input` itself if it is not packed.
 pub(super) fn unpack(mut input: Input<'_>) -> Result<Input<'_>, Error> {

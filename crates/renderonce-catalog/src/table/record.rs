@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::Shape;
 use crate::cell::{Cell, Kind, trim};
+use crate::header::{Header, Name};
 
 #[derive(Clone, Debug)]
 pub(super) struct Span {
@@ -69,7 +70,7 @@ impl<'a> Record<'a> {
     }
 
     /// Whether every misread cell is unused, and has not moved a used one either.
-    pub(super) fn escape_misses(self, used: &[usize], width: usize) -> bool {
+    fn escape_misses(self, used: &[usize], width: usize) -> bool {
         let mut misread = (0..self.len())
             .filter(|&column| self.spans[column].quoting == Quoting::Misread)
             .peekable();
@@ -78,6 +79,41 @@ impl<'a> Record<'a> {
                 .any(|&used| used == column || (used > column && self.len() != width))
         };
         misread.peek().is_some() && !misread.any(reaches)
+    }
+}
+
+impl Shape {
+    /// `used` are the columns that are read. A fault that cannot reach them is none.
+    pub(crate) fn of(record: Record<'_>, header: &Header, used: &[usize]) -> Self {
+        let width = header.names.len();
+        match record.shape {
+            Self::Sound => {}
+            Self::EscapedQuote if record.escape_misses(used, width) => {}
+            found => return found,
+        }
+        if record.len() > width {
+            // A separator at the end of every line makes a nameless column, which must not hide a shift.
+            let named = header
+                .names
+                .iter()
+                .rposition(|name| !name.is_blank())
+                .map_or(0, |last| last + 1);
+            if (named..record.len()).any(|column| record.is_filled(column)) {
+                return Self::TooWide;
+            }
+        }
+        let repeats = |(column, name): (usize, &Name)| {
+            name.is_added() || trim(&record.cell(column).text) == name.written.trim()
+        };
+        let starts_alike = header
+            .names
+            .first()
+            .is_some_and(|first| record.cell(0).text.ends_with(&first.written));
+        if starts_alike && header.names.iter().enumerate().all(repeats) {
+            Self::RepeatsHeader
+        } else {
+            Self::Sound
+        }
     }
 }
 

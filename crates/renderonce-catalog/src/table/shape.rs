@@ -1,9 +1,5 @@
 //! What can be wrong with a record as a whole.
 
-use super::Record;
-use crate::cell;
-use crate::header::{Header, Name};
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Shape {
     Sound,
@@ -51,38 +47,5 @@ impl Shape {
                 "the row is part of Amazon's template, and no product: set `first_row` under [catalog] to the first product's line"
             }
         })
-    }
-
-    /// `used` are the columns that are read. A fault that cannot reach them is none.
-    pub(crate) fn of(record: Record<'_>, header: &Header, used: &[usize]) -> Self {
-        let width = header.names.len();
-        match record.shape {
-            Self::Sound => {}
-            Self::EscapedQuote if record.escape_misses(used, width) => {}
-            found => return found,
-        }
-        if record.len() > width {
-            // A separator at the end of every line makes a nameless column, which must not hide a shift.
-            let named = header
-                .names
-                .iter()
-                .rposition(|name| !name.is_blank())
-                .map_or(0, |last| last + 1);
-            if (named..record.len()).any(|column| record.is_filled(column)) {
-                return Self::TooWide;
-            }
-        }
-        let repeats = |(column, name): (usize, &Name)| {
-            name.is_added() || cell::trim(&record.cell(column).text) == name.written.trim()
-        };
-        let starts_alike = header
-            .names
-            .first()
-            .is_some_and(|first| record.cell(0).text.ends_with(&first.written));
-        if starts_alike && header.names.iter().enumerate().all(repeats) {
-            Self::RepeatsHeader
-        } else {
-            Self::Sound
-        }
     }
 }

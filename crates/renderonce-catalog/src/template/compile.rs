@@ -5,12 +5,11 @@ use std::sync::LazyLock;
 use minijinja::machinery::{self, Token, ast};
 use minijinja::{Environment, UndefinedBehavior, Value};
 
-use super::rewrite::{Named, Rewriter};
+use super::rewrite::Rewriter;
 use super::shortcut::Shortcut;
-use super::{
-    Program, Sentence, Template, Vocabulary, cause, family, filters, operators, scope, value,
-};
-use crate::uses::Uses;
+use super::value::{self, cause};
+use super::{Program, Sentence, Template, filters, operators, scope};
+use crate::uses::{Uses, Vocabulary};
 use crate::{Error, Source, limits};
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
@@ -20,10 +19,9 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_undefined_behavior(UndefinedBehavior::Chainable);
     environment.set_fuel(Some(limits::TEMPLATE_STEPS));
     environment.set_formatter(|out, _, value| Ok(out.write_str(&value::text(value)?)?));
-    family::register(&mut environment);
+    scope::register(&mut environment);
     filters::register(&mut environment);
     operators::register(&mut environment);
-    environment.add_function("_upstream", scope::upstream);
     environment
 });
 
@@ -73,9 +71,9 @@ impl Compiler {
             let mut rewriter = this.rewriter(setting);
             let rewritten = rewriter.statements(statements)?;
             let shortcut = Shortcut::of_sentence(statements, &mut rewriter);
-            let named = rewriter.named;
+            let varies = rewriter.varies;
             let program = sentence(setting, ENVIRONMENT.clone(), rewritten)?;
-            Ok(this.add(setting, program, shortcut, named))
+            Ok(this.add(setting, program, shortcut, varies))
         })
     }
 
@@ -93,9 +91,9 @@ impl Compiler {
             let mut rewriter = this.rewriter(setting);
             rewriter.calls_emit = true;
             let rewritten = rewriter.statements(statements)?;
-            let named = rewriter.named;
+            let varies = rewriter.varies;
             let program = sentence(setting, environment, rewritten)?;
-            Ok(this.add(setting, program, None, named))
+            Ok(this.add(setting, program, None, varies))
         })
     }
 
@@ -131,11 +129,11 @@ impl Compiler {
         let mut rewriter = self.rewriter(setting);
         let rewritten = rewriter.expression(expression)?;
         let shortcut = Shortcut::of_expression(expression, &mut rewriter);
-        let named = rewriter.named;
+        let varies = rewriter.varies;
         let compiled = ENVIRONMENT
             .compile_expression_owned(rewritten)
             .map_err(|error| syntax_error(setting, &error))?;
-        Ok(self.add(setting, Program::Expression(compiled), shortcut, named))
+        Ok(self.add(setting, Program::Expression(compiled), shortcut, varies))
     }
 
     fn add(
@@ -143,14 +141,13 @@ impl Compiler {
         setting: &str,
         program: Program,
         shortcut: Option<Shortcut>,
-        named: Named,
+        varies: bool,
     ) -> Template {
         self.count += 1;
         Template {
             setting: setting.to_owned(),
             number: self.count - 1,
-            varies: named.varies,
-            references: named.references,
+            varies,
             program,
             shortcut,
         }

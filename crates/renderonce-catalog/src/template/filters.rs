@@ -5,16 +5,16 @@ mod text;
 
 use std::sync::LazyLock;
 
-use minijinja::value::{ArgType, Kwargs, Rest, ValueKind, ValueOrKwargs};
+use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
 pub(crate) use self::date::looks_like_date;
 use crate::cell::trim;
 use crate::error::quoted;
+use crate::number;
 pub(crate) use crate::number::looks_like_number;
-use crate::template::value::{self, blank, is_blank, refusal};
+use crate::template::value::{self, blank, is_blank, named, refusal};
 use crate::template::{arithmetic, scope};
-use crate::{limits, number};
 
 /// Ours, so that no dependency can change what they give.
 fn own() -> [(&'static str, Value); 13] {
@@ -266,18 +266,6 @@ fn check_element(state: &State, filter: &str, element: &Value) -> Result<(), Err
     }
 }
 
-/// A named argument. MiniJinja keeps a copy of each name that it is asked for, and most calls
-/// have no such argument.
-fn named<'a, T>(options: &'a Kwargs, name: &'a str) -> Result<Option<T>, Error>
-where
-    T: ArgType<'a, Output = T>,
-{
-    match options.has(name) {
-        true => options.get(name),
-        false => Ok(None),
-    }
-}
-
 fn decimal_mark(options: &Kwargs) -> Result<Option<char>, Error> {
     let mark = named(options, "decimal")?;
     options.assert_all_used()?;
@@ -331,14 +319,5 @@ pub(crate) fn to_bool(value: &Value) -> Result<bool, Error> {
             "{} is neither true nor false: write true, false, yes, no, 1 or 0, or compare with `==`",
             quoted(&text)
         ))),
-    }
-}
-
-/// Text that a filter has built. None at all is a blank, so that `default` and `optional` catch it.
-fn built(text: &str) -> Result<Value, Error> {
-    match text.len() {
-        0 => Ok(Value::UNDEFINED),
-        length if length > limits::ITEM_BYTES => Err(value::past_limit()),
-        _ => Ok(Value::from(text)),
     }
 }

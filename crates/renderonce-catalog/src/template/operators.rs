@@ -150,7 +150,7 @@ fn order(left: &Value, right: &Value) -> Result<Ordering, Error> {
         filters::to_number(value, None).map_err(|error| {
             refusal(format!(
                 "a comparison with a number needs `| number`, and {}",
-                super::cause(&error)
+                value::cause(&error)
             ))
         })
     };

@@ -7,24 +7,16 @@
 //! The commonest guards are filters and not functions, because MiniJinja counts a reference to a
 //! function at each call, and the cores would contend for that count.
 
+mod names;
+
 use minijinja::machinery::ast::{self, CallArg, Expr, Stmt, UnaryOpKind};
 
-use super::Vocabulary;
 use super::filters;
 use super::operators::{Operator, TESTS, comparison, operator};
 use super::scope::LOCAL;
 use crate::error::{listed, nearest, quoted};
-use crate::uses::Uses;
+use crate::uses::{Uses, Vocabulary};
 use crate::{Error, limits};
-
-/// What one template has named so far.
-#[derive(Default)]
-pub(super) struct Named {
-    /// The matrix or an upstream is among it.
-    pub(super) varies: bool,
-    /// By their numbers.
-    pub(super) references: Vec<usize>,
-}
 
 pub(super) struct Rewriter<'a> {
     pub(super) uses: &'a mut Uses,
@@ -32,7 +24,8 @@ pub(super) struct Rewriter<'a> {
     pub(super) setting: &'a str,
     /// The names that `set`, `for` and `with` have bound at this point.
     pub(super) locals: Vec<String>,
-    pub(super) named: Named,
+    /// Whether the template has named the matrix or an upstream so far.
+    pub(super) varies: bool,
     /// Whether each `{{ value }}` goes through the function `_emit`.
     pub(super) calls_emit: bool,
     /// Whether this is inside an expression whose value a family shares.
@@ -47,7 +40,7 @@ impl<'a> Rewriter<'a> {
             vocabulary,
             setting,
             locals: Vec::new(),
-            named: Named::default(),
+            varies: false,
             calls_emit: false,
             is_shared: false,
             depth: 0,
@@ -160,9 +153,6 @@ impl<'a> Rewriter<'a> {
             return Ok(format!("_upstream({number})"));
         }
         if let Some(number) = self.reference(expression)? {
-            if !self.named.references.contains(&number) {
-                self.named.references.push(number);
-            }
             return Ok(format!("_{number}"));
         }
         if let Some(shared) = self.shared(expression)? {
@@ -195,7 +185,7 @@ impl<'a> Rewriter<'a> {
                 }
                 None if it.value.is_none() => "none".into(),
                 None => super::value::text(&it.value)
-                    .map_err(|error| self.refuse(super::cause(&error)))?
+                    .map_err(|error| self.refuse(super::value::cause(&error)))?
                     .into_owned(),
             },
             Expr::GetAttr(it) => {

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use minijinja::value::{Enumerator, Object, ObjectRepr};
-use minijinja::{Error, State, Value};
+use minijinja::{Environment, Error, State, Value};
 
 use super::family::{FAMILY_ROWS_MIN, Shared};
-use super::{Attached, Fault, Given, Handle, Place, value};
+use super::place::{Attached, Fault, Given, Handle, Place};
+use super::value;
 use crate::binding::Bound;
 use crate::cell::{self, Kind};
 use crate::error::quoted;
@@ -41,8 +40,6 @@ struct Notes {
     /// The row and slot of the last blank that was read, which is the one to blame.
     last_blank: Mutex<Option<(usize, usize)>>,
     attached: Mutex<Option<Box<Attached>>>,
-    /// The run has asked for more than a numbered reference.
-    has_looked_further: AtomicBool,
 }
 
 impl Scope {
@@ -63,13 +60,6 @@ impl Scope {
 
     pub(super) fn fault(&self) -> Option<&Fault> {
         self.notes.get()?.fault.get()
-    }
-
-    /// Whether the run has had no fault, and its value follows from its template's references.
-    pub(super) fn has_only_read_references(&self) -> bool {
-        let is_plain =
-            |it: &Notes| it.fault.get().is_none() && !it.has_looked_further.load(Relaxed);
-        self.notes.get().is_none_or(|notes| is_plain(notes))
     }
 
     pub(super) fn last_blank(&self) -> Option<String> {
@@ -228,7 +218,7 @@ impl Object for Scope {
         if let Some(number) = name.strip_prefix('_').and_then(|it| it.parse().ok()) {
             return self.reference(number);
         }
-        let value = match name {
+        Some(match name {
             "_scope" => Value::from_dyn_object(Arc::clone(self)),
             "_matrix" => self.whole_matrix(),
             "_row" => self.whole_row(self.row),
@@ -238,9 +228,7 @@ impl Object for Scope {
                 self.row,
                 self.binding.look_up(name.strip_prefix(LOCAL)?).ok()?,
             ),
-        };
-        self.notes().has_looked_further.store(true, Relaxed);
-        Some(value)
+        })
     }
 }
 
@@ -283,7 +271,22 @@ impl Object for Children {
     }
 }
 
-pub(super) fn running(state: &State) -> Result<Arc<Scope>, Error> {
+pub(super) fn register(environment: &mut Environment<'static>) {
+    environment.add_function("_upstream", upstream);
+    // A list of one value, or of none: a value by itself could be false.
+    environment.add_filter("_recall", |state: &State, expression: usize| {
+        Ok(Vec::from_iter(running(state)?.recall(expression)))
+    });
+    environment.add_filter(
+        "_share",
+        |state: &State, expression: usize, value: &Value| {
+            running(state)?.share(expression, value);
+            Ok(vec![value.clone()])
+        },
+    );
+}
+
+fn running(state: &State) -> Result<Arc<Scope>, Error> {
     let scope = state
         .lookup("_scope")
         .and_then(|scope| scope.downcast_object());
@@ -300,7 +303,7 @@ pub(super) fn upload(state: &State, name: &Value) -> Result<String, Error> {
 }
 
 /// `upstream.NAME | upload`, by the upstream's number.
-pub(super) fn upstream(state: &State, number: usize) -> Result<Value, Error> {
+fn upstream(state: &State, number: usize) -> Result<Value, Error> {
     let scope = running(state)?;
     let file = scope
         .given

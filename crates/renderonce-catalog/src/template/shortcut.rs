@@ -238,7 +238,8 @@ fn write_escaped(out: &mut String, text: &str) {
 #[cfg(test)]
 mod tests {
     use crate::Source;
-    use crate::template::{Compiler, Vocabulary};
+    use crate::template::Compiler;
+    use crate::uses::Vocabulary;
 
     /// The property test compares the two paths by these forms, and would be idle if they took the same.
     #[test]

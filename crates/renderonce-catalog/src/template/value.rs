@@ -7,12 +7,25 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
+use minijinja::value::{ArgType, Enumerator, Kwargs, Object, ObjectRepr, ValueKind};
 use minijinja::{Error, ErrorKind, State, Value};
 
-use super::Written;
 use crate::header::Name;
 use crate::{cell, limits};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Written {
+    Value,
+    /// `optional` met a blank.
+    Nothing,
+}
+
+/// Without MiniJinja's position, which is in the rewritten text.
+pub(super) fn cause(error: &Error) -> String {
+    error
+        .detail()
+        .map_or_else(|| error.kind().to_string(), str::to_owned)
+}
 
 pub(crate) fn refusal(message: impl Into<Cow<'static, str>>) -> Error {
     Error::new(ErrorKind::InvalidOperation, message)
@@ -48,6 +61,27 @@ pub(super) fn is_nothing(value: &Value) -> bool {
 
 pub(crate) fn is_blank(value: &Value) -> bool {
     value.is_undefined() || value.is_none() || is_nothing(value)
+}
+
+/// A named argument. MiniJinja keeps a copy of each name that it is asked for, and most calls
+/// have no such argument.
+pub(super) fn named<'a, T>(options: &'a Kwargs, name: &'a str) -> Result<Option<T>, Error>
+where
+    T: ArgType<'a, Output = T>,
+{
+    match options.has(name) {
+        true => options.get(name),
+        false => Ok(None),
+    }
+}
+
+/// Text that a filter has built. None at all is a blank, so that `default` and `optional` catch it.
+pub(super) fn built(text: &str) -> Result<Value, Error> {
+    match text.len() {
+        0 => Ok(Value::UNDEFINED),
+        length if length > limits::ITEM_BYTES => Err(past_limit()),
+        _ => Ok(Value::from(text)),
+    }
 }
 
 /// The value, if a loop or a filter may go through it. Text would give its characters.

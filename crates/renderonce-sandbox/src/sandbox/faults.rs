@@ -5,8 +5,7 @@ use fastrand::Rng;
 use super::costs::Price;
 use super::{Sandbox, picks};
 use crate::digest::digest;
-use crate::event::{Item, Mishap};
-use crate::files::Look;
+use crate::event::{Item, Look, Mishap};
 use crate::route::Route;
 use crate::wire::Failure;
 

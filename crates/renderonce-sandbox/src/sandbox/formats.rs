@@ -6,8 +6,7 @@ use super::submit::{Submitted, Valid};
 use super::{Sandbox, picks, timestamp, work_error};
 use crate::bodies;
 use crate::books::{Status, Submission, Work};
-use crate::event::{Event, Item, Kind, Mishap};
-use crate::files::Look;
+use crate::event::{Event, Item, Kind, Look, Mishap};
 use crate::wire::{Answer, Failure, Request, Response};
 use crate::words::Words;
 

@@ -2,7 +2,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use serde_json::json;
 
-use crate::args::Cli;
+use crate::commands::Cli;
 use crate::{Context, Result};
 
 /// Print a shell's completions

@@ -46,7 +46,7 @@ struct Date {
 }
 
 pub(super) fn filter(input: &Value, options: Kwargs) -> Result<String, Error> {
-    let order = match super::named::<&str>(&options, "order")?
+    let order = match value::named::<&str>(&options, "order")?
         .map(str::to_lowercase)
         .as_deref()
     {
@@ -56,7 +56,7 @@ pub(super) fn filter(input: &Value, options: Kwargs) -> Result<String, Error> {
         Some("ymd") => Some(Order::Ymd),
         Some(_) => return Err(refusal("`order` is \"dmy\", \"mdy\" or \"ymd\"")),
     };
-    let format = super::named::<&str>(&options, "format")?;
+    let format = value::named::<&str>(&options, "format")?;
     options.assert_all_used()?;
     parse(&value::text(input)?, order)
         .and_then(|date| date.format(format.unwrap_or("%Y-%m-%d")))

@@ -6,11 +6,10 @@ use memchr::{memchr, memchr2};
 use minijinja::value::{Kwargs, ValueKind};
 use minijinja::{Error, State, Value};
 
-use super::{built, named};
 use crate::cell::{tidy, trim};
 use crate::error::quoted;
 use crate::template::scope;
-use crate::template::value::{self, refusal};
+use crate::template::value::{self, built, named, refusal};
 use crate::{limits, url};
 
 /// Whether the tag stands inside a word or a sentence. Any other parts the words on its two sides.

@@ -1,48 +1,16 @@
 //! What the names in a template stand for: columns, the family, the matrix, upstreams and `render`.
 
-use std::sync::Arc;
+use minijinja::machinery::ast::{BinOpKind, CallArg, Expr};
 
-use minijinja::machinery::ast::{BinOpKind, Expr};
-
-use super::operators::{Operator, operator};
-use super::rewrite::{Rewriter, constant};
+use super::{Rewriter, constant};
 use crate::header::Name;
+use crate::template::operators::{Operator, operator};
 use crate::uses::{Reach, Reference};
-use crate::{Error, Matrix, Source, matrix};
-
-/// The words that are more than columns. Each is an ordinary column unless the campaign sets it:
-/// WooCommerce has a `Parent`.
-pub(crate) struct Vocabulary {
-    pub(crate) has_families: bool,
-    pub(crate) matrix: Arc<Matrix>,
-    pub(crate) upstream: Vec<String>,
-    pub(crate) render: Vec<String>,
-}
-
-impl Vocabulary {
-    pub(crate) fn new(source: &Source, matrix: &Arc<Matrix>) -> Self {
-        Self {
-            has_families: source.parent.is_some(),
-            matrix: Arc::clone(matrix),
-            upstream: Vec::new(),
-            render: Vec::new(),
-        }
-    }
-
-    fn has(&self, word: &str) -> bool {
-        match word {
-            "parent" | "children" => self.has_families,
-            "matrix" => self.matrix.is_set(),
-            "upstream" => !self.upstream.is_empty(),
-            "render" => !self.render.is_empty(),
-            _ => false,
-        }
-    }
-}
+use crate::{Error, matrix};
 
 impl Rewriter<'_> {
     /// The word, unless the template has bound it to something else.
-    pub(super) fn free<'e>(&self, expression: &Expr<'e>) -> Option<&'e str> {
+    pub(in crate::template) fn free<'e>(&self, expression: &Expr<'e>) -> Option<&'e str> {
         let Expr::Var(var) = expression else {
             return None;
         };
@@ -84,14 +52,17 @@ impl Rewriter<'_> {
     }
 
     fn use_matrix(&mut self, names: impl IntoIterator<Item = usize>) {
-        self.named.varies = true;
+        self.varies = true;
         if self.is_in_item() {
             self.uses.matrix.extend(names);
         }
     }
 
     /// The number of the reference, if the expression names something outright.
-    pub(super) fn reference(&mut self, expression: &Expr<'_>) -> Result<Option<usize>, Error> {
+    pub(in crate::template) fn reference(
+        &mut self,
+        expression: &Expr<'_>,
+    ) -> Result<Option<usize>, Error> {
         let vocabulary = self.vocabulary;
         let reference =
             if let Some(name) = self.member(expression, "matrix", vocabulary.matrix.names())? {
@@ -176,7 +147,10 @@ impl Rewriter<'_> {
     }
 
     /// Its number among the upstreams that are used, if the expression is `upstream.NAME | upload`.
-    pub(super) fn upstream(&mut self, expression: &Expr<'_>) -> Result<Option<usize>, Error> {
+    pub(in crate::template) fn upstream(
+        &mut self,
+        expression: &Expr<'_>,
+    ) -> Result<Option<usize>, Error> {
         let names = &self.vocabulary.upstream;
         let input = match expression {
             Expr::Filter(it) if it.name == "upload" && it.args.is_empty() && self.is_in_item() => {
@@ -188,7 +162,7 @@ impl Rewriter<'_> {
         else {
             return Ok(None);
         };
-        self.named.varies = true;
+        self.varies = true;
         let used = &mut self.uses.upstream;
         let known = used.iter().position(|used| *used == names[name]);
         Ok(Some(known.unwrap_or_else(|| {
@@ -197,8 +171,8 @@ impl Rewriter<'_> {
         })))
     }
 
-    /// A word of the [`Vocabulary`] that stands by itself, as the running template names it.
-    pub(super) fn whole(&mut self, word: &str) -> Result<String, Error> {
+    /// A word of the vocabulary that stands by itself, as the running template names it.
+    pub(in crate::template) fn whole(&mut self, word: &str) -> Result<String, Error> {
         match word {
             "matrix" => self.use_matrix(0..self.vocabulary.matrix.names().len()),
             "upstream" => {
@@ -219,7 +193,10 @@ impl Rewriter<'_> {
     }
 
     /// Notes the references that stand alone, or between `and` and `or`.
-    pub(super) fn note_conditions(&mut self, expression: &Expr<'_>) -> Result<(), Error> {
+    pub(in crate::template) fn note_conditions(
+        &mut self,
+        expression: &Expr<'_>,
+    ) -> Result<(), Error> {
         let mut parts = vec![expression];
         while let Some(part) = parts.pop() {
             if let Expr::BinOp(it) = part
@@ -231,5 +208,61 @@ impl Rewriter<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The expression rewritten to be found once for each family, if it goes through `children`
+    /// and uses nothing of the row's own.
+    pub(super) fn shared(&mut self, expression: &Expr<'_>) -> Result<Option<String>, Error> {
+        if self.is_shared
+            || !self.vocabulary.has_families
+            || matches!(expression, Expr::Var(_))
+            || self.uses_children(expression) != Some(true)
+        {
+            return Ok(None);
+        }
+        let number = self.uses.shared_expressions;
+        self.uses.shared_expressions += 1;
+        self.is_shared = true;
+        let rewritten = self.expression(expression);
+        self.is_shared = false;
+        Ok(Some(format!(
+            "({number}|_recall or {number}|_share({}))[0]",
+            rewritten?
+        )))
+    }
+
+    /// `None` unless the expression is made of `children`, `parent` and constants alone.
+    fn uses_children(&self, expression: &Expr<'_>) -> Option<bool> {
+        let (mut parts, mut is_used) = (vec![expression], false);
+        while let Some(part) = parts.pop() {
+            match part {
+                Expr::Const(_) => {}
+                Expr::Var(_) => match self.free(part)? {
+                    "children" => is_used = true,
+                    "parent" => {}
+                    _ => return None,
+                },
+                Expr::GetAttr(it) => parts.push(&it.expr),
+                Expr::GetItem(it) => parts.extend([&it.expr, &it.subscript_expr]),
+                Expr::Slice(it) => {
+                    parts.push(&it.expr);
+                    parts.extend([&it.start, &it.stop, &it.step].into_iter().flatten());
+                }
+                Expr::UnaryOp(it) => parts.push(&it.expr),
+                Expr::BinOp(it) => parts.extend([&it.left, &it.right]),
+                Expr::List(it) => parts.extend(&it.items),
+                Expr::Filter(it) => {
+                    parts.extend(&it.expr);
+                    for argument in &it.args {
+                        let (CallArg::Pos(value) | CallArg::Kwarg(_, value)) = argument else {
+                            return None;
+                        };
+                        parts.push(value);
+                    }
+                }
+                _ => return None,
+            }
+        }
+        Some(is_used)
     }
 }
