@@ -1,5 +1,7 @@
-//! What several layers need of the machine: the calendar, files that appear whole, and a way to
-//! tell what a blocked thread is waiting for.
+//! What several layers need of the machine: the calendar, files that appear whole, the async
+//! runtime, and a way to tell what a blocked thread is waiting for.
+
+pub mod runtime;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

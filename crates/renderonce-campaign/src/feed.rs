@@ -6,6 +6,7 @@ use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use renderonce_base::system::runtime;
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_catalog::FILE_BYTES;
 use renderonce_sume::{Media, MediaFault};
@@ -79,10 +80,6 @@ impl Feed {
         check: &dyn Fn() -> Result<()>,
     ) -> Result<NamedTempFile> {
         let mut copy = temporary_file(folder)?;
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build();
-        let runtime = runtime.map_err(|cause| self.failure(cause))?;
         let latest = Instant::now() + FETCH_TIME_MAX;
         let mut size_bytes = 0;
         let write = |piece: &[u8]| {
@@ -94,7 +91,7 @@ impl Feed {
             copy.write_all(piece)
                 .map_err(|cause| MediaFault::Local(cause.to_string()))
         };
-        let fetched = runtime.block_on(async {
+        runtime::block_on(async {
             let media = Media::for_feeds();
             let mut download = std::pin::pin!(media.download(self.0.as_str(), write));
             while Instant::now() < latest {
@@ -104,10 +101,7 @@ impl Feed {
                 }
             }
             Err(self.failure("it has not ended after 30 minutes"))
-        });
-        // A look-up of the host's name that hangs must not hold up the end.
-        runtime.shutdown_background();
-        fetched?;
+        })?;
         copy.as_file().sync_all().map_err(Error::file)?;
         Ok(copy)
     }

@@ -15,12 +15,11 @@ use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
 use object_store::{Attribute, Attributes, ObjectStore, ObjectStoreExt, RetryConfig};
-use renderonce_base::system::Waits;
+use renderonce_base::system::{Waits, runtime};
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_campaign::{Cloud, Destination};
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
-use tokio::runtime::Runtime;
 
 use self::credentials::Variables;
 
@@ -38,7 +37,6 @@ pub struct Store {
     /// What messages call it.
     name: String,
     variables: Variables,
-    runtime: Runtime,
     waits: Waits,
 }
 
@@ -73,14 +71,11 @@ impl Store {
                 (store, None, variables)
             }
         };
-        let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        let runtime = runtime.worker_threads(2).enable_all().build();
         Ok(Self {
             objects,
             folder,
             name,
             variables,
-            runtime: runtime.map_err(|cause| Error::new(ErrorKind::Service, "service", cause))?,
             waits,
         })
     }
@@ -141,7 +136,7 @@ impl Store {
 
     fn call<T>(&self, verb: &str, work: impl Future<Output = Result<T, Cause>>) -> Result<T> {
         let _wait = self.waits.begin(self.name.clone());
-        self.runtime.block_on(work).map_err(|cause| {
+        runtime::block_on(work).map_err(|cause| {
             let cause = self.variables.redact(&cause.to_string());
             let message = format!("cannot {verb} {}: {cause:.CAUSE_CHARS_MAX$}", self.name);
             // The library gives a refused listing no kind of its own.

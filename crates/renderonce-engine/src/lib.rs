@@ -29,7 +29,7 @@ mod spend;
 mod status;
 mod verdicts;
 
-pub use renderonce_base::system::Waits;
+pub use renderonce_base::system::{Waits, runtime};
 pub use renderonce_base::{Action, Error, ErrorKind, steers, write_inert_json};
 pub use renderonce_campaign::{Campaign, InitOptions, Initialized};
 pub use renderonce_delivery::report::*;

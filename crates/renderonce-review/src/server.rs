@@ -17,6 +17,7 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use renderonce_base::ErrorKind;
+use renderonce_base::system::runtime;
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
@@ -54,7 +55,7 @@ pub fn serve(listener: TcpListener, gate: Gate, review: Review) -> io::Result<()
         .layer(middleware::from_fn_with_state(server.clone(), admit))
         .with_state(server);
     listener.set_nonblocking(true)?;
-    tokio::runtime::Runtime::new()?.block_on(async {
+    runtime::block_on(async {
         let listener = tokio::net::TcpListener::from_std(listener)?;
         // Without it a connection is only slower.
         axum::serve(

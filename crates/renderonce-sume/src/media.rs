@@ -109,7 +109,11 @@ impl Media {
                 request = request.header(name, value);
             }
         }
-        let body = Body::wrap_stream(futures_util::stream::iter(pieces));
+        // Reading a piece blocks, which would stall the runtime's other calls.
+        let body = Body::wrap_stream(futures_util::stream::unfold(pieces, async |mut pieces| {
+            let read = tokio::task::spawn_blocking(move || Some((pieces.next()?, pieces)));
+            read.await.ok()?
+        }));
         let request = request.header(CONTENT_LENGTH, size_bytes).body(body);
         refuse_page(&send(request, UPLOAD_TIMEOUT).await?)
     }

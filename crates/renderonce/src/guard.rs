@@ -47,7 +47,7 @@ pub(crate) fn serve(
         log: Box::new(log),
     };
     listener.set_nonblocking(true)?;
-    tokio::runtime::Runtime::new()?.block_on(async {
+    renderonce_engine::runtime::block_on(async {
         let listener = tokio::net::TcpListener::from_std(listener)?;
         connections::accept_all(listener, Arc::new(guard)).await
     })

@@ -6,8 +6,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use renderonce_base::system::runtime;
 use renderonce_base::{Error, Result};
-use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_postgres::error::SqlState;
@@ -38,37 +38,23 @@ const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 pub(super) type Parameter<'a> = (Box<dyn ToSql + Sync + 'a>, Type);
 
 pub(super) struct Connection {
-    /// Dropped first, which tells the worker to say goodbye to the server.
+    /// Dropped first, which tells the socket's task to say goodbye to the server.
     client: Arc<Client>,
-    worker: Worker,
+    _socket: Socket,
     address: Address,
 }
 
-/// The thread that reads and writes the socket.
-struct Worker {
-    runtime: Runtime,
-    socket: JoinHandle<Result<(), tokio_postgres::Error>>,
-}
+/// The task that reads and writes the socket.
+struct Socket(JoinHandle<Result<(), tokio_postgres::Error>>);
 
 impl Connection {
     pub(super) fn open(address: &Address) -> Result<Self> {
-        let mut builder = tokio::runtime::Builder::new_multi_thread();
-        let runtime = builder.worker_threads(1).enable_all().build();
-        let runtime = runtime.map_err(|cause| fault::storage(cause, "run the command again"))?;
-        let (client, socket) = match runtime.block_on(address.connect()) {
-            Ok(connected) => connected,
-            Err(error) => {
-                // Dropping it would wait for a look-up of the host's name that hangs.
-                runtime.shutdown_background();
-                return Err(error);
-            }
-        };
+        let (client, socket) = runtime::block_on(address.connect())?;
         let client = Arc::new(client);
-        runtime.spawn(keep_alive(Arc::downgrade(&client), address.idle_max()));
-        let socket = runtime.spawn(socket);
+        runtime::handle().spawn(keep_alive(Arc::downgrade(&client), address.idle_max()));
         Ok(Self {
             client,
-            worker: Worker { runtime, socket },
+            _socket: Socket(runtime::handle().spawn(socket)),
             address: address.clone(),
         })
     }
@@ -140,20 +126,20 @@ impl Connection {
     /// `None` if no answer comes in time.
     fn run_within(&self, patience: Duration, sql: &str) -> Option<Result<()>> {
         let answer = async { timeout(patience, self.client.batch_execute(sql)).await };
-        let answer = self.worker.runtime.block_on(answer).ok()?;
+        let answer = runtime::block_on(answer).ok()?;
         Some(answer.map_err(|error| explain(&error, &self.address)))
     }
 
     fn wait<T>(&self, call: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
-        let outcome = self.worker.runtime.block_on(call);
+        let outcome = runtime::block_on(call);
         outcome.map_err(|error| explain(&error, &self.address))
     }
 }
 
-impl Drop for Worker {
+impl Drop for Socket {
     fn drop(&mut self) {
-        let closed = async { timeout(CLOSE_TIMEOUT, &mut self.socket).await };
-        let _ = self.runtime.block_on(closed);
+        let _ = runtime::block_on(async { timeout(CLOSE_TIMEOUT, &mut self.0).await });
+        self.0.abort();
     }
 }
 

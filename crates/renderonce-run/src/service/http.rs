@@ -1,13 +1,13 @@
-//! The real network and clocks. Calls to the service run on a thread of their own, so that they go
-//! on while the ledger waits for the disk. Files move on another, whose reads and writes block.
+//! The real network and clocks. Calls to the service run on the async runtime, so that they go on
+//! while the ledger waits for the disk. Each download has a thread, as its writes block.
 
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use renderonce_base::system::{self, Waits};
-use renderonce_base::{Error, ErrorKind, Result};
+use renderonce_base::Result;
+use renderonce_base::system::{self, Waits, runtime};
 use renderonce_sume::{Client, Media, MediaFault, Outcome, Request};
-use tokio::runtime::{Handle, Runtime};
+use tokio::sync::watch;
 use url::{Position, Url};
 
 use super::download::{Fetched, Receiver, Wanted};
@@ -17,8 +17,8 @@ use super::{Call, Done, Service, Ticket, upload};
 const WAIT_MAX: Duration = Duration::from_millis(100);
 
 pub struct Http {
-    /// For calls to the service, and for files. `None` only while it is dropped.
-    runtimes: Option<[Runtime; 2]>,
+    /// Tells the calls under way to stop. Each holds a receiver until it has.
+    stop: watch::Sender<()>,
     hosts: Arc<Hosts>,
     ending: mpsc::Sender<(Ticket, Done)>,
     ended: mpsc::Receiver<(Ticket, Done)>,
@@ -36,14 +36,9 @@ struct Hosts {
 
 impl Http {
     pub fn new(client: Client, media_url: Option<&str>, waits: Waits) -> Result<Self> {
-        let runtime = || {
-            let mut builder = tokio::runtime::Builder::new_multi_thread();
-            let runtime = builder.worker_threads(1).enable_all().build();
-            runtime.map_err(|cause| Error::new(ErrorKind::Service, "service", cause))
-        };
         let (ending, ended) = mpsc::channel();
         Ok(Self {
-            runtimes: Some([runtime()?, runtime()?]),
+            stop: watch::Sender::new(()),
             hosts: Arc::new(Hosts {
                 media: Media::new(client.origin()),
                 client,
@@ -60,7 +55,6 @@ impl Http {
     pub fn fetcher(&self) -> Option<Fetcher> {
         Some(Fetcher {
             hosts: Arc::clone(&self.hosts),
-            runtime: self.runtimes.as_ref()?[1].handle().clone(),
         })
     }
 
@@ -68,29 +62,35 @@ impl Http {
     fn spawn(
         &self,
         ticket: Ticket,
-        is_file: bool,
+        blocks: bool,
         work: impl Future<Output = Done> + Send + 'static,
     ) {
-        let Some(runtimes) = &self.runtimes else {
-            return;
+        let (ending, mut stop) = (self.ending.clone(), self.stop.subscribe());
+        let work = async move {
+            tokio::select! {
+                done = work => Some(done),
+                _ = stop.changed() => None,
+            }
         };
-        let (runtime, ending) = (&runtimes[usize::from(is_file)], self.ending.clone());
-        let task = runtime.spawn(work);
-        runtime.spawn(async move {
+        let task = match blocks {
+            true => runtime::handle().spawn_blocking(|| runtime::block_on(work)),
+            false => runtime::handle().spawn(work),
+        };
+        runtime::handle().spawn(async move {
             let done = task.await;
-            let done = done.unwrap_or_else(|panic| Done::Panicked(panic.to_string()));
+            let done = done.unwrap_or_else(|panic| Some(Done::Panicked(panic.to_string())));
             // Nobody listens once the command has stopped.
-            let _ = ending.send((ticket, done));
+            done.and_then(|done| ending.send((ticket, done)).ok())
         });
     }
 }
 
 impl Drop for Http {
-    /// A disk or a look-up of a name that hangs must not keep the command from ending.
+    /// Downloads get a moment to remove their drafts, but a disk that hangs is not waited for.
     fn drop(&mut self) {
-        for runtime in self.runtimes.take().into_iter().flatten() {
-            runtime.shutdown_timeout(WAIT_MAX);
-        }
+        self.stop.send_replace(());
+        let _ =
+            runtime::block_on(async { tokio::time::timeout(WAIT_MAX, self.stop.closed()).await });
     }
 }
 
@@ -121,13 +121,13 @@ impl Service for Http {
     }
 
     fn start(&mut self, ticket: Ticket, call: Call) {
-        let (hosts, is_file) = (Arc::clone(&self.hosts), !matches!(call, Call::Api(_)));
+        let (hosts, blocks) = (Arc::clone(&self.hosts), matches!(call, Call::Download(_)));
         let wait = self.waits.begin(match &call {
             Call::Api(request) => format!("Sume to answer {}", request.route()),
             Call::Put(..) | Call::Probe(_) => "an upload".to_owned(),
             Call::Download(_) => "a download".to_owned(),
         });
-        self.spawn(ticket, is_file, async move {
+        self.spawn(ticket, blocks, async move {
             let _wait = wait;
             match call {
                 Call::Api(request) => Done::Api(hosts.client.send(&request).await),
@@ -149,22 +149,21 @@ impl Service for Http {
     }
 }
 
-/// Reading calls that block, for threads that each move one file. Its [`Http`] must outlive it.
+/// Reading calls that block, for threads that each move one file.
 pub struct Fetcher {
     hosts: Arc<Hosts>,
-    runtime: Handle,
 }
 
 impl Fetcher {
     pub fn download(&self, wanted: Wanted) -> Result<Fetched, MediaFault> {
-        self.runtime.block_on(self.hosts.download(wanted))
+        runtime::block_on(self.hosts.download(wanted))
     }
 
     /// `None` without an API key, and for a request that is not a read.
     pub fn ask(&self, request: &Request) -> Option<Outcome> {
         let client = &self.hosts.client;
         let is_possible = client.sender().is_some() && request.body().is_none();
-        is_possible.then(|| self.runtime.block_on(client.send(request)))
+        is_possible.then(|| runtime::block_on(client.send(request)))
     }
 }
 
@@ -182,9 +181,7 @@ impl Hosts {
         self.media
             .download(&url, |piece| receiver.write(piece))
             .await?;
-        // A sync takes long enough to stall the other files.
-        let kept = tokio::task::spawn_blocking(move || receiver.finish()).await;
-        kept.map_err(|cause| MediaFault::Local(cause.to_string()))?
+        receiver.finish()
     }
 }
 
