@@ -149,8 +149,7 @@ impl Campaign {
     /// Checks `text` as the content of the file at `path`.
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
         let (settings, places) = document::parse(text, path)?;
-        shape::check(&settings, &file::schema(), &places)?;
-        let file = serde_json::from_value(settings).map_err(|cause| places.error("", cause))?;
+        let file = shape::read(&settings, &places)?;
         check::campaign(file, path, places)
     }
 

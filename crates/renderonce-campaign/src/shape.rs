@@ -1,10 +1,10 @@
-//! Holds the settings against the JSON Schema, so that an editor and the command agree, and a
-//! fault is told in the file's own words.
+//! From the settings to a [`File`]. serde finds a fault, and the JSON Schema gives the words for it.
 
 use renderonce_base::{Error, Result};
 use serde_json::{Map, Value};
 
 use super::document::{Places, dotted};
+use super::file::{self, File};
 use super::nearest;
 
 const ADDRESS: &str = "a campaign cannot set the service's address, so that a shared one cannot send an \
@@ -37,14 +37,37 @@ const MEANT: [(&str, &str, &str); 16] = [
 /// These could be about anything, so one that stands in a table is seldom another table's gone astray.
 const VAGUE: [&str; 6] = ["name", "url", "dir", "path", "only", "format"];
 
-pub(super) fn check(settings: &Value, schema: &Value, places: &Places) -> Result<()> {
-    let checker = Checker {
-        root: schema,
-        places,
-    };
-    // A misspelt or misplaced setting is also a missing one, and the better thing to report.
-    checker.value(settings, schema, "")?;
-    checker.required(settings, schema, "")
+pub(super) fn read(settings: &Value, places: &Places) -> Result<File> {
+    let root = &file::schema();
+    let checker = Checker { root, places };
+    // First, as a misplaced setting is also a missing one. serde knows no ranges.
+    checker.names_and_ranges(settings, root, "")?;
+    serde_path_to_error::deserialize(settings).map_err(|error| {
+        let (mut setting, mut schema) = (String::new(), root);
+        for step in error.path() {
+            let serde_path_to_error::Segment::Map { key } = step else {
+                break;
+            };
+            let Some(inner) = member_schema(schema, key) else {
+                break;
+            };
+            (setting, schema) = (dotted(&setting, key), inner);
+        }
+        let cause = error.inner().to_string();
+        let Some(name) = cause.strip_prefix("missing field `") else {
+            return checker.unfit(&setting, schema);
+        };
+        let name = name.trim_end_matches('`');
+        let schema = &schema["properties"][name];
+        let message = match setting.as_str() {
+            "" if is_table(schema) => format!("there is no [{name}] table"),
+            "" => format!("there is no `{name}` above the first table"),
+            _ => format!("[{setting}] has no `{name}`"),
+        };
+        places
+            .error(&setting, message)
+            .with_hint(description(schema))
+    })
 }
 
 struct Checker<'a> {
@@ -53,45 +76,31 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn value(&self, value: &Value, schema: &Value, setting: &str) -> Result<()> {
-        if !admits(schema, value) {
-            let message = format!("`{setting}` must be {}", expected(schema));
-            return Err(self
-                .places
-                .error(setting, message)
-                .with_hint(description(schema)));
-        }
-        if schema["properties"].is_object() || schema["additionalProperties"].is_object() {
-            for (name, member) in value.as_object().into_iter().flatten() {
-                let member_schema = member_schema(schema, name)
-                    .ok_or_else(|| self.unknown(setting, name, member, schema))?;
-                self.value(member, member_schema, &dotted(setting, name))?;
+    fn names_and_ranges(&self, table: &Value, schema: &Value, setting: &str) -> Result<()> {
+        for (name, value) in table.as_object().into_iter().flatten() {
+            let Some(inner) = member_schema(schema, name) else {
+                return match schema["additionalProperties"] == false {
+                    true => Err(self.unknown(setting, name, value, schema)),
+                    false => Ok(()),
+                };
+            };
+            let [least, most] = ["minimum", "maximum"].map(|end| inner[end].as_f64());
+            if value
+                .as_f64()
+                .is_some_and(|it| Some(it) < least || it > most.unwrap_or(it))
+            {
+                return Err(self.unfit(&dotted(setting, name), inner));
             }
+            self.names_and_ranges(value, inner, &dotted(setting, name))?;
         }
         Ok(())
     }
 
-    fn required(&self, value: &Value, schema: &Value, setting: &str) -> Result<()> {
-        for name in texts(&schema["required"]) {
-            let schema = &schema["properties"][name];
-            if value.get(name).is_none() {
-                let message = match (setting, is_table(schema)) {
-                    ("", true) => format!("there is no [{name}] table"),
-                    ("", false) => format!("there is no `{name}` above the first table"),
-                    _ => format!("[{setting}] has no `{name}`"),
-                };
-                return Err(self
-                    .places
-                    .error(setting, message)
-                    .with_hint(description(schema)));
-            }
-        }
-        for (name, member) in value.as_object().into_iter().flatten() {
-            if let Some(schema) = member_schema(schema, name) {
-                self.required(member, schema, &dotted(setting, name))?;
-            }
-        }
-        Ok(())
+    fn unfit(&self, setting: &str, schema: &Value) -> Error {
+        let message = format!("`{setting}` must be {}", expected(schema));
+        self.places
+            .error(setting, message)
+            .with_hint(description(schema))
     }
 
     fn unknown(&self, table: &str, name: &str, value: &Value, schema: &Value) -> Error {
@@ -145,12 +154,15 @@ impl Checker<'_> {
 
     /// Where a setting of exactly this name and value could belong, and is not written already.
     fn homes(&self, table: &str, name: &str, value: &Value) -> Vec<String> {
+        let takes_such = |it: &Value| {
+            texts(&it["type"]).any(|kind| (kind == "string") == value.is_string() && kind != "null")
+        };
         let could_hold = |home: &str, schema: &Value| {
             let is_required = texts(&schema["required"]).any(|required| required == name);
             let setting = &schema["properties"][name];
             home != table
                 && self.places.line(&dotted(home, name)).is_none()
-                && (admits(setting, value) || is_table(setting))
+                && (is_table(setting) || takes_such(setting))
                 && (is_required || table.is_empty() || !VAGUE.contains(&name))
         };
         let tables = self.root["properties"].as_object().into_iter().flatten();
@@ -188,27 +200,6 @@ fn is_table(schema: &Value) -> bool {
 
 fn description(schema: &Value) -> &str {
     schema["description"].as_str().unwrap_or_default()
-}
-
-fn admits(schema: &Value, value: &Value) -> bool {
-    let is_of = |kind| match (kind, value) {
-        ("string", Value::String(_))
-        | ("boolean", Value::Bool(_))
-        | ("number", Value::Number(_))
-        | ("object", Value::Object(_)) => true,
-        ("integer", _) => value.as_u64().is_some_and(|number| {
-            Some(number) >= schema["minimum"].as_u64()
-                && schema["maximum"].as_u64().is_none_or(|most| number <= most)
-        }),
-        ("array", Value::Array(elements)) => elements
-            .iter()
-            .all(|element| admits(&schema["items"], element)),
-        _ => false,
-    };
-    texts(&schema["type"]).any(is_of)
-        && schema["enum"]
-            .as_array()
-            .is_none_or(|choices| choices.contains(value))
 }
 
 fn expected(schema: &Value) -> String {
