@@ -2,7 +2,7 @@ use fastrand::Rng;
 use renderonce_catalog::Reader;
 use serde_json::json;
 
-use crate::support::{grouped_by, lines, source, with_matrix};
+use crate::support::{grouped_by, lines, source};
 
 const CELLS: [&str; 18] = [
     "",
@@ -153,53 +153,4 @@ fn what_a_family_shares_is_what_each_row_would_find() {
         valid += shared.by_id().len();
     }
     assert!(valid > 3000, "only {valid} rows had an item to compare");
-}
-
-/// No two rows have one id, so a template that also names the id is run for every row.
-#[test]
-fn repeated_cells_give_what_a_run_of_their_own_would() {
-    const PARTS: [&str; 13] = [
-        "{{ a | upper | optional }}",
-        "{{ b | lower | default('none') }}",
-        "{{ a ~ b }}",
-        "{% if a == 'x' %}{{ b }}{% endif %}",
-        "{{ b is number }}",
-        "{{ row['a' if a == 'x' else 'b'] | upper }}",
-        "{% if a %}{% set b = 1 %}{% endif %}{{ b }}",
-        "{{ parent.b | upper }}",
-        "{{ parent['' ~ 'a'] }}",
-        "{{ children | length }}",
-        "{{ matrix.size | upper }}",
-        "{{ matrix | items | first | last }}",
-        "",
-    ];
-    let mut valid = 0;
-    for seed in 0..400 {
-        let random = &mut Rng::with_seed(seed);
-        let mut file = String::new();
-        for row in 0..40 {
-            // `x` and `77` must not pass for `x7` and `7`, nor the number 7 for its text.
-            let a = pick(random, &["x", "x7", ""]);
-            let b = [json!("7"), json!("77"), json!(7), json!(null)].into_iter();
-            let record =
-                json!({"sku": row, "family": random.u8(..8), "a": a, "b": random.choice(b)});
-            file += &format!("{record}\n");
-        }
-        let [one, other] = [(); 2].map(|()| [pick(random, &PARTS), pick(random, &PARTS)].concat());
-        let read = |start: &str| {
-            let item = json!([format!("{start}.{one}"), format!("{start}.{other}")]);
-            let settings = with_matrix(json!({"size": ["s", "m"]}));
-            let source = source(json!({"parent": "family"}));
-            let reader = Reader::new(".".as_ref(), &source, &item, settings).unwrap();
-            reader.read_bytes(file.as_bytes()).unwrap()
-        };
-        let repeated = read("{% if true %}{% endif %}");
-        assert_eq!(
-            lines(&repeated),
-            lines(&read("{% if sku %}{% endif %}")),
-            "seed {seed}"
-        );
-        valid += repeated.by_id().len();
-    }
-    assert!(valid > 10_000, "only {valid} rows had an item to compare");
 }

@@ -3,7 +3,7 @@
 mod delimited;
 mod input;
 mod json;
-pub(crate) mod marks;
+pub mod marks;
 mod members;
 mod packed;
 mod record;
@@ -14,19 +14,19 @@ mod xml;
 
 use std::ops::ControlFlow;
 
-pub(crate) use input::Input;
-pub(crate) use record::{Record, RecordBuffer};
-pub(crate) use search::{Layout, Wanted};
-pub(crate) use shape::Shape;
+pub use input::Input;
+pub use record::{Record, RecordBuffer};
+pub use search::{Layout, Wanted};
+pub use shape::Shape;
 
 use self::marks::Marks;
 use crate::error::quoted;
 use crate::header::Header;
 use crate::{Error, Source, limits};
 
-pub(crate) type Flow = Result<ControlFlow<()>, Error>;
-pub(crate) const GO_ON: Flow = Ok(ControlFlow::Continue(()));
-pub(crate) const STOP: Flow = Ok(ControlFlow::Break(()));
+pub type Flow = Result<ControlFlow<()>, Error>;
+pub const GO_ON: Flow = Ok(ControlFlow::Continue(()));
+pub const STOP: Flow = Ok(ControlFlow::Break(()));
 
 /// Records in file order, titles and header included. A grid can be scanned any number of times.
 trait Grid {
@@ -38,24 +38,24 @@ trait Grid {
 }
 
 /// Something that a scan has read by the rules, and most likely not as its author meant.
-pub(crate) struct Remark {
+pub struct Remark {
     /// With a column, it matters only to a campaign that uses that column.
-    pub(crate) column: Option<usize>,
-    pub(crate) note: String,
+    pub column: Option<usize>,
+    pub note: String,
 }
 
-pub(crate) struct Table<'a> {
-    pub(crate) header: Header,
-    pub(crate) sheet: Option<String>,
+pub struct Table<'a> {
+    pub header: Header,
+    pub sheet: Option<String>,
     /// The JSON member or the XML element that holds the rows, where the file needs one named.
-    pub(crate) rows: Option<String>,
+    pub rows: Option<String>,
     /// The lines that the file itself gives for its header and its first product.
-    pub(crate) layout: Option<Layout>,
-    pub(crate) notes: Vec<String>,
+    pub layout: Option<Layout>,
+    pub notes: Vec<String>,
     /// Only then does a record's length say how many cells were written.
-    pub(crate) is_delimited: bool,
+    pub is_delimited: bool,
     /// About how many records there are, where that is known without a pass.
-    pub(crate) estimated_rows: Option<u64>,
+    pub estimated_rows: Option<u64>,
     grid: Box<dyn Grid + 'a>,
     first_line: u64,
     /// Present when the file is a results sheet.
@@ -64,7 +64,7 @@ pub(crate) struct Table<'a> {
 
 impl<'a> Table<'a> {
     /// Tells the kind of file by its content, since names mislead, and finds the header.
-    pub(crate) fn open(input: Input<'a>, source: &Source, wanted: &Wanted) -> Result<Self, Error> {
+    pub fn open(input: Input<'a>, source: &Source, wanted: &Wanted) -> Result<Self, Error> {
         let input = packed::unpack(input)?;
         let signature = input.signature()?;
         if let packed::ZIP | workbook::COMPOUND_FILE = &signature[..] {
@@ -109,7 +109,7 @@ impl<'a> Table<'a> {
     }
 
     /// What the last whole scan has found.
-    pub(crate) fn remarks(&self) -> Vec<Remark> {
+    pub fn remarks(&self) -> Vec<Remark> {
         self.grid.remarks(&self.header)
     }
 
@@ -151,7 +151,7 @@ impl<'a> Table<'a> {
     }
 
     /// Visits each row that holds anything.
-    pub(crate) fn scan(&mut self, mut visit: impl FnMut(Record<'_>) -> Flow) -> Result<(), Error> {
+    pub fn scan(&mut self, mut visit: impl FnMut(Record<'_>) -> Flow) -> Result<(), Error> {
         let mut count = 0;
         let mut restored = RecordBuffer::default();
         self.grid.scan(&mut |record| {

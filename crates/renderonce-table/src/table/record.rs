@@ -25,8 +25,8 @@ pub(super) enum Quoting {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Record<'a> {
-    pub(crate) line: u64,
+pub struct Record<'a> {
+    pub line: u64,
     /// What the file's reader has found wrong with it. [`Shape::of`] has the last word.
     pub(super) shape: Shape,
     pub(super) text: &'a str,
@@ -34,12 +34,12 @@ pub(crate) struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    pub(crate) fn len(self) -> usize {
+    pub fn len(self) -> usize {
         self.spans.len()
     }
 
     /// A record that ends early is blank in the columns that it lacks.
-    pub(crate) fn cell(self, column: usize) -> Cell<'a> {
+    pub fn cell(self, column: usize) -> Cell<'a> {
         let Some(span) = self.spans.get(column) else {
             return Cell::default();
         };
@@ -55,17 +55,17 @@ impl<'a> Record<'a> {
         }
     }
 
-    pub(crate) fn kind(self, column: usize) -> Kind {
+    pub fn kind(self, column: usize) -> Kind {
         self.spans.get(column).map_or(Kind::Text, |span| span.kind)
     }
 
-    pub(crate) fn is_filled(self, column: usize) -> bool {
+    pub fn is_filled(self, column: usize) -> bool {
         self.spans
             .get(column)
             .is_some_and(|span| !trim(&self.text[span.range.clone()]).is_empty())
     }
 
-    pub(crate) fn is_blank(self) -> bool {
+    pub fn is_blank(self) -> bool {
         !(0..self.len()).any(|column| self.is_filled(column))
     }
 
@@ -84,7 +84,7 @@ impl<'a> Record<'a> {
 
 impl Shape {
     /// `used` are the columns that are read. A fault that cannot reach them is none.
-    pub(crate) fn of(record: Record<'_>, header: &Header, used: &[usize]) -> Self {
+    pub fn of(record: Record<'_>, header: &Header, used: &[usize]) -> Self {
         let width = header.names.len();
         match record.shape {
             Self::Sound => {}
@@ -131,18 +131,18 @@ fn without_backslashes(text: &str) -> String {
 
 /// Room for a record that is put together cell by cell.
 #[derive(Default)]
-pub(crate) struct RecordBuffer {
+pub struct RecordBuffer {
     text: String,
     spans: Vec<Span>,
 }
 
 impl RecordBuffer {
-    pub(crate) fn clear(&mut self) {
+    pub fn clear(&mut self) {
         self.text.clear();
         self.spans.clear();
     }
 
-    pub(crate) fn set(&mut self, column: usize, text: &str, kind: Kind) {
+    pub fn set(&mut self, column: usize, text: &str, kind: Kind) {
         if self.spans.len() <= column {
             self.spans.resize(
                 column + 1,
@@ -167,7 +167,7 @@ impl RecordBuffer {
         self.text.len() + 8 * self.spans.len()
     }
 
-    pub(crate) fn record(&self, line: u64) -> Record<'_> {
+    pub fn record(&self, line: u64) -> Record<'_> {
         Record {
             line,
             shape: Shape::Sound,

@@ -5,47 +5,47 @@ use crate::Error;
 /// The limit on the size of a catalog.
 pub const FILE_BYTES: u64 = 2 << 30;
 /// A workbook inside gzip or zip is unpacked into memory.
-pub(crate) const PACKED_WORKBOOK_BYTES: u64 = 128 << 20;
-pub(crate) const ROWS: u64 = 10_000_000;
-pub(crate) const COLUMNS: usize = 16_384;
-pub(crate) const CELL_BYTES: usize = 1 << 20;
+pub const PACKED_WORKBOOK_BYTES: u64 = 128 << 20;
+pub const ROWS: u64 = 10_000_000;
+pub const COLUMNS: usize = 16_384;
+pub const CELL_BYTES: usize = 1 << 20;
 /// A row is held whole while it is read, unused cells included.
-pub(crate) const ROW_BYTES: usize = 64 << 20;
-pub(crate) const ITEM_BYTES: usize = 1 << 20;
+pub const ROW_BYTES: usize = 64 << 20;
+pub const ITEM_BYTES: usize = 1 << 20;
 /// Every item is held in memory, with its id and its group.
-pub(crate) const ALL_ITEMS_BYTES: u64 = 4 << 30;
-pub(crate) const COMBINATIONS: usize = 10_000;
-pub(crate) const NESTING: usize = 64;
-pub(crate) const TEMPLATE_TOKENS: usize = 2000;
+pub const ALL_ITEMS_BYTES: u64 = 4 << 30;
+pub const COMBINATIONS: usize = 10_000;
+pub const NESTING: usize = 64;
+pub const TEMPLATE_TOKENS: usize = 2000;
 /// MiniJinja's fuel for one template on one row. It pays for bytes as well as for steps.
-pub(crate) const TEMPLATE_STEPS: u64 = 1_000_000;
+pub const TEMPLATE_STEPS: u64 = 1_000_000;
 /// How many filled rows are searched for the header.
-pub(crate) const HEADER_ROWS: usize = 100;
+pub const HEADER_ROWS: usize = 100;
 
 const SPLIT: &str = "split the catalog into several campaigns";
 
-pub(crate) fn file_too_large(file: &str) -> Error {
+pub fn file_too_large(file: &str) -> Error {
     Error::new(format!(
         "{file} is larger than the limit of 2 GiB for a catalog"
     ))
     .with_hint(SPLIT)
 }
 
-pub(crate) fn unpacks_too_large(file: &str) -> Error {
+pub fn unpacks_too_large(file: &str) -> Error {
     Error::new(format!(
         "{file} unpacks to more than the limit of 2 GiB for a catalog"
     ))
     .with_hint(SPLIT)
 }
 
-pub(crate) fn packed_workbook_too_large(file: &str) -> Error {
+pub fn packed_workbook_too_large(file: &str) -> Error {
     Error::new(format!(
         "{file} holds a workbook that is larger than the limit of 128 MiB for a packed one"
     ))
     .with_hint("unpack it, and name the workbook in `path`")
 }
 
-pub(crate) fn row_too_large(file: &str, line: u64) -> Error {
+pub fn row_too_large(file: &str, line: u64) -> Error {
     Error::at(
         file,
         line,
@@ -54,11 +54,11 @@ pub(crate) fn row_too_large(file: &str, line: u64) -> Error {
     .with_hint("shorten its cells")
 }
 
-pub(crate) fn too_many_rows(file: &str) -> Error {
+pub fn too_many_rows(file: &str) -> Error {
     Error::new(format!("{file} has more than the limit of 10 million rows")).with_hint(SPLIT)
 }
 
-pub(crate) fn too_many_columns(file: &str, line: u64) -> Error {
+pub fn too_many_columns(file: &str, line: u64) -> Error {
     Error::at(
         file,
         line,
@@ -67,18 +67,18 @@ pub(crate) fn too_many_columns(file: &str, line: u64) -> Error {
     .with_hint("remove the columns that the campaign does not use")
 }
 
-pub(crate) fn cell_too_large(file: &str, line: u64) -> Error {
+pub fn cell_too_large(file: &str, line: u64) -> Error {
     Error::at(file, line, "a cell is larger than the limit of 1 MiB")
         .with_hint("shorten the cell, or remove its column")
 }
 
-pub(crate) fn too_many_combinations() -> Error {
+pub fn too_many_combinations() -> Error {
     Error::new("[matrix] has more than the limit of 10,000 combinations")
         .with_hint("each is a render of every product: remove names or values")
         .with_setting("matrix")
 }
 
-pub(crate) fn too_many_combined_rows(file: &str, combinations: usize) -> Error {
+pub fn too_many_combined_rows(file: &str, combinations: usize) -> Error {
     Error::new(format!(
         "the rows of {file}, in {combinations} combinations each, are more than the limit of 10 million rows"
     ))
@@ -86,7 +86,7 @@ pub(crate) fn too_many_combined_rows(file: &str, combinations: usize) -> Error {
     .with_setting("matrix")
 }
 
-pub(crate) fn items_too_large(file: &str) -> Error {
+pub fn items_too_large(file: &str) -> Error {
     Error::new(format!(
         "the items of {file} are together larger than the limit of 4 GiB"
     ))

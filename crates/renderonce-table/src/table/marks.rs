@@ -11,19 +11,19 @@ use crate::header::{Header, Name};
 
 /// Says what plain text cannot, as in `json:tags decimal:weight extra`: `tags` holds JSON, `weight`
 /// a number with a decimal point, and the row had more cells than its header.
-pub(crate) const MARKS: &str = "renderonce_cells";
+pub const MARKS: &str = "renderonce_cells";
 
 /// Goes before a name of the matrix, for the column of its values.
-pub(crate) const MATRIX_PREFIX: &str = "renderonce_matrix_";
+pub const MATRIX_PREFIX: &str = "renderonce_matrix_";
 
 /// The name under which an export keeps a column of an earlier export, such as `renderonce_urls`,
 /// that this campaign's items are made from. The plain name goes to the new results.
-pub(crate) fn kept_name(name: &str, campaign: &str) -> String {
+pub fn kept_name(name: &str, campaign: &str) -> String {
     format!("{name}_read_by_{campaign}")
 }
 
 /// Gives the columns with this campaign's [`kept_name`] their plain names back, and tells so.
-pub(crate) fn restore_inputs(header: &mut Header, campaign: &str) -> Option<String> {
+pub fn restore_inputs(header: &mut Header, campaign: &str) -> Option<String> {
     let (suffix, mut restored) = (kept_name("", campaign), Vec::new());
     for (column, kept) in header.names.clone().into_iter().enumerate() {
         let Some(plain) = kept
@@ -58,7 +58,7 @@ pub(crate) fn restore_inputs(header: &mut Header, campaign: &str) -> Option<Stri
 /// be taken for a formula. Reading a file with a `renderonce_status` column undoes it.
 ///
 /// ```
-/// use renderonce_catalog::defuse;
+/// use renderonce_table::table::marks::defuse;
 ///
 /// assert_eq!(defuse("=1+1"), "'=1+1");
 /// assert_eq!(defuse("'=1+1"), "''=1+1");
@@ -90,7 +90,7 @@ fn undo_defuse(cell: &str) -> &str {
 
 /// The catalog's own columns, each with what a mark calls it: its name, so that columns may be
 /// moved, and a count where names repeat.
-pub(crate) fn labels(header: &Header) -> Vec<(usize, String)> {
+pub fn labels(header: &Header) -> Vec<(usize, String)> {
     let mut counts = HashMap::new();
     let own = header
         .names
@@ -116,7 +116,7 @@ pub(crate) fn labels(header: &Header) -> Vec<(usize, String)> {
 }
 
 /// How to read a results sheet back.
-pub(crate) struct Marks {
+pub struct Marks {
     column: Option<usize>,
     labels: HashMap<String, usize>,
     is_defused: bool,
@@ -124,7 +124,7 @@ pub(crate) struct Marks {
 
 impl Marks {
     /// `None` for any other file. Restores the header's own names.
-    pub(crate) fn find(header: &mut Header, is_delimited: bool) -> Option<Self> {
+    pub fn find(header: &mut Header, is_delimited: bool) -> Option<Self> {
         if !header.is_of_results() {
             return None;
         }
@@ -146,7 +146,7 @@ impl Marks {
         })
     }
 
-    pub(crate) fn restore<'a>(
+    pub fn restore<'a>(
         &self,
         record: Record<'_>,
         header: &Header,

@@ -4,7 +4,7 @@ use std::fmt;
 
 /// Why a catalog or its templates cannot be used at all.
 ///
-/// A fault in one row is not an error but an [`Invalid`](crate::Invalid) row.
+/// A fault in one row is not an error but an invalid row.
 #[derive(Clone, Debug)]
 pub struct Error {
     message: String,
@@ -41,7 +41,7 @@ impl Error {
         self
     }
 
-    pub(crate) fn changed(file: &str) -> Self {
+    pub fn changed(file: &str) -> Self {
         Self {
             is_changed: true,
             ..Self::new(format!("{file} changed while it was being used"))
@@ -49,7 +49,7 @@ impl Error {
         }
     }
 
-    /// Whether the file, read a second time, no longer had the rows of its [`Catalog`](crate::Catalog).
+    /// Whether the file, read a second time, no longer had the rows of its catalog.
     pub fn is_changed(&self) -> bool {
         self.is_changed
     }
@@ -93,7 +93,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// A library's message, which may quote any amount of a damaged file.
-pub(crate) fn printable(cause: impl std::fmt::Display) -> String {
+pub fn printable(cause: impl std::fmt::Display) -> String {
     let cause = cause.to_string();
     let characters = cause.chars().filter(|c| !c.is_control());
     characters.take(200).collect()
@@ -139,10 +139,10 @@ pub fn nearest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Op
         .map(|(_, name)| name)
 }
 
-pub(crate) const LINES_SHOWN: usize = 5;
+pub const LINES_SHOWN: usize = 5;
 
 /// `line 2`, or `lines 2, 5`, or the first few of `count` and how many more.
-pub(crate) fn lines(first: impl Iterator<Item = u64>, count: usize) -> String {
+pub fn lines(first: impl Iterator<Item = u64>, count: usize) -> String {
     let shown: Vec<String> = first
         .take(LINES_SHOWN)
         .map(|line| line.to_string())

@@ -1,7 +1,7 @@
 //! What can be wrong with a record as a whole.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Shape {
+pub enum Shape {
     Sound,
     /// It has a filled cell past the header's last column.
     TooWide,
@@ -16,21 +16,21 @@ pub(crate) enum Shape {
 
 impl Shape {
     /// Those that a results sheet's cells would no longer show, each with its mark there.
-    pub(crate) const MARKS: [(Self, &str); 4] = [
+    pub const MARKS: [(Self, &str); 4] = [
         (Self::TooWide, "extra"),
         (Self::SwallowsRows, "swallowed"),
         (Self::EscapedQuote, "escaped"),
         (Self::Guide, "guide"),
     ];
 
-    pub(crate) fn mark(self) -> Option<&'static str> {
+    pub fn mark(self) -> Option<&'static str> {
         Self::MARKS
             .iter()
             .find(|(shape, _)| *shape == self)
             .map(|(_, mark)| *mark)
     }
 
-    pub(crate) fn fault(self) -> Option<&'static str> {
+    pub fn fault(self) -> Option<&'static str> {
         Some(match self {
             Self::Sound => return None,
             Self::TooWide => {

@@ -17,7 +17,7 @@ impl<T: Read + Seek> Bytes for T {}
 
 /// A file or a slice, which can be read again from its start.
 #[derive(Clone, Copy)]
-pub(crate) struct Input<'a> {
+pub struct Input<'a> {
     pub(super) name: &'a str,
     /// Of the content, if it is packed.
     pub(super) size_bytes: u64,
@@ -61,7 +61,7 @@ impl Packing {
 }
 
 impl<'a> Input<'a> {
-    pub(crate) fn file(name: &'a str, path: &'a Path) -> Result<Self, Error> {
+    pub fn file(name: &'a str, path: &'a Path) -> Result<Self, Error> {
         let refuse = |cause: &dyn std::fmt::Display| {
             Error::new(format!(
                 "cannot read the catalog {}: {cause}",
@@ -77,7 +77,7 @@ impl<'a> Input<'a> {
         Self::new(name, metadata.len(), Place::File(path))
     }
 
-    pub(crate) fn memory(name: &'a str, bytes: &'a [u8]) -> Result<Self, Error> {
+    pub fn memory(name: &'a str, bytes: &'a [u8]) -> Result<Self, Error> {
         Self::new(name, bytes.len() as u64, Place::Memory(bytes))
     }
 

@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 use crate::error::quoted;
 
 /// Stands for a formula that has no stored result. As text, it survives a results sheet.
-pub(crate) const UNCALCULATED: &str = "#UNCALCULATED!";
+pub const UNCALCULATED: &str = "#UNCALCULATED!";
 
 /// What spreadsheets write for a failed formula, in English and the commonest translations.
 const ERROR_VALUES: &str = "#N/A #REF! #VALUE! #DIV/0! #NAME? #NUM! #NULL! #SPILL! #CALC! \
@@ -17,7 +17,7 @@ const ERROR_VALUES: &str = "#N/A #REF! #VALUE! #DIV/0! #NAME? #NUM! #NULL! #SPIL
     #Н/Д #ЗНАЧ! #ССЫЛКА! #ИМЯ? #ДЕЛ/0!";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Kind {
+pub enum Kind {
     #[default]
     Text,
     /// Text to templates, but a workbook stored it as a number, so its point is a decimal point.
@@ -27,17 +27,17 @@ pub(crate) enum Kind {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Cell<'a> {
-    pub(crate) text: Cow<'a, str>,
-    pub(crate) kind: Kind,
+pub struct Cell<'a> {
+    pub text: Cow<'a, str>,
+    pub kind: Kind,
 }
 
-pub(crate) fn trim(text: &str) -> &str {
+pub fn trim(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200B}' | '\u{FEFF}'))
 }
 
 /// Trimmed, NFC, no-break spaces as spaces, line ends as LF.
-pub(crate) fn tidy(text: &str) -> Cow<'_, str> {
+pub fn tidy(text: &str) -> Cow<'_, str> {
     let text = trim(text);
     // Everything below U+0300, whose first byte is 0xCC, is NFC already. U+00A0 starts with 0xC2.
     // A fold, unlike `any`, is compiled to vector instructions.
@@ -70,7 +70,7 @@ fn defused(text: &str) -> Option<&str> {
 
 /// Undoes WooCommerce's escapes, in which `\n` is a line break and `\\n` stands for `\n`.
 /// `None` if there are none.
-pub(crate) fn unescape(text: &str) -> Option<String> {
+pub fn unescape(text: &str) -> Option<String> {
     let rest = defused(text).or(text.contains("\\n").then_some(text))?;
     let parts: Vec<String> = rest
         .split("\\\\n")
@@ -80,7 +80,7 @@ pub(crate) fn unescape(text: &str) -> Option<String> {
 }
 
 /// Whether [`unescape`] would change it, and it is no Windows path such as `photos\navy.png`.
-pub(crate) fn looks_escaped(text: &str) -> bool {
+pub fn looks_escaped(text: &str) -> bool {
     let is_extension = |end: &str| {
         (3..=4).contains(&end.len()) && end.bytes().all(|byte| byte.is_ascii_alphanumeric())
     };
@@ -92,7 +92,7 @@ pub(crate) fn looks_escaped(text: &str) -> bool {
 }
 
 /// Why this text is not what its author wrote, with the cure. It reads on from a column's name.
-pub(crate) fn damage(text: &str) -> Option<String> {
+pub fn damage(text: &str) -> Option<String> {
     let text = text.trim_ascii();
     let cause = if text == UNCALCULATED {
         return Some("holds a formula that was never calculated: open the workbook in a spreadsheet, recalculate it and save it".into());
@@ -139,6 +139,6 @@ fn has_lost_digits(text: &str) -> bool {
     is_shortened && [*tens, *ones] >= *b"07"
 }
 
-pub(crate) fn is_digits(text: &str) -> bool {
+pub fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -6,8 +6,8 @@ use crate::error::{listed, nearest, quoted};
 
 /// A column as a campaign names it, prepared for comparing.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Name {
-    pub(crate) written: String,
+pub struct Name {
+    pub written: String,
     /// From the strictest likeness to the loosest. The first that fits any column decides, so
     /// that `row["Price ($)"]` and `row["Price (€)"]` differ though both are `price`.
     forms: [String; 3],
@@ -15,7 +15,7 @@ pub(crate) struct Name {
 
 impl Name {
     /// A name in quotes: a header, a setting, or the subscript of `row`.
-    pub(crate) fn new(written: &str) -> Self {
+    pub fn new(written: &str) -> Self {
         let lower = tidy(written).to_lowercase();
         let spaced = lower.split_whitespace().collect::<Vec<_>>().join(" ");
         let words = lower
@@ -29,28 +29,28 @@ impl Name {
     }
 
     /// A bare name in an expression, which cannot tell `Name` from `Name *`.
-    pub(crate) fn variable(written: &str) -> Self {
+    pub fn variable(written: &str) -> Self {
         let mut name = Self::new(written);
         name.forms[0].clear();
         name
     }
 
     /// Lower case, each run of other characters one `_`, none at the ends.
-    pub(crate) fn in_expressions(&self) -> &str {
+    pub fn in_expressions(&self) -> &str {
         &self.forms[1]
     }
 
     /// Whether an export added this column.
-    pub(crate) fn is_added(&self) -> bool {
+    pub fn is_added(&self) -> bool {
         self.in_expressions().starts_with("renderonce_")
     }
 
-    pub(crate) fn is_blank(&self) -> bool {
+    pub fn is_blank(&self) -> bool {
         self.forms.iter().all(String::is_empty)
     }
 
     /// The places of all `names` that this name may mean.
-    pub(crate) fn among(&self, names: &[Name]) -> Vec<usize> {
+    pub fn among(&self, names: &[Name]) -> Vec<usize> {
         let alike = |(level, form): (usize, &String)| {
             let found: Vec<usize> = (0..names.len())
                 .filter(|&i| names[i].forms[level] == *form)
@@ -67,22 +67,22 @@ impl Name {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Header {
+pub struct Header {
     /// The catalog, and its sheet if it has one, as messages name it.
-    pub(crate) file: String,
-    pub(crate) line: u64,
-    pub(crate) names: Vec<Name>,
+    pub file: String,
+    pub line: u64,
+    pub names: Vec<Name>,
 }
 
 impl Header {
     /// Whether the file is a results sheet.
-    pub(crate) fn is_of_results(&self) -> bool {
+    pub fn is_of_results(&self) -> bool {
         self.names
             .iter()
             .any(|name| name.in_expressions() == "renderonce_status")
     }
 
-    pub(crate) fn has(&self, name: &Name) -> bool {
+    pub fn has(&self, name: &Name) -> bool {
         !self.find(name).is_empty()
     }
 
@@ -104,7 +104,7 @@ impl Header {
     }
 
     /// The column's name for a message or a setting.
-    pub(crate) fn name(&self, column: usize) -> String {
+    pub fn name(&self, column: usize) -> String {
         match &self.names[column] {
             name if name.is_blank() => format!("unnamed column {}", column + 1),
             name => trim(&name.written).to_owned(),
@@ -112,7 +112,7 @@ impl Header {
     }
 
     /// The one column of this name.
-    pub(crate) fn one(&self, name: &Name) -> Result<usize, Error> {
+    pub fn one(&self, name: &Name) -> Result<usize, Error> {
         let found = self.all(name)?;
         let [first, second, ..] = found[..] else {
             return Ok(found[0]);
@@ -143,7 +143,7 @@ impl Header {
     }
 
     /// Every column of this name, of which there is at least one.
-    pub(crate) fn all(&self, name: &Name) -> Result<Vec<usize>, Error> {
+    pub fn all(&self, name: &Name) -> Result<Vec<usize>, Error> {
         let found = self.find(name);
         if found.is_empty() {
             Err(self.lacks(name))
@@ -152,7 +152,7 @@ impl Header {
         }
     }
 
-    pub(crate) fn lacks(&self, name: &Name) -> Error {
+    pub fn lacks(&self, name: &Name) -> Error {
         let is_variable = name.forms[0].is_empty();
         let names = self.names.iter().filter(|column| !column.is_blank());
         let names = names.map(|column| {

@@ -61,10 +61,7 @@ pub struct Source {
 /// The `quotes` setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[expect(
-    missing_docs,
-    reason = "comments would turn the schema's plain list of choices into a `oneOf`"
-)]
+// Comments on the variants would turn the schema's plain list of choices into a `oneOf`.
 pub enum Quotes {
     Double,
     Backslash,

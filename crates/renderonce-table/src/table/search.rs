@@ -6,12 +6,12 @@ use crate::{Error, limits};
 
 /// The columns that the campaign is going to ask for.
 #[derive(Default)]
-pub(crate) struct Wanted {
+pub struct Wanted {
     /// Empty when there is no campaign yet.
-    pub(crate) id: Vec<Name>,
-    pub(crate) others: Vec<Name>,
+    pub id: Vec<Name>,
+    pub others: Vec<Name>,
     /// When there is no campaign yet: the usual names of an id, of a title and of a price.
-    pub(crate) roles: Vec<Vec<Name>>,
+    pub roles: Vec<Vec<Name>>,
 }
 
 impl Wanted {
@@ -35,9 +35,9 @@ impl Wanted {
 /// Where Amazon's listing templates have their header and their first product. Between the two
 /// stand the columns' names for machines, and an example.
 #[derive(Clone, Copy)]
-pub(crate) struct Layout {
-    pub(crate) header_row: u64,
-    pub(crate) first_row: u64,
+pub struct Layout {
+    pub header_row: u64,
+    pub first_row: u64,
 }
 
 impl Layout {
