@@ -6,6 +6,7 @@
 
 pub mod export;
 pub mod publish;
+pub mod register;
 pub mod report;
 pub mod shops;
 pub mod store;

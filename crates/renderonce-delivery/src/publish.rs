@@ -1,79 +1,115 @@
-//! Publishing: which files go to the destination, and what the ledger knows to be there.
+//! Publishing: copying the renders to where the public finds them.
 
-pub mod copy;
-pub mod names;
+mod copy;
+mod names;
 mod source;
 
-use hashbrown::HashMap;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use renderonce_base::{Error, Result};
-use renderonce_campaign::{Campaign, Destination};
-use renderonce_keys::Fingerprint;
+use renderonce_base::{Action, Error, ErrorKind, Result};
+use renderonce_campaign::Destination;
 use renderonce_ledger::Ledger;
-use renderonce_ledger::model::{Published, RowIndex, Take};
+use renderonce_run::project::Project;
 use renderonce_run::results::Results;
-use url::Url;
+use renderonce_run::runner::{Event, Observer, Progress};
+use renderonce_run::service::Fetcher;
+use renderonce_run::standing::Standing;
 
-/// Commas too are encoded, since shops put them between URLs.
-const ENCODED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b'~')
-    .remove(b'/');
+use self::copy::{Copier, Transfer};
+use crate::register::Register;
+use crate::report::{FileToPublish, Publication};
+use crate::shops;
+use crate::store::Store;
 
-/// What the ledger knows to be at the campaign's destination.
-pub struct Register {
-    /// The start of every URL, with no slash at its end.
-    base: String,
-    by_item: HashMap<Fingerprint, Vec<Published>>,
+/// How to publish.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct PublishOptions {
+    /// Look at the destination, and copy nothing.
+    pub dry_run: bool,
+    /// The variables that give a bucket's credentials and endpoint, such as `AWS_ACCESS_KEY_ID`.
+    /// Others are ignored, so this can be the whole environment.
+    pub variables: Vec<(String, String)>,
 }
 
-impl Register {
-    pub fn read(campaign: &Campaign, ledger: &mut Ledger) -> Result<Self> {
-        let destination = campaign.destination();
-        let known_as = destination.to_string();
-        let mut by_item: HashMap<_, Vec<_>> = HashMap::new();
-        for record in ledger.published(&campaign.scope())? {
-            if record.destination == known_as && !record.name.is_empty() {
-                by_item.entry(record.item).or_default().push(record);
-            }
-        }
-        let base = match (campaign.public_url(), destination) {
-            (Some(url), _) => url.to_string(),
-            (None, Destination::Bucket { .. }) => known_as,
-            (None, Destination::Folder(path)) => {
-                let path = std::path::absolute(campaign.folder.join(path)).map_err(Error::file)?;
-                Url::from_file_path(path).map_or(known_as, String::from)
-            }
+/// `lock` opens the ledger to write, once nobody else holds the lock of that name.
+pub fn publish(
+    project: &Project,
+    fetcher: Option<&Fetcher>,
+    options: &PublishOptions,
+    observer: &mut dyn Observer,
+    lock: impl FnOnce(&str, &mut dyn Observer) -> Result<Ledger>,
+) -> Result<Publication> {
+    let (campaign, mut opened) = (&project.campaign, project.open()?);
+    let standing = Standing::new(&opened.catalog, &opened.history);
+    let results = &Results::read(campaign, &standing, &mut opened.ledger)?;
+    let (outgoing, destination) = (names::outgoing(results)?, campaign.destination());
+    let is_ready = |&row: &_| results.publishable(row).is_some();
+    let (ready, others): (Vec<_>, Vec<_>) = standing.indexes().partition(is_ready);
+    let mut shown = others.iter().filter_map(|&row| standing.shown(row));
+    let mut report = Publication {
+        destination: destination.to_string(),
+        dry_run: options.dry_run,
+        rows: ready.len(),
+        rows_left_out: others.len(),
+        awaits_approval: campaign.publish.needs_approval
+            && shown.any(|take| standing.history.verdict(take).is_none()),
+        files: outgoing.len(),
+        shop: shops::recognize(results),
+        ..Publication::default()
+    };
+    let is_unmade = matches!(&destination, Destination::Folder(path)
+        if !campaign.folder.join(path).exists());
+    let is_idle = options.dry_run || outgoing.is_empty();
+    let (variables, waits) = (&options.variables, project.waits.clone());
+    let open = || Store::open(&destination, &campaign.folder, variables, waits);
+    let store = (!(is_unmade && is_idle)).then(open).transpose()?;
+    let mut ledger = opened.ledger;
+    if !is_idle {
+        drop(ledger);
+        // Not the runner's lock, so that a long run keeps nothing from being published.
+        ledger = lock(&format!("publishing {}", campaign.name), observer)?;
+    }
+    let register = Register::read(campaign, &mut ledger)?;
+    let transfers = copy::transfers(results, &outgoing, &register, store.as_ref())?;
+    let before = outgoing.len() - transfers.len();
+    report.already_there = before;
+    let Some(store) = store.as_ref().filter(|_| !is_idle) else {
+        let listed = |Transfer { outgoing, .. }: &Transfer<'_>| FileToPublish {
+            id: outgoing.id.to_owned(),
+            name: outgoing.name.clone(),
+            url: register.url(&outgoing.name),
         };
-        let base = base.trim_end_matches('/').replace(',', "%2C");
-        Ok(Self { base, by_item })
-    }
+        report.to_copy = transfers.iter().map(listed).collect();
+        return Ok(report);
+    };
+    // Under the lock, a fixed name lets this copy clear up after a killed one.
+    let scratch = format!("publishing-{}", campaign.name);
+    let scratch = &campaign.own_folder().join(scratch);
+    fs_err::create_dir_all(scratch).map_err(Error::file)?;
+    let mut tell = |report: &Publication| {
+        observer.event(Event::Progress(Progress {
+            total: transfers.len(),
+            done: report.copied + report.already_there - before,
+            failed: report.failed.len(),
+            ..Progress::default()
+        }));
+    };
+    tell(&report);
+    let copier = Copier {
+        results,
+        store,
+        fetcher,
+        scratch,
+    };
+    let outcome = copier.copy_all(&transfers, &mut ledger, &mut report, tell);
+    let _ = std::fs::remove_dir_all(scratch);
+    report.failed.sort_by(|one, other| one.id.cmp(&other.id));
+    report.error = outcome.err().or_else(|| failure(&report));
+    Ok(report)
+}
 
-    fn records(&self) -> impl Iterator<Item = &Published> {
-        self.by_item.values().flatten()
-    }
-
-    /// The name under which one file of a take was published for the row with this id.
-    pub fn name(&self, id: &str, take: &Take, file: usize) -> Option<&str> {
-        let records = self.by_item.get(&take.fingerprint)?;
-        let is_it =
-            |it: &&Published| (it.take, it.file as usize, &*it.row_id) == (take.number, file, id);
-        Some(&records.iter().find(is_it)?.name)
-    }
-
-    /// The URLs of those files of a row's shown take that are published.
-    pub(crate) fn urls(&self, results: &Results<'_>, row: RowIndex) -> Vec<String> {
-        let Some((take, ending)) = results.shown(row) else {
-            return Vec::new();
-        };
-        let id = results.standing.row(row).id();
-        let names = (0..ending.files.len()).filter_map(|file| self.name(id, take, file));
-        names.map(|name| self.url(name)).collect()
-    }
-
-    pub fn url(&self, name: &str) -> String {
-        format!("{}/{}", self.base, utf8_percent_encode(name, ENCODED))
-    }
+fn failure(report: &Publication) -> Option<Error> {
+    let (count, files) = (report.failed.len(), report.files);
+    let message = format!("{count} of the {files} files could not be published");
+    let error = Error::new(ErrorKind::Service, "publish_failed", message);
+    (count > 0).then(|| error.offering([Action::Publish]))
 }

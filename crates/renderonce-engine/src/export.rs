@@ -4,12 +4,12 @@ use std::path::Path;
 
 use renderonce_base::Result;
 use renderonce_delivery::export::{self, Kind};
-use renderonce_delivery::publish::Register;
+use renderonce_delivery::register::Register;
 use renderonce_delivery::report::{Shop, ShopFile};
 use renderonce_delivery::shops;
 use renderonce_ledger::Ledger;
 use renderonce_review::page;
-use renderonce_run::project::Opened;
+
 use renderonce_run::results::Results;
 use renderonce_run::standing::Standing;
 
@@ -36,12 +36,8 @@ impl Engine {
     pub fn export_for(&self, shop: Shop, path: &Path) -> Result<ShopFile> {
         self.exporting(|standing, ledger| {
             let results = Results::read(&self.project.campaign, standing, ledger)?;
-            shops::write(
-                &results,
-                &Register::read(&self.project.campaign, ledger)?,
-                shop,
-                path,
-            )
+            let register = Register::read(&self.project.campaign, ledger)?;
+            shops::write(&results, &register, shop, path)
         })
     }
 
@@ -49,11 +45,8 @@ impl Engine {
         &self,
         write: impl FnOnce(&Standing<'_>, &mut Ledger) -> Result<T>,
     ) -> Result<T> {
-        let Opened {
-            catalog,
-            history,
-            mut ledger,
-        } = self.project.open()?;
-        write(&Standing::new(&catalog, &history), &mut ledger)
+        let mut opened = self.project.open()?;
+        let standing = Standing::new(&opened.catalog, &opened.history);
+        write(&standing, &mut opened.ledger)
     }
 }

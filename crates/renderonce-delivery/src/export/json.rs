@@ -10,8 +10,8 @@ use renderonce_run::results::Results;
 use renderonce_sume::Usd;
 use serde::Serialize;
 
-use super::{ROWS_A_BLOCK, in_parts};
-use crate::publish::Register;
+use super::text::{ROWS_A_BLOCK, files, in_parts, urls};
+use crate::register::Register;
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -56,8 +56,8 @@ fn lines(
             status: row.status,
             key: row.key,
             submission_id: row.submission_id,
-            urls: super::urls(&row),
-            files: super::files(&row),
+            urls: urls(&row),
+            files: files(&row),
             cost_usd: row.cost,
             refunded: row.is_refunded,
             error: row.error,

@@ -9,8 +9,8 @@ use renderonce_ledger::model::{RowIndex, TakeId, TakeVerdict};
 use renderonce_run::results::{Results, RowResult};
 use renderonce_sume::Usd;
 
-use super::ROWS_A_TASK;
-use crate::publish::Register;
+use super::text::{ROWS_A_TASK, files, urls};
+use crate::register::Register;
 
 /// The columns that the results add, each with a width that suits it.
 pub(super) const COLUMNS: [(&str, u16); 13] = [
@@ -58,8 +58,8 @@ fn cells<'a>(row: &'a RowResult<'_>, published: &'a [String]) -> [Cell<'a>; COLU
         Cell::Text(row.status.as_str()),
         Cell::Text(row.key.unwrap_or_default()),
         Cell::Text(row.submission_id.unwrap_or_default()),
-        Cell::Urls(super::urls(row)),
-        Cell::Files(super::files(row)),
+        Cell::Urls(urls(row)),
+        Cell::Files(files(row)),
         Cell::Cost(row.cost),
         Cell::Flag(row.is_refunded),
         Cell::Text(row.error.unwrap_or_default()),

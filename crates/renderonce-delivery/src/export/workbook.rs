@@ -9,8 +9,8 @@ use renderonce_run::results::Results;
 use rust_xlsxwriter::{Format, Note, Url, Workbook, Worksheet, XlsxError};
 
 use super::sheet::{self, COLUMNS, Cell};
-use super::{shortened, web_link};
-use crate::publish::Register;
+use super::text::{shortened, web_link};
+use crate::register::Register;
 
 const MOST_ROWS: usize = 1_048_576;
 const MOST_COLUMNS: usize = 16_384;

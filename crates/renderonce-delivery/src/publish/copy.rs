@@ -14,9 +14,9 @@ use renderonce_run::results::{Results, files};
 use renderonce_run::service::Fetcher;
 use renderonce_sume::MediaFault;
 
-use super::Register;
 use super::names::Outgoing;
 use super::source::{self, Source};
+use crate::register::Register;
 use crate::report::Publication;
 use crate::store::Store;
 
@@ -25,7 +25,7 @@ const AT_ONCE: usize = 8;
 const STUMBLES_MAX: usize = 3 * AT_ONCE;
 
 /// A file that is not known to be at the destination.
-pub struct Transfer<'a> {
+pub(super) struct Transfer<'a> {
     pub outgoing: &'a Outgoing<'a>,
     /// The destination has a file of its name, perhaps in another case.
     is_occupied: bool,
@@ -35,7 +35,7 @@ pub struct Transfer<'a> {
 
 /// Those of `outgoing` that `store` lacks, or holds without the ledger knowing them to be right.
 /// There is no store where a folder is yet to be made.
-pub fn transfers<'a>(
+pub(super) fn transfers<'a>(
     results: &Results<'_>,
     outgoing: &'a [Outgoing<'a>],
     register: &'a Register,
@@ -75,7 +75,7 @@ pub fn transfers<'a>(
     Ok(lacking.map(|(transfer, _)| transfer).collect())
 }
 
-pub struct Copier<'a> {
+pub(super) struct Copier<'a> {
     pub results: &'a Results<'a>,
     pub store: &'a Store,
     /// `None` for an engine with no service.
@@ -100,7 +100,7 @@ enum Outcome {
 impl Copier<'_> {
     /// Carries out `transfers`, and records each that ends well. A failure of the store or of the
     /// ledger ends them all. `tell` is called as `report` grows.
-    pub fn copy_all(
+    pub(super) fn copy_all(
         &self,
         transfers: &[Transfer<'_>],
         ledger: &mut Ledger,

@@ -11,7 +11,7 @@ const PART_BYTES_MAX: usize = 240;
 const NAME_BYTES_MAX: usize = 800;
 
 /// One file of a row that is to be at the destination.
-pub struct Outgoing<'a> {
+pub(super) struct Outgoing<'a> {
     pub id: &'a str,
     pub take: TakeIndex,
     pub ending: &'a Ending,
@@ -21,14 +21,14 @@ pub struct Outgoing<'a> {
 }
 
 impl Outgoing<'_> {
-    pub fn file(&self) -> &File {
+    pub(super) fn file(&self) -> &File {
         &self.ending.files[self.file]
     }
 }
 
 /// Every file of every row that may be published, in the catalog's order. Fails unless each has a
 /// good name of its own.
-pub fn outgoing<'a>(results: &'a Results<'_>) -> Result<Vec<Outgoing<'a>>> {
+pub(super) fn outgoing<'a>(results: &'a Results<'_>) -> Result<Vec<Outgoing<'a>>> {
     let (campaign, standing) = (results.campaign, results.standing);
     let render = |row: usize| {
         let take = results.publishable(RowIndex::new(row))?;

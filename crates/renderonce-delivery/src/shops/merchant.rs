@@ -9,7 +9,7 @@ use quick_xml::escape::escape;
 use renderonce_base::system::Output;
 use renderonce_base::{Error, Result};
 
-use super::{Layout, Product, Table, find, split_urls};
+use super::table::{Layout, Product, Table, find, split_urls};
 
 const COLUMNS: [&str; 4] = ["id", "additional_image_link", "video_link", "image_link"];
 const ID: usize = 0;

@@ -6,7 +6,7 @@
 
 use serde_json::Value;
 
-use super::{Layout, Product, Table, find};
+use super::table::{Layout, Product, Table, find};
 
 pub(super) const BYTES_MAX: u64 = 15_000_000;
 const PICTURES_MAX: usize = 250;

@@ -3,7 +3,7 @@
 //! `Images` replaces all of a product's pictures, and the first is the featured one. The importer
 //! refuses a variation that does not name its parent.
 
-use super::{Layout, Product, Table, find, split_urls};
+use super::table::{Layout, Product, Table, find, split_urls};
 
 /// An export's header is in the site's language, and the importer also knows the English names.
 const COLUMNS: [&[&str]; 4] = [
