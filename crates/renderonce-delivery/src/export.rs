@@ -78,18 +78,14 @@ pub fn make_way(campaign: &Campaign, path: &Path) -> Result<()> {
     let real = path.canonicalize().ok();
     let is = |input: &Path| real.is_some() && input.canonicalize().ok() == real;
     // By name too: the receipts may be yet to come, or those of the campaign outside the sandbox.
-    let is_named_receipts = path
-        .file_name()
-        .is_some_and(|name| name.eq_ignore_ascii_case(RECEIPTS_NAME));
+    let file_name = path.file_name().unwrap_or_default();
+    let is_named_receipts = file_name.eq_ignore_ascii_case(RECEIPTS_NAME);
     // Other campaigns' files, and receipts that were set aside, are told by their lines or their name.
     let name = path.to_string_lossy().to_ascii_lowercase();
     let has_records =
         path.is_file() && (lines::has_records(path) || name.ends_with(".receipts.jsonl"));
-    let records = campaign
-        .named_receipts()
-        .into_iter()
-        .chain([campaign.decisions_path()]);
-    let is_receipts = records.into_iter().any(|receipts| {
+    let records = [campaign.named_receipts(), Some(campaign.decisions_path())];
+    let is_receipts = records.into_iter().flatten().any(|receipts| {
         is(&receipts) || std::path::absolute(receipts).ok() == std::path::absolute(path).ok()
     });
     let what = if is(&campaign.catalog_path) {

@@ -8,6 +8,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
+use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
 use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::buffered::BufWriter;
@@ -83,11 +84,14 @@ impl Store {
     /// Visits the name and the size of every file.
     pub fn list(&self, mut visit: impl FnMut(&str, u64)) -> Result<()> {
         self.call("list", async {
-            let mut files = self.objects.list(None);
-            while let Some(file) = files.try_next().await? {
-                visit(file.location.as_ref(), file.size);
-            }
-            Ok(())
+            let files = self.objects.list(None);
+            let visits = files.map_ok(|file| visit(file.location.as_ref(), file.size));
+            let Err(cause) = visits.try_collect::<()>().await else {
+                return Ok(());
+            };
+            // The library gives a refusal its kind where one file is asked for, but not in a listing.
+            let probe = self.objects.head(&"any".into()).await;
+            Err(probe.err().filter(is_refusal).unwrap_or(cause).into())
         })
     }
 
@@ -96,7 +100,7 @@ impl Store {
         self.call("read from", async {
             let name = object_store::path::Path::parse(name)?;
             let mut pieces = match self.objects.get(&name).await {
-                Err(object_store::Error::NotFound { .. }) => return Ok(None),
+                Err(NotFound { .. }) => return Ok(None),
                 found => found?.into_stream(),
             };
             let mut hash = Sha256::new();
@@ -130,18 +134,17 @@ impl Store {
                 let _ = out.abort().await;
                 return Err(cause);
             }
-            Ok(out.shutdown().await?)
+            let outcome = out.shutdown().await.map_err(std::io::Error::downcast);
+            outcome.map_err(|it| it.map_or_else(Cause::from, <object_store::Error>::into))
         })
     }
 
     fn call<T>(&self, verb: &str, work: impl Future<Output = Result<T, Cause>>) -> Result<T> {
         let _wait = self.waits.begin(self.name.clone());
         runtime::block_on(work).map_err(|cause| {
-            let cause = self.variables.redact(&cause.to_string());
-            let message = format!("cannot {verb} {}: {cause:.CAUSE_CHARS_MAX$}", self.name);
-            // The library gives a refused listing no kind of its own.
-            let is_refused = ["401 Unauthorized", "403 Forbidden"].map(|it| cause.contains(it));
-            match (&self.folder, is_refused.contains(&true)) {
+            let text = self.variables.redact(&cause.to_string());
+            let message = format!("cannot {verb} {}: {text:.CAUSE_CHARS_MAX$}", self.name);
+            match (&self.folder, cause.downcast_ref().is_some_and(is_refusal)) {
                 (Some(_), _) => Error::file(message),
                 (None, true) => Error::new(ErrorKind::Credentials, "store_refused", message)
                     .with_hint("check the credentials, and that they may list, read and write there"),
@@ -152,6 +155,10 @@ impl Store {
             }
         })
     }
+}
+
+fn is_refusal(error: &object_store::Error) -> bool {
+    matches!(error, PermissionDenied { .. } | Unauthenticated { .. })
 }
 
 async fn send(source: &mut impl Read, out: &mut BufWriter) -> Result<(), Cause> {

@@ -98,18 +98,15 @@ pub(super) fn for_each_line(
         },
     };
     let campaign = results.campaign;
-    campaign
-        .reader
-        .sheet(results.catalog, |line| {
-            visit_line(line).map_err(Stop::Writing)
-        })
-        .map_err(|stop| match stop {
-            Stop::Reading(error) if error.is_changed() => {
-                Error::new(ErrorKind::Input, "catalog_changed", error).with_hint("export again")
-            }
-            Stop::Reading(error) => campaign.catalog_error(error),
-            Stop::Writing(error) => error,
-        })
+    let visit_line = |line: SheetLine<'_>| visit_line(line).map_err(Stop::Writing);
+    let outcome = campaign.reader.sheet(results.catalog, visit_line);
+    outcome.map_err(|stop| match stop {
+        Stop::Reading(error) if error.is_changed() => {
+            Error::new(ErrorKind::Input, "catalog_changed", error).with_hint("export again")
+        }
+        Stop::Reading(error) => campaign.catalog_error(error),
+        Stop::Writing(error) => error,
+    })
 }
 
 pub(super) fn write_csv(

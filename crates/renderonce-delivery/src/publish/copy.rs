@@ -68,10 +68,7 @@ pub(super) fn transfers<'a>(
         }
     };
     store.map_or(Ok(()), |store| store.list(&mut note))?;
-    let lacking = all
-        .into_iter()
-        .zip(is_there)
-        .filter(|(_, is_there)| !is_there);
+    let lacking = all.into_iter().zip(is_there).filter(|it| !it.1);
     Ok(lacking.map(|(transfer, _)| transfer).collect())
 }
 
@@ -205,13 +202,12 @@ impl Copier<'_> {
 
     fn count(
         &self,
-        Transfer {
-            outgoing, holders, ..
-        }: &Transfer<'_>,
+        transfer: &Transfer<'_>,
         outcome: Outcome,
         report: &mut Publication,
         changes: &mut Vec<Change>,
     ) {
+        let (outgoing, holders) = (transfer.outgoing, &transfer.holders);
         let id = outgoing.id.to_owned();
         match outcome {
             Outcome::Failed(error) | Outcome::Stumbled(error) => {
@@ -230,10 +226,8 @@ impl Copier<'_> {
         // The name no longer gives what it gave, and no export may say that it does.
         let displaced = holders.iter().filter(|it| it.name == outgoing.name);
         changes.extend(displaced.map(|&record| {
-            Change::Publish(Published {
-                name: String::new(),
-                ..record.clone()
-            })
+            let (name, record) = (String::new(), record.clone());
+            Change::Publish(Published { name, ..record })
         }));
         let take = self.results.standing.history.take(outgoing.take);
         changes.push(Change::Publish(Published {

@@ -84,11 +84,7 @@ pub(super) fn outgoing<'a>(results: &'a Results<'_>) -> Result<Vec<Outgoing<'a>>
 }
 
 fn refusal(code: &'static str, cause: String) -> Error {
-    Error::new(
-        ErrorKind::Input,
-        code,
-        format!("{cause}. Nothing was published"),
-    )
+    Error::new(ErrorKind::Input, code, cause + ". Nothing was published")
 }
 
 /// Values are plain already, so this is about the template's own text, and about lengths.
