@@ -11,6 +11,7 @@ mod options;
 pub(crate) mod spending;
 mod state;
 mod submitter;
+mod supply;
 mod tasks;
 mod uploads;
 
@@ -30,9 +31,12 @@ pub use self::follower::Reread;
 pub use self::options::{Event, Observer, Progress, RunOptions};
 use self::spending::Spending;
 use self::state::{Owner, RunState};
-pub use self::submitter::Order;
+pub use self::submitter::Outlet;
 use self::submitter::{Room, Submitter};
+use self::supply::PlannedChunks;
 use self::uploads::Uploads;
+use crate::plan::Purchase;
+use crate::plan::keys::Keys;
 use crate::plan::price::Prices;
 use crate::report::RowStatus;
 use crate::results::Results;
@@ -59,7 +63,7 @@ pub struct Runner<'a> {
     spending: Spending,
     follower: Follower,
     uploads: Uploads,
-    downloads: Option<Downloads<'a>>,
+    downloads: Option<Downloads>,
     submitter: Option<Submitter<'a>>,
 }
 
@@ -73,11 +77,8 @@ impl<'a> Runner<'a> {
         ledger: &'a mut Ledger,
         api: &'a mut Api<'_>,
     ) -> Result<Self> {
-        let spending = Spending::new(
-            Vec::new(),
-            Prices::proven(ledger.proofs(&history.scope)?),
-            [],
-        );
+        let prices = Prices::proven(ledger.proofs(&history.scope)?);
+        let spending = Spending::new(Vec::new(), prices, [], None);
         let mut follower = Follower::new(campaign.wire(), true, false);
         let left = follower::left_by_earlier_runs(history, ledger, reread, None, &HashSet::new())?;
         let mut run = RunState::new(history.scope.clone(), ledger, api, None);
@@ -93,11 +94,11 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// A runner that sends `order`, and collects that and what earlier runs left.
+    /// A runner that sends `purchase`, and collects that and what earlier runs left.
     pub(crate) fn to_carry_out(
         campaign: &'a Campaign,
         standing: &'a Standing<'a>,
-        order: Order<'a>,
+        (purchase, outlet): (Purchase, Outlet<'a>),
         spending: Spending,
         ledger: &'a mut Ledger,
         api: &'a mut Api<'_>,
@@ -118,17 +119,41 @@ impl<'a> Runner<'a> {
             Some(recent),
             &failed,
         )?;
-        let uploads = Uploads::new(&order.purchase.work.chunks, standing.catalog, ledger)?;
+        let entries = purchase.work.chunks.iter().flat_map(|chunk| &chunk.entries);
+        let uploads = Uploads::new(
+            entries.flat_map(|it| standing.row(it.row).uploads()),
+            ledger,
+        )?;
 
         let mut follower = Follower::new(campaign.wire(), api.bounds.no_wait, spending.is_capped());
         let mut run = RunState::new(history.scope.clone(), ledger, api, Some(observer));
         left.into_iter()
             .for_each(|it| follower.follow(it, None, &mut run));
-        let downloads = results
-            .map(|results| Downloads::new(campaign, standing.catalog, &results, recent, &mut run));
+        let mut downloads = None;
+        if let Some(results) = results {
+            downloads
+                .insert(Downloads::new(campaign)?)
+                .add_missing(&results, recent, &mut run);
+        }
+        run.progress.total += purchase.lots().map(|(_, items)| items).sum::<usize>();
+        let supply = Box::new(PlannedChunks::new(
+            Keys::new(campaign, standing),
+            purchase.work.chunks,
+        ));
+        let submissions = history.snapshot.submissions.iter();
+        let unreadable = submissions
+            .filter(|it| it.is_unreadable)
+            .map(|it| it.key.clone());
+        let submitter = Submitter::new(
+            campaign,
+            outlet,
+            purchase.resends,
+            supply,
+            unreadable.collect(),
+        );
         Ok(Self {
-            submitter: Some(Submitter::new(campaign, standing, order, &mut run)),
-            downloads: downloads.transpose()?,
+            submitter: Some(submitter),
+            downloads,
             run,
             spending,
             follower,
@@ -239,12 +264,17 @@ impl<'a> Runner<'a> {
                     self.follower.follow(followed, wait, run);
                 }
             }
-            (Owner::Follower, Done::Api(outcome), _, downloads) => {
+            (Owner::Follower, Done::Api(outcome), submitter, downloads) => {
                 let Some(render) = self.follower.answered(ticket, &outcome, spending, run) else {
                     return;
                 };
-                let gates_sends = render.gates_sends;
-                if !downloads.as_mut().is_some_and(|it| it.add(render, run)) && gates_sends {
+                let mut lacks_files = false;
+                if let (Some(submitter), Some(downloads)) = (submitter, downloads) {
+                    for id in submitter.supply.rows_with(&render.take.0) {
+                        lacks_files |= downloads.add(&id, &render, run);
+                    }
+                }
+                if render.gates_sends && !lacks_files {
                     run.collection.succeed();
                 }
             }

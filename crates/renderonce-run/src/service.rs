@@ -3,9 +3,9 @@
 mod api;
 pub mod download;
 mod http;
-
 mod svg;
 pub mod target;
+pub mod tries;
 pub mod upload;
 
 use std::time::Duration;

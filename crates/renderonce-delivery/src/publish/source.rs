@@ -3,17 +3,16 @@
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use renderonce_ledger::model::File;
 use renderonce_run::results::Results;
 use renderonce_run::service::Fetcher;
-use renderonce_run::service::download::{Wanted, is_no_render};
-use renderonce_sume::{MediaFault, backoff, read};
+use renderonce_run::service::download::is_no_render;
+use renderonce_run::service::tries::Tries;
+pub(super) use renderonce_run::service::tries::is_lasting;
+use renderonce_sume::MediaFault;
 use sha2::{Digest, Sha256};
 use tempfile::TempPath;
 
 use super::names::Outgoing;
-
-const TRIES: u32 = 3;
 
 pub(super) struct Source {
     pub(super) path: PathBuf,
@@ -45,47 +44,19 @@ pub(super) fn on_disk(results: &Results<'_>, outgoing: &Outgoing<'_>) -> Option<
     })
 }
 
-/// Fetches the file to `scratch`, a path with no extension. After a failure its render is read
-/// again, for free, as the service may give a better URL, size or checksum.
+/// Fetches the file to `scratch`, a path with no extension.
 pub(super) fn from_service(
     results: &Results<'_>,
     outgoing: &Outgoing<'_>,
     fetcher: &Fetcher,
     scratch: &Path,
 ) -> Result<Source, MediaFault> {
-    let (wire, mut ending) = (results.campaign.wire(), outgoing.ending.clone());
-    let mut failures = 0;
-    loop {
-        let file = ending.files[outgoing.file].clone();
-        let fault = match fetch(file, fetcher, scratch) {
-            Ok(source) => return Ok(source),
-            Err(fault) => fault,
-        };
-        failures += 1;
-        if failures == TRIES {
-            return Err(fault);
-        }
-        if !is_lasting(&fault) {
-            std::thread::sleep(backoff(failures, fastrand::f64()));
-        }
-        let request = ending.run_id.as_deref().map(|id| wire.fetch(id));
-        if let Some(outcome) = request.and_then(|request| fetcher.ask(&request))
-            && let Ok(render) = read(&outcome, |data| wire.read_render(data))
-        {
-            let fresh: Vec<File> = render.artifacts.into_iter().map(File::from).collect();
-            ending.relist(outgoing.file, &fresh);
-        }
-    }
-}
-
-/// Whether the host has said that this URL gives nothing, so that waiting will not help.
-pub(super) fn is_lasting(fault: &MediaFault) -> bool {
-    matches!(fault, MediaFault::Status(403 | 404 | 410))
-}
-
-fn fetch(file: File, fetcher: &Fetcher, scratch: &Path) -> Result<Source, MediaFault> {
-    let path = scratch.with_extension("bin");
-    let fetched = fetcher.download(Wanted { file, path })?;
+    let tries = Tries::new(outgoing.ending.clone(), vec![outgoing.file]);
+    let fetched = fetcher.fetch(
+        &results.campaign.wire(),
+        tries,
+        &scratch.with_extension("bin"),
+    )?;
     let path = scratch.with_extension(if fetched.is_plain_svg { "svg" } else { "bin" });
     Ok(Source {
         _scratch: TempPath::try_from_path(&path).ok(),

@@ -48,6 +48,8 @@ pub(crate) struct Spending {
     reserved: HashMap<Settings, Usd>,
     /// Empty without a cap, when nothing needs counting.
     commitments: BTreeMap<IdempotencyKey, Commitment>,
+    /// A submission to another target, by name, whose price no charge in this run can prove.
+    unproven_elsewhere: Option<String>,
     /// The charges that became final in this run.
     charged: Usd,
     /// What kept the last submission from its permit.
@@ -81,8 +83,8 @@ struct Commitment {
 enum Obstacle {
     /// The next submission does not fit under this cap.
     Full(CapKind),
-    /// The submission with this key has an unproven price too.
-    Unproven(IdempotencyKey),
+    /// The submission with this key or name has an unproven price too.
+    Unproven(String),
 }
 
 impl Spending {
@@ -91,6 +93,7 @@ impl Spending {
         caps: Vec<Cap>,
         prices: Prices,
         left: impl IntoIterator<Item = (bool, Unsettled)>,
+        unproven_elsewhere: Option<String>,
     ) -> Self {
         let dearest = prices.dearest();
         let commitment = |(is_in_plan, left): (bool, Unsettled)| {
@@ -108,6 +111,7 @@ impl Spending {
             caps,
             prices,
             reserved: HashMap::new(),
+            unproven_elsewhere,
             charged: Usd::ZERO,
             obstacle: None,
             costs: Costs::Unknown,
@@ -207,12 +211,14 @@ impl Spending {
                     || other.quote.settings == settings
                     || self.prices.proofs.is_empty())
         };
-        let unproven = self
-            .commitments
-            .iter()
-            .filter(|_| !self.prices.is_proven(settings));
-        if let Some((key, _)) = unproven.into_iter().find(|(_, other)| holds_back(other)) {
-            return Some(Obstacle::Unproven(key.clone()));
+        if !self.prices.is_proven(settings) {
+            let own = self.commitments.iter().find(|(_, other)| holds_back(other));
+            if let Some(name) = own
+                .map(|it| it.0.to_string())
+                .or_else(|| self.unproven_elsewhere.clone())
+            {
+                return Some(Obstacle::Unproven(name));
+            }
         }
         let full = self
             .caps
@@ -337,7 +343,10 @@ impl Spending {
             }
             None => return false,
         };
-        let has_ended = self.commitments.get(&key).is_some_and(|it| it.pending == 0);
+        let has_ended = self
+            .commitments
+            .iter()
+            .any(|it| it.0.as_str() == key && it.1.pending == 0);
         let is_only_the_plan = self.caps.iter().all(|cap| cap.kind == CapKind::PlanPrice);
         // A cost that is pending or unread may yet prove far above the plan's price.
         if has_ended && is_only_the_plan && self.costs == Costs::Absent {
@@ -388,7 +397,7 @@ impl Spending {
         cap.full(self.committed(cap))
     }
 
-    fn unproven(&self, key: &IdempotencyKey, has_ended: bool) -> Error {
+    fn unproven(&self, key: &str, has_ended: bool) -> Error {
         let (cap, committed) = (&self.caps[0], self.committed(&self.caps[0]));
         let (cause, cure, action) = match has_ended {
             true if self.caps.len() == 1 && cap.kind == CapKind::PlanPrice => (

@@ -14,21 +14,19 @@ use renderonce_sume::Request;
 
 use super::spending::{Permit, Spending};
 use super::state::{Lane, Owner, RunState};
+use super::supply::{Draft, DraftItem, Supply};
 use super::tasks::Tasks;
 use super::uploads::{Readiness, Uploads};
+use crate::plan::Resend;
 use crate::plan::chunks::Chunk;
-use crate::plan::keys::Keys;
-use crate::plan::{Purchase, Resend};
 use crate::service::{Call, Sender, target};
-use crate::standing::Standing;
 use crate::standing::doubt::Replay;
 
 /// The smallest account's room for jobs, used until the service tells its own.
 const JOBS_AT_FIRST: usize = 12;
 
-/// What the user has agreed to pay for, and what it takes to send it.
-pub struct Order<'a> {
-    pub purchase: Purchase,
+/// What it takes to send.
+pub struct Outlet<'a> {
     /// Where new submissions go.
     pub route: String,
     pub sender: &'a Sender,
@@ -45,13 +43,13 @@ pub(super) struct Room {
 }
 
 pub(super) struct Submitter<'a> {
-    keys: Keys<'a>,
-    sender: &'a Sender,
-    route: String,
-    receipts: ReceiptLog,
+    campaign: &'a Campaign,
+    outlet: Outlet<'a>,
     /// These go before any chunk.
     resends: VecDeque<Resend>,
-    chunks: VecDeque<Chunk>,
+    /// The next of the supply is last. Only the rest of a refused one goes before it.
+    drafts: VecDeque<Draft>,
+    pub(super) supply: Box<dyn Supply + 'a>,
     sendings: Tasks<Sending>,
     /// How many of `sendings` are doubts from earlier runs.
     resending: usize,
@@ -83,26 +81,20 @@ struct Sending {
 }
 
 impl<'a> Submitter<'a> {
+    /// `unreadable` are the keys of earlier submissions whose success could not be read.
     pub(super) fn new(
         campaign: &'a Campaign,
-        standing: &Standing<'a>,
-        order: Order<'a>,
-        run: &mut RunState<'_>,
+        outlet: Outlet<'a>,
+        resends: Vec<Resend>,
+        mut supply: Box<dyn Supply + 'a>,
+        unreadable: Vec<IdempotencyKey>,
     ) -> Self {
-        run.progress.total += order.purchase.lots().map(|(_, items)| items).sum::<usize>();
-        let unreadable = standing
-            .history
-            .snapshot
-            .submissions
-            .iter()
-            .filter(|it| it.is_unreadable);
         Self {
-            keys: Keys::new(campaign, standing),
-            sender: order.sender,
-            route: order.route,
-            receipts: order.receipts,
-            resends: order.purchase.resends.into(),
-            chunks: order.purchase.work.chunks.into(),
+            campaign,
+            outlet,
+            resends: resends.into(),
+            drafts: supply.next().into_iter().collect(),
+            supply,
             sendings: Tasks::new(Owner::Submitter),
             resending: 0,
             window: match campaign.target {
@@ -110,14 +102,14 @@ impl<'a> Submitter<'a> {
                 Target::Job { .. } => JOBS_AT_FIRST,
             },
             is_trusted: false,
-            unreadable: unreadable.map(|it| it.key.clone()).collect(),
+            unreadable,
             in_a_row: answers::InARow::default(),
             paused_until: None,
         }
     }
 
     pub(super) fn has_sent_all(&self) -> bool {
-        self.chunks.is_empty() && self.resends.is_empty()
+        self.drafts.is_empty() && self.resends.is_empty()
     }
 
     pub(super) fn has_plan_left(&self, run: &RunState<'_>) -> bool {
@@ -200,20 +192,17 @@ impl<'a> Submitter<'a> {
                 return false;
             };
             self.resending += 1;
-            let sending = Sending::new(
+            let sending = Sending {
                 permit,
-                resend.submission,
-                resend.payload,
-                resend.takes,
-                None,
-            );
-            self.sendings.add(
-                Lane::Write,
-                Sending {
-                    ended: resend.ended,
-                    ..sending
-                },
-            );
+                submission: resend.submission,
+                payload: resend.payload,
+                takes: resend.takes,
+                ended: resend.ended,
+                chunk: None,
+                failures: 0,
+                sent: None,
+            };
+            self.sendings.add(Lane::Write, sending);
             return true;
         }
         if self.resending > 0 {
@@ -234,60 +223,42 @@ impl<'a> Submitter<'a> {
         spending: &mut Spending,
         run: &mut RunState<'_>,
     ) -> bool {
-        let (catalog, next) = (self.keys.catalog, &self.chunks[0]);
-        let refused = match uploads.readiness(next, catalog) {
+        let next = &self.drafts[0];
+        let refused = match uploads.readiness(next) {
             Readiness::Ready { refused } => refused,
             Readiness::Waiting => return false,
             Readiness::PutOff => {
-                run.progress.total -= self
-                    .chunks
-                    .pop_front()
-                    .map_or(0, |chunk| chunk.entries.len());
+                run.progress.total -= self.take_draft().map_or(0, |draft| draft.items.len());
                 return true;
             }
         };
-        let permit = spending.permit(
-            &next.key,
-            next.settings,
-            next.entries.len(),
-            [].into_iter(),
-            run,
-        );
-        let Some((permit, chunk)) = permit.and_then(|it| Some((it, self.chunks.pop_front()?)))
-        else {
+        let (chunk, count) = (&next.chunk, next.items.len());
+        let permit = spending.permit(&chunk.key, chunk.settings, count, [].into_iter(), run);
+        let Some((permit, draft)) = permit.and_then(|it| Some((it, self.take_draft()?))) else {
             return false;
         };
-        let rows = || {
-            chunk
-                .entries
-                .iter()
-                .map(|entry| (entry.take, catalog.row(entry.row.get())))
-        };
-        let items = rows().map(|(_, row)| target::with_urls(row, uploads.urls()));
-        let takes = (0..).zip(rows()).map(|(position, (number, row))| NewTake {
-            position,
-            fingerprint: *row.fingerprint(),
-            number,
-            row_id: row.id().to_owned(),
-        });
+        let with_urls = |it: &DraftItem| target::with_urls(&it.json, &it.uploads, uploads.urls());
+        let (route, items) = (&self.outlet.route, draft.items.iter().map(with_urls));
         let claim = Claim {
             payload: Payload {
-                route: self.route.clone(),
-                body: target::body(&self.keys.campaign.target, &self.route, items.collect()),
+                route: route.clone(),
+                body: target::body(&self.campaign.target, route, items.collect()),
             },
-            items: chunk.entries.len() as u32,
-            takes: takes.collect(),
+            items: count as u32,
+            takes: draft.items.into_iter().map(|item| item.take).collect(),
             at_ms: Some(run.calendar_ms()),
             quote: Some(permit.quote()),
         };
-        let submission = Submission::claimed(chunk.key.clone(), &claim);
-        let mut sending = Sending::new(
+        let mut sending = Sending {
             permit,
-            submission,
-            claim.payload.clone(),
-            claim.takes.clone(),
-            Some(chunk),
-        );
+            submission: Submission::claimed(draft.chunk.key.clone(), &claim),
+            payload: claim.payload.clone(),
+            takes: claim.takes.clone(),
+            ended: Vec::new(),
+            chunk: Some(draft.chunk),
+            failures: 0,
+            sent: None,
+        };
         run.step(&mut sending.submission, Step::Claim(claim));
         match refused.first() {
             // The ledger notes it as any refusal, so that a chunk which is sent whole can do without these rows.
@@ -304,26 +275,34 @@ impl<'a> Submitter<'a> {
         true
     }
 
+    fn take_draft(&mut self) -> Option<Draft> {
+        let draft = self.drafts.pop_front();
+        if self.drafts.is_empty() {
+            self.drafts.extend(self.supply.next());
+        }
+        draft
+    }
+
     /// Counts a send and asks for its call, unless the submission has grown too old for it.
     fn send(&mut self, mut sending: Sending, spending: &mut Spending, run: &mut RunState<'_>) {
         let (now, calendar_ms) = (run.now(), run.calendar_ms());
         let (first, first_ms) = *sending.sent.get_or_insert((now, calendar_ms));
         // A calendar that was set back since makes it no younger.
         let calendar_ms = calendar_ms.max(first_ms + (now - first).as_millis() as u64);
-        let window = self.keys.campaign.replay_window;
+        let window = self.campaign.replay_window;
         let replay = Replay {
             calendar_ms,
             window,
-            sender: Some(self.sender),
+            sender: Some(self.outlet.sender),
         };
         if replay.why_needs_resolve(&sending.submission).is_some() {
             return self.leave(sending, spending);
         }
         let send = FirstSend {
             at_ms: calendar_ms,
-            sender: self.sender.tag.clone(),
+            sender: self.outlet.sender.tag.clone(),
         };
-        let origin = self.sender.origin.clone();
+        let origin = self.outlet.sender.origin.clone();
         run.step(&mut sending.submission, Step::CountUp { send, origin });
         let call = submit(&sending.permit, &sending.payload);
         self.sendings.start(Lane::Write, sending, call, run);
@@ -335,27 +314,6 @@ impl<'a> Submitter<'a> {
         self.resending -= usize::from(sending.chunk.is_none());
         if sending.submission.unanswered == 0 {
             spending.give_back(sending.permit);
-        }
-    }
-}
-
-impl Sending {
-    fn new(
-        permit: Permit,
-        submission: Submission,
-        payload: Payload,
-        takes: Vec<NewTake>,
-        chunk: Option<Chunk>,
-    ) -> Self {
-        Self {
-            permit,
-            submission,
-            payload,
-            takes,
-            ended: Vec::new(),
-            chunk,
-            failures: 0,
-            sent: None,
         }
     }
 }

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
 use renderonce_base::{Error, ErrorKind, Result};
-use renderonce_catalog::{Catalog, Upload};
+use renderonce_catalog::Upload;
 use renderonce_ledger::Ledger;
 use renderonce_ledger::model::Change;
 use renderonce_sume::account::{self, UploadPlace};
 use renderonce_sume::{MediaFault, ReadFault, read};
 
 use super::state::{Lane, Owner, RunState};
+use super::supply::Draft;
 use super::tasks::Tasks;
-use crate::plan::chunks::Chunk;
 use crate::service::{Call, Done, Ticket, bad_credentials};
 
 const TRIES: u32 = 4;
@@ -69,10 +69,12 @@ impl Default for Uploads {
 }
 
 impl Uploads {
-    pub(super) fn new(chunks: &[Chunk], catalog: &Catalog, ledger: &mut Ledger) -> Result<Self> {
+    /// `files` come in the order in which they are needed.
+    pub(super) fn new<'f>(
+        files: impl Iterator<Item = &'f Upload>,
+        ledger: &mut Ledger,
+    ) -> Result<Self> {
         let (mut uploads, mut seen) = (Self::default(), HashSet::new());
-        let entries = chunks.iter().flat_map(|chunk| &chunk.entries);
-        let files = entries.flat_map(|entry| catalog.row(entry.row.get()).uploads());
         for upload in files.filter(|upload| seen.insert(&upload.sha256)) {
             let url = ledger.upload_url(&upload.sha256)?;
             uploads.queue.push_back(Uploading {
@@ -94,10 +96,10 @@ impl Uploads {
         &self.urls
     }
 
-    pub(super) fn readiness(&self, chunk: &Chunk, catalog: &Catalog) -> Readiness {
+    pub(super) fn readiness(&self, draft: &Draft) -> Readiness {
         let mut refused = Vec::new();
-        for (position, entry) in (0..).zip(&chunk.entries) {
-            for upload in catalog.row(entry.row.get()).uploads() {
+        for (position, item) in (0..).zip(&draft.items) {
+            for upload in &item.uploads {
                 if let Some(cause) = self.refused.get(&upload.sha256) {
                     refused.push((position, cause.clone()));
                     break;

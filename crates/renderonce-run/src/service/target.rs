@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use hashbrown::HashMap;
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_campaign::Target;
-use renderonce_catalog::Row;
+use renderonce_catalog::{Row, Upload};
 use renderonce_ledger::model::Settings;
 use renderonce_sume::{ReadFault, Routes, Usd, account, jobs};
 use serde_json::Value;
@@ -50,10 +50,10 @@ pub fn json(text: &str) -> Value {
 }
 
 /// A row's item as it is sent: with the URL of each upload in the place of its SHA-256.
-pub(crate) fn with_urls(row: Row<'_>, urls: &HashMap<String, String>) -> String {
-    let mut item = row.item().to_owned();
+pub(crate) fn with_urls(item: &str, uploads: &[Upload], urls: &HashMap<String, String>) -> String {
+    let mut item = item.to_owned();
     // A URL may hold its file's hash, so each file is replaced once, however often it is used.
-    let hashes: BTreeSet<_> = row.uploads().iter().map(|upload| &upload.sha256).collect();
+    let hashes: BTreeSet<_> = uploads.iter().map(|upload| &upload.sha256).collect();
     for sha256 in hashes {
         if let Some(url) = urls.get(sha256) {
             let mut quoted = String::new();
@@ -66,7 +66,7 @@ pub(crate) fn with_urls(row: Row<'_>, urls: &HashMap<String, String>) -> String 
 
 /// A row's item with stand-ins for the URLs of files that are not uploaded, as Sume's CLI has them.
 pub fn before_upload(row: Row<'_>) -> Value {
-    let url = |upload: &renderonce_catalog::Upload| {
+    let url = |upload: &Upload| {
         let extension = upload
             .path
             .extension()
@@ -82,7 +82,8 @@ pub fn before_upload(row: Row<'_>) -> Value {
             format!("https://upload.invalid/{name}"),
         )
     };
-    json(&with_urls(row, &row.uploads().iter().map(url).collect()))
+    let urls = row.uploads().iter().map(url).collect();
+    json(&with_urls(row.item(), row.uploads(), &urls))
 }
 
 /// Where submissions go. A model with no `route` or `router` is looked up in Sume's catalog.

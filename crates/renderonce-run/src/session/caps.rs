@@ -5,15 +5,13 @@ use std::time::{Duration, SystemTime};
 use hashbrown::HashSet;
 use renderonce_base::{Action, Error, ErrorKind, Result};
 use renderonce_campaign::Campaign;
-use renderonce_ledger::model::{Quote, Settings};
 use renderonce_ledger::{Ledger, Unsettled};
 use renderonce_sume::Usd;
 
-use super::prepare::PreparedPlan;
 use crate::plan::Resend;
 use crate::plan::price::{Estimates, Prices};
 use crate::plan::saved::SavedPlan;
-use crate::report::Budget;
+use crate::report::{Budget, Plan};
 use crate::runner::RunOptions;
 use crate::runner::spending::{Cap, CapKind, Spending};
 use crate::standing::History;
@@ -24,8 +22,8 @@ pub struct BudgetUse {
     /// What a run of this target cannot change: the charges, and what other targets have under way.
     fixed: Usd,
     since_ms: u64,
-    /// A submission to another target whose price is unproven.
-    unproven: Option<Unsettled>,
+    /// The name of a submission to another target whose price is unproven.
+    unproven: Option<String>,
 }
 
 /// `resends` are left out, as the plan counts them.
@@ -43,50 +41,30 @@ pub fn budget(
     } else {
         0
     };
-    let (own, mut fixed, mut own_under_way, mut unproven) =
-        (campaign.scope(), Usd::ZERO, Usd::ZERO, None);
-    for (scope, _) in ledger
-        .scopes()?
-        .into_iter()
-        .filter(|it| it.0.campaign == own.campaign)
-    {
-        fixed += ledger.spent(&scope, since_ms)?.captured;
-        let mut prices = Prices::proven(ledger.proofs(&scope)?);
-        if let Some(price) = campaign.price.filter(|_| scope == own) {
+    let (mut fixed, mut own_under_way, mut unproven) = (Usd::ZERO, Usd::ZERO, None);
+    let (own, scopes) = (campaign.scope(), ledger.scopes()?);
+    for (scope, _) in scopes.iter().filter(|it| it.0.campaign == own.campaign) {
+        fixed += ledger.spent(scope, since_ms)?.captured;
+        let mut prices = Prices::proven(ledger.proofs(scope)?);
+        if let Some(price) = campaign.price.filter(|_| *scope == own) {
             prices.estimates = Estimates::Flat(price);
         }
-        for left in ledger
-            .unsettled(&scope)?
-            .into_iter()
-            .filter(|it| is_in_period(it, since_ms))
-        {
+        let unsettled = ledger.unsettled(scope)?;
+        for left in unsettled.iter().filter(|it| is_in_period(it, since_ms)) {
+            let key = &left.submission.key;
             let quote = left.submission.quote.unwrap_or_else(|| prices.dearest());
-            let amount = prices
-                .at_least(quote)
-                .times((left.pending + left.uncharged) as usize);
-            if scope != own {
+            let renders = (left.pending + left.uncharged) as usize;
+            let amount = prices.at_least(quote).times(renders);
+            if *scope != own {
                 fixed += amount;
                 if left.is_open() && !prices.is_proven(quote.settings) {
-                    unproven = Some((left, scope.target.clone()));
+                    unproven = Some(format!("{key} on {}", scope.target));
                 }
-            } else if resends
-                .iter()
-                .all(|it| it.submission.key != left.submission.key)
-            {
+            } else if resends.iter().all(|it| it.submission.key != *key) {
                 own_under_way += amount;
             }
         }
     }
-    // Its amount is in `fixed`, and no charge in this run can prove these settings.
-    let unproven = unproven.map(|(mut left, target)| {
-        let name = format!("{} on {target}", left.submission.key);
-        left.submission.key = name.parse().unwrap_or(left.submission.key);
-        left.submission.quote = Some(Quote {
-            settings: Settings(u64::MAX),
-            price: Usd::ZERO,
-        });
-        left
-    });
     let committed_usd = fixed + own_under_way;
     let per = budget.is_monthly.then_some("month");
     let report = Budget {
@@ -119,7 +97,8 @@ fn start_of_month_ms(calendar_ms: u64) -> u64 {
 /// The door for a run's money, which knows of what earlier runs have left. `charged` is what this
 /// run has found them charged for already.
 pub(crate) fn spending(
-    prepared: &mut PreparedPlan,
+    budget: Option<BudgetUse>,
+    (prices, resends): (Prices, &[Resend]),
     options: &RunOptions,
     saved: Option<&SavedPlan>,
     history: &History,
@@ -139,61 +118,42 @@ pub(crate) fn spending(
     let mut spent_on_plan = Usd::ZERO;
     if !in_plan.is_empty() {
         ledger.endings(&history.scope, |key, ending| {
-            spent_on_plan += ending
-                .cost
-                .filter(|_| in_plan.contains(key))
-                .unwrap_or_default();
+            if in_plan.contains(key) {
+                spent_on_plan += ending.cost.unwrap_or_default();
+            }
         })?;
     }
-    let mut caps = Vec::from_iter(match saved {
-        Some(_) if let Some(usd) = options.max_usd => {
-            Some(cap(CapKind::PlanCap, usd, spent_on_plan))
-        }
-        Some(saved) => saved
+    let own = match (saved, options.max_usd) {
+        (Some(_), Some(usd)) => Some(cap(CapKind::PlanCap, usd, spent_on_plan)),
+        (Some(saved), None) => saved
             .price
             .map(|usd| cap(CapKind::PlanPrice, usd, spent_on_plan)),
-        None => options.max_usd.map(|usd| cap(CapKind::Run, usd, charged)),
-    });
-    let budget = prepared.budget.take();
-    caps.extend(
-        budget
-            .as_ref()
-            .map(|it| cap(CapKind::Budget, it.report.usd, it.fixed)),
-    );
-    let since_ms = budget.as_ref().map_or(0, |it| it.since_ms);
-
-    let mut left = if caps.is_empty() {
-        Vec::new()
-    } else {
-        ledger.unsettled(&history.scope)?
+        (None, usd) => usd.map(|usd| cap(CapKind::Run, usd, charged)),
     };
-    let resends: HashSet<_> = prepared
-        .purchase
-        .resends
-        .iter()
-        .map(|it| &it.submission.key)
-        .collect();
-    // A doubt that goes again is counted when it gets its permit.
-    left.retain(|it| is_in_period(it, since_ms) && !resends.contains(&it.submission.key));
-    left.extend(budget.and_then(|it| it.unproven));
-    let left = left
-        .into_iter()
-        .map(|it| (in_plan.contains(it.submission.key.as_str()), it));
-    Ok(Spending::new(caps, prepared.prices.clone(), left))
+    let of_budget = |it: &BudgetUse| cap(CapKind::Budget, it.report.usd, it.fixed);
+    let caps = Vec::from_iter(own.into_iter().chain(budget.iter().map(of_budget)));
+    let (since_ms, unproven) = budget.map_or((0, None), |it| (it.since_ms, it.unproven));
+
+    let mut left = Vec::new();
+    if !caps.is_empty() {
+        // A doubt that goes again is counted when it gets its permit.
+        let resends: HashSet<_> = resends.iter().map(|it| &it.submission.key).collect();
+        left = ledger.unsettled(&history.scope)?;
+        left.retain(|it| is_in_period(it, since_ms) && !resends.contains(&it.submission.key));
+    }
+    let with_plan = |it: Unsettled| (in_plan.contains(it.submission.key.as_str()), it);
+    let left = left.into_iter().map(with_plan);
+    Ok(Spending::new(caps, prices, left, unproven))
 }
 
-pub(crate) fn check_count(prepared: &PreparedPlan, options: &RunOptions) -> Result<()> {
-    let renders = prepared.plan.renders + prepared.plan.replays;
-    match options.max_renders.filter(|&cap| renders > cap) {
-        Some(cap) => {
-            let message =
-                format!("the plan has {renders} renders, which is more than the cap of {cap}");
-            Err(Error::new(ErrorKind::Funds, "over_cap", message)
-                .with_hint("raise the cap")
-                .offering([Action::SendPart]))
-        }
-        None => Ok(()),
-    }
+pub(crate) fn check_count(plan: &Plan, options: &RunOptions) -> Result<()> {
+    let renders = plan.renders + plan.replays;
+    let Some(cap) = options.max_renders.filter(|&cap| renders > cap) else {
+        return Ok(());
+    };
+    let message = format!("the plan has {renders} renders, which is more than the cap of {cap}");
+    let error = Error::new(ErrorKind::Funds, "over_cap", message).with_hint("raise the cap");
+    Err(error.offering([Action::SendPart]))
 }
 
 #[cfg(test)]

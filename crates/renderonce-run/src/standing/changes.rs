@@ -46,7 +46,7 @@ pub fn of_rows(
         }
         let (old, new) = (
             item_in(target, body, take.position),
-            json(&with_urls(row, &urls)),
+            json(&with_urls(row.item(), row.uploads(), &urls)),
         );
         let mut members = Vec::new();
         if !old.is_null() {

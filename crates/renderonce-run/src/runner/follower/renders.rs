@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use renderonce_base::{Action, Error, ErrorKind};
 use renderonce_keys::{Fingerprint, IdempotencyKey};
-use renderonce_ledger::model::{Change, Ending, File, Step, TakeState};
+use renderonce_ledger::model::{Change, Ending, File, Step, Submission, TakeState};
 use renderonce_sume::{Cost, End, Outcome, ReadFault, Render, Usd, read};
 
 use super::{FailedRead, Followed, Follower, NOT_FOUND_TRIES, Next};
@@ -147,21 +147,14 @@ impl Follower {
     ) -> (Next, Option<Rendered>) {
         (fetch.reads, fetch.failures, fetch.not_found) = (fetch.reads + 1, 0, 0);
         let has_cost = render.cost != Cost::Missing;
-        let mut ending = ending(render, fetch, followed, run);
-        let was_completed = ending.was_completed();
-        if was_completed && has_cost {
+        let read = ending(render, fetch, followed, run);
+        if read.was_completed() && has_cost {
             spending.learn(Costs::Stated);
         }
-        let waited = fetch
-            .since
-            .filter(|_| !self.looks_once)
-            .map(|since| run.now() - since);
-        let is_within = |patience| waited.is_some_and(|waited| waited < patience);
         let again = Next::At(run.retry_time(fetch.reads.min(4), None));
-
-        if ending.state == TakeState::Empty && fetch.stored.is_none() {
+        if read.state == TakeState::Empty && fetch.stored.is_none() {
             run.collection.fail_once();
-            if is_within(FILES_PATIENCE) {
+            if self.still_waits(fetch, FILES_PATIENCE, run) {
                 return (again, None);
             }
             // A look that cannot wait leaves a young render running, and does not call it failed.
@@ -170,101 +163,104 @@ impl Follower {
                 return (Next::Nothing, None);
             }
         }
-        let awaited = fetch.awaited.take();
-        if ending.state == TakeState::Empty && awaited.is_some() {
+        let gates_sends = fetch.awaited.take().is_some();
+        if read.state == TakeState::Empty && gates_sends {
             run.fail_to_collect(Loss::Render, no_files);
         }
-        let rendered = self.store(
-            followed,
-            fetch.stored.as_ref(),
-            &mut ending,
-            outcome,
-            spending,
-            run,
-        );
-        let rendered = rendered.map(|take| Rendered {
+        let lacks_cost = read.was_completed() && !has_cost;
+
+        let news = News::of(read, fetch.stored.as_ref());
+        news.store(followed, outcome, run);
+        news.count(&followed.submission, spending, run);
+        if news.charge().is_some() {
+            self.costs_missed = 0;
+        }
+        let take = followed.items[fetch.position as usize].take;
+        let rendered = take.filter(|_| news.has_files).map(|take| Rendered {
             key: followed.submission.key.clone(),
             take,
-            ending: ending.clone(),
-            gates_sends: awaited.is_some(),
+            ending: news.ending.clone(),
+            gates_sends,
         });
-        let is_cost_pending = ending.is_cost_pending;
-        fetch.stored = Some(ending);
-        let states_no_costs = self.costs_missed >= COSTS_MISSED_MAX;
-        let patience = match self.is_capped {
-            true => CAPPED_COST_PATIENCE,
-            false => COST_PATIENCE,
+        let is_cost_pending = fetch.stored.insert(news.ending).is_cost_pending;
+
+        let patience = if self.is_capped {
+            CAPPED_COST_PATIENCE
+        } else {
+            COST_PATIENCE
         };
-        if is_cost_pending && !states_no_costs && is_within(patience) {
+        let states_costs = self.costs_missed < COSTS_MISSED_MAX;
+        if is_cost_pending && states_costs && self.still_waits(fetch, patience, run) {
             return (again, rendered);
         }
         // The first look of a run that cannot wait may simply have come too early.
-        let is_too_early = self.looks_once && fetch.since.is_some();
-        if was_completed && !has_cost && !is_too_early {
+        if lacks_cost && !(self.looks_once && fetch.since.is_some()) {
             spending.learn(Costs::Absent);
         }
-        if !is_cost_pending {
-            return (Next::Nothing, rendered);
+        if is_cost_pending {
+            self.costs_missed += u32::from(!self.looks_once && fetch.since.is_some());
+            followed.is_unfinished = true;
         }
-        self.costs_missed += u32::from(waited.is_some());
-        followed.is_unfinished = true;
         (Next::Nothing, rendered)
     }
 
-    /// Records what is new in `ending`, and leaves it as the ledger then has it. Gives its take if
-    /// it has files for the first time.
-    fn store(
-        &mut self,
-        followed: &mut Followed,
-        stored: Option<&Ending>,
-        ending: &mut Ending,
-        outcome: &Outcome,
-        spending: &mut Spending,
-        run: &mut RunState<'_>,
-    ) -> Option<(Fingerprint, u32)> {
-        let (submission, item) = (
-            &mut followed.submission,
-            followed.items[ending.position as usize],
-        );
-        // Only the files of a render that had none, and a cost that was not final, can still change.
-        let has_new_files =
-            ending.state == TakeState::Done && stored.is_none_or(|it| it.state == TakeState::Empty);
-        let has_new_cost = !ending.is_cost_pending
-            && stored.is_none_or(|it| it.is_cost_pending || it.cost.is_none());
-        if let Some(stored) = stored {
-            let paid = if has_new_cost { &*ending } else { stored };
-            let (cost, is_cost_pending, charged_ms) =
-                (paid.cost, paid.is_cost_pending, paid.charged_ms);
-            let rest = if has_new_files {
-                ending.clone()
-            } else {
-                stored.clone()
-            };
-            *ending = Ending {
-                cost,
-                is_cost_pending,
-                charged_ms,
-                ..rest
-            };
-        } else {
-            spending.end(&submission.key, ending.was_completed());
-            *match has_new_files {
-                true => &mut run.progress.done,
-                false => &mut run.progress.failed,
-            } += 1;
-        }
+    /// Whether this run goes on asking for what is late.
+    fn still_waits(&self, fetch: &Fetch, patience: Duration, run: &RunState<'_>) -> bool {
+        !self.looks_once && fetch.since.is_some_and(|it| run.now() - it < patience)
+    }
+}
 
-        if stored.is_none() || has_new_files {
+/// What a reading of a render adds to the ledger. Only the files of a render that had none, and a
+/// cost that was not final, can still change.
+struct News {
+    /// As the ledger has it afterwards.
+    ending: Ending,
+    /// The ledger had no ending.
+    is_first: bool,
+    has_files: bool,
+    has_cost: bool,
+    is_change: bool,
+}
+
+impl News {
+    fn of(read: Ending, stored: Option<&Ending>) -> Self {
+        let has_files =
+            read.state == TakeState::Done && stored.is_none_or(|it| it.state == TakeState::Empty);
+        let has_cost = !read.is_cost_pending
+            && stored.is_none_or(|it| it.is_cost_pending || it.cost.is_none());
+        let paid = stored.filter(|_| !has_cost).unwrap_or(&read);
+        let ending = Ending {
+            cost: paid.cost,
+            is_cost_pending: paid.is_cost_pending,
+            charged_ms: paid.charged_ms,
+            ..stored.filter(|_| !has_files).unwrap_or(&read).clone()
+        };
+        Self {
+            is_first: stored.is_none(),
+            is_change: stored != Some(&ending),
+            ending,
+            has_files,
+            has_cost,
+        }
+    }
+
+    fn charge(&self) -> Option<Usd> {
+        self.ending.cost.filter(|_| self.has_cost)
+    }
+
+    fn store(&self, followed: &mut Followed, outcome: &Outcome, run: &mut RunState<'_>) {
+        let Ending {
+            position,
+            cost,
+            charged_ms: at_ms,
+            ..
+        } = self.ending;
+        let submission = &mut followed.submission;
+        if self.is_first || self.has_files {
             let reply = outcome.as_ref().ok().map(|reply| reply.body().to_owned());
-            run.step(
-                submission,
-                Step::End {
-                    ending: ending.clone(),
-                    reply,
-                },
-            );
-        } else if has_new_cost && stored != Some(ending) {
-            let (position, cost, at_ms) = (ending.position, ending.cost, ending.charged_ms);
+            let ending = self.ending.clone();
+            run.step(submission, Step::End { ending, reply });
+        } else if self.is_change {
             run.step(
                 submission,
                 Step::Charge {
@@ -274,16 +270,24 @@ impl Follower {
                 },
             );
         }
-        if let Some(cost) = ending.cost.filter(|_| has_new_cost) {
-            self.costs_missed = 0;
-            spending.charge(submission, cost, ending.was_completed(), run);
-        }
-        let (fingerprint, number) = item.take.filter(|_| has_new_files)?;
         // Whoever asked for another take had not seen this one.
-        if stored.is_some() && item.is_unreplaced {
+        let item = followed.items[position as usize];
+        let is_late = self.has_files && !self.is_first && item.is_unreplaced;
+        if let Some((fingerprint, number)) = item.take.filter(|_| is_late) {
             run.record(Change::Unmark(fingerprint, number));
         }
-        Some((fingerprint, number))
+    }
+
+    /// Counts it in the run's progress, and against its caps.
+    fn count(&self, submission: &Submission, spending: &mut Spending, run: &mut RunState<'_>) {
+        if self.is_first {
+            spending.end(&submission.key, self.ending.was_completed());
+            run.progress.done += usize::from(self.has_files);
+            run.progress.failed += usize::from(!self.has_files);
+        }
+        if let Some(cost) = self.charge() {
+            spending.charge(submission, cost, self.ending.was_completed(), run);
+        }
     }
 }
 

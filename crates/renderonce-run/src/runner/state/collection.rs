@@ -1,8 +1,9 @@
 //! Whether renders can be collected. While they cannot, nothing new is paid for.
 //!
-//! Only a *telling* render counts: one of this run, or one that is the latest news of the service.
-//! An old file that has gone says nothing of the next one.
+//! Only a render of this run, or one that is the latest news of the service, *gates sends* in this
+//! way. An old file that has gone says nothing of the next one.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use renderonce_ledger::model::{FileState, Submission, SubmissionIndex, TakeIndex, TakeState};
@@ -26,25 +27,33 @@ pub(in crate::runner) enum Loss {
 
 #[derive(Default)]
 pub(in crate::runner) struct Collection {
-    /// The last try to collect a telling render worked.
+    /// The last try to collect a render that gates sends worked.
     is_working: bool,
     failed_in_a_row: usize,
     has_failed: bool,
-    awaited: Awaited,
+    /// How many renders that gate sends are being collected.
+    awaited: Rc<Cell<usize>>,
 }
 
-/// Held by each task that is collecting a telling render.
-#[derive(Clone, Default)]
-pub(in crate::runner) struct Awaited(Rc<()>);
+/// Counts one render as awaited, for as long as the task that collects it holds this.
+pub(in crate::runner) struct Awaited(Rc<Cell<usize>>);
+
+impl Drop for Awaited {
+    fn drop(&mut self) {
+        self.0.update(|count| count - 1);
+    }
+}
 
 impl Collection {
     pub(in crate::runner) fn awaits(&self, gates_sends: bool) -> Option<Awaited> {
-        gates_sends.then(|| self.awaited.clone())
+        self.awaited
+            .update(|count| count + usize::from(gates_sends));
+        gates_sends.then(|| Awaited(Rc::clone(&self.awaited)))
     }
 
-    /// Until it is known to work, a new submission waits for the renders that will tell.
+    /// Until collecting is known to work, a new submission waits for the renders that will show it.
     pub(in crate::runner) fn lets_send(&self) -> bool {
-        self.is_working || Rc::strong_count(&self.awaited.0) == 1
+        self.is_working || self.awaited.get() == 0
     }
 
     pub(in crate::runner) fn succeed(&mut self) {
@@ -70,7 +79,7 @@ impl Collection {
     }
 }
 
-/// Which submissions of earlier runs are telling.
+/// Which submissions of earlier runs gate sends.
 #[derive(Clone, Copy)]
 pub(in crate::runner) struct Recent {
     last_collected: Option<SubmissionIndex>,

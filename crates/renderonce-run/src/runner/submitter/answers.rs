@@ -7,7 +7,6 @@ use renderonce_ledger::model::Step;
 use renderonce_sume::{Accepted, Answer, Fault, Obstacle, Outcome, answer};
 
 use super::{Sending, Submitter, unreadable};
-use crate::plan::keys::Name;
 use crate::runner::follower::Followed;
 use crate::runner::spending::Spending;
 use crate::runner::state::{Lane, RunState};
@@ -41,7 +40,7 @@ impl Submitter<'_> {
         let mut sending = self.sendings.finish(ticket)?;
         let reply = outcome.as_ref().map_or("", |reply| reply.body()).to_owned();
         let key = sending.submission.key.clone();
-        let answer = answer(&self.keys.campaign.wire(), outcome);
+        let answer = answer(&self.campaign.wire(), outcome);
         if answer.created_nothing() {
             run.step(&mut sending.submission, Step::CountDown);
         }
@@ -59,7 +58,7 @@ impl Submitter<'_> {
                 self.refuse(sending, &fault, reply, Blame::Account, spending, run);
             }
             Answer::Busy { is_full: true, .. } if run.no_wait() => {
-                self.chunks.clear();
+                self.drafts.clear();
                 self.leave(sending, spending);
             }
             Answer::Busy {
@@ -82,7 +81,7 @@ impl Submitter<'_> {
                 if !self.back_off(sending, None, &cause, spending, run) {
                     let message = format!(
                         "the service at {} is out of reach: {cause}",
-                        self.sender.origin
+                        self.outlet.sender.origin
                     );
                     let error = Error::new(ErrorKind::Service, "out_of_reach", message);
                     run.halt(error.resumable("check the network and the address"));
@@ -170,10 +169,10 @@ impl Submitter<'_> {
             service_id: accepted.id,
             status_route: accepted.status_url.and_then(|url| run.route_of(&url)),
             reply,
-            origin: self.sender.origin.clone(),
+            origin: self.outlet.sender.origin.clone(),
         };
         run.step(&mut submission, accept);
-        if let Err(error) = self.receipts.add(&submission, &takes) {
+        if let Err(error) = self.outlet.receipts.add(&submission, &takes) {
             run.stop(error);
         }
         if let Some(price) = accepted.reserved {
@@ -243,10 +242,14 @@ impl Submitter<'_> {
         spending: &mut Spending,
         run: &mut RunState<'_>,
     ) {
-        let chunk = sending.chunk.clone().filter(|_| !named.is_empty());
-        let entries = (0..).zip(chunk.iter().flat_map(|chunk| &chunk.entries));
-        let rest = entries.filter(|(position, _)| named.iter().all(|it| it.0 != *position));
-        let rest: Vec<_> = rest.map(|(_, entry)| *entry).collect();
+        let positions: Vec<u32> = named.iter().map(|it| it.0).collect();
+        if let Some(chunk) = sending.chunk.as_ref().filter(|_| !named.is_empty()) {
+            match self.supply.without(chunk, &positions) {
+                Ok(Some(rest)) => self.drafts.push_front(rest),
+                Ok(None) => run.progress.total -= chunk.entries.len() - named.len(),
+                Err(error) => run.stop(error),
+            }
+        }
         run.progress.failed += named.len();
         run.step(
             &mut sending.submission,
@@ -257,22 +260,6 @@ impl Submitter<'_> {
             },
         );
         self.leave(sending, spending);
-
-        if !rest.iter().any(|entry| entry.is_owed) {
-            run.progress.total -= rest.len();
-            return;
-        }
-        let name = chunk.and_then(|chunk| chunk.name);
-        match self.keys.chunk(
-            rest,
-            name.map(|name| Name {
-                nth: name.nth + 1,
-                ..*name
-            }),
-        ) {
-            Ok(chunk) => self.chunks.push_front(chunk),
-            Err(error) => run.stop(error),
-        }
     }
 
     fn blocked(&self, obstacle: Obstacle, fault: &Fault, run: &mut RunState<'_>) {
@@ -281,7 +268,7 @@ impl Submitter<'_> {
         match obstacle {
             Obstacle::Credentials => run.halt(bad_credentials(fault)),
             Obstacle::UnknownTarget => {
-                let target = &self.keys.history.scope.target;
+                let target = self.campaign.scope().target;
                 let error = error(
                     "unknown_target",
                     &format!("the service does not know the {target}, or its route"),
