@@ -1,7 +1,5 @@
 //! A proxy to the service that lets no submit through without a key that the service will honour.
 
-mod connections;
-mod log;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -16,17 +14,18 @@ use axum::body::{Bytes, to_bytes};
 use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use connections::{Awaited, Wait};
-pub(crate) use log::Log;
 use renderonce_engine::Origin;
 pub(crate) use rules::is_placeholder;
 use serde_json::json;
 use upstream::Upstream;
 
+use crate::listening::{Awaited, Handler, Wait, accept_all, call_in_words};
+
 const REQUEST_BYTES_MAX: usize = 16 << 20;
 /// The caller is usually on this machine, so a body that takes longer has stalled.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
-const LOGGED_PATH_CHARS_MAX: usize = 200;
+/// Each may open another to the service, and the usual limit on descriptors is 1,024.
+const CONNECTIONS_MAX: usize = 400;
 
 struct Guard {
     upstream: Upstream,
@@ -49,18 +48,14 @@ pub(crate) fn serve(
     listener.set_nonblocking(true)?;
     renderonce_engine::runtime::block_on(async {
         let listener = tokio::net::TcpListener::from_std(listener)?;
-        connections::accept_all(listener, Arc::new(guard)).await
+        accept_all(listener, CONNECTIONS_MAX, Arc::new(guard)).await;
+        Ok(())
     })
 }
 
-impl Guard {
+impl Handler for Guard {
     async fn answer(&self, request: Request, wait: &Wait) -> Response {
-        // The query is left out of the log, because some tools put secrets there.
-        let call = format!(
-            "{} {:.LOGGED_PATH_CHARS_MAX$}",
-            request.method(),
-            request.uri().path()
-        );
+        let call = call_in_words(&request);
         self.relay(request, wait).await.unwrap_or_else(|problem| {
             let verb = if problem.status.is_client_error() {
                 "refused"
@@ -71,7 +66,9 @@ impl Guard {
             problem.into_response()
         })
     }
+}
 
+impl Guard {
     async fn relay(&self, request: Request, wait: &Wait) -> Result<Response, Problem> {
         let (head, body) = request.into_parts();
         // The rules judge the very path and headers that would be sent on.

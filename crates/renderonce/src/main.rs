@@ -7,6 +7,7 @@ mod guard;
 mod help;
 mod hints;
 mod interrupt;
+mod listening;
 mod meter;
 mod output;
 #[cfg(test)]

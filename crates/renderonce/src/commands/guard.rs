@@ -4,7 +4,8 @@ use std::thread;
 use serde_json::json;
 
 use crate::args::usage;
-use crate::guard::{self, Log};
+use crate::guard;
+use crate::listening::Log;
 use crate::setup::{self, server_error};
 use crate::terminal::{self, Tone};
 use crate::{Context, Result};

@@ -1,6 +1,8 @@
-//! Accepts connections, and closes those whose caller has stalled.
+//! For the servers that programs call: accepts connections, and closes those whose caller has stalled.
 //!
 //! A stalled connection holds a file descriptor, and a process has only so many.
+
+mod log;
 
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,6 +10,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
+use axum::extract::Request;
+use axum::response::Response;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -15,10 +19,11 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
-use super::Guard;
+pub(crate) use self::log::Log;
 
-/// Each may open another to the service, and the usual limit on descriptors is 1,024.
-const CONNECTIONS_MAX: usize = 400;
+const LOGGED_PATH_CHARS_MAX: usize = 200;
+/// Bounds a request's head, and with it what a connection holds.
+const BUFFER_BYTES_MAX: usize = 64 << 10;
 /// How long a caller may take to read a reply and send the next request's head. SDKs drop an
 /// idle connection well before this.
 const IDLE_MAX: Duration = Duration::from_secs(30);
@@ -26,9 +31,20 @@ const IDLE_MAX: Duration = Duration::from_secs(30);
 const CROWDED_WAIT_MAX: Duration = Duration::from_secs(1);
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
+pub(crate) trait Handler: Send + Sync + 'static {
+    /// It tells `wait` when it goes on from the request's head.
+    fn answer(&self, request: Request, wait: &Wait) -> impl Future<Output = Response> + Send;
+}
+
+/// For a log. The query is left out, because some tools put secrets there.
+pub(crate) fn call_in_words(request: &Request) -> String {
+    let path = request.uri().path();
+    format!("{} {path:.LOGGED_PATH_CHARS_MAX$}", request.method())
+}
+
 /// What a connection is waiting for.
 #[derive(Clone, Copy)]
-pub(super) enum Awaited {
+pub(crate) enum Awaited {
     Request,
     /// Reading it has a time limit of its own, which the caller is told of.
     Body,
@@ -37,10 +53,10 @@ pub(super) enum Awaited {
 }
 
 /// What one connection is waiting for, and since when.
-pub(super) struct Wait(Mutex<(Awaited, Instant)>);
+pub(crate) struct Wait(Mutex<(Awaited, Instant)>);
 
 impl Wait {
-    pub(super) fn start(&self, awaited: Awaited) {
+    pub(crate) fn start(&self, awaited: Awaited) {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = (awaited, Instant::now());
     }
 
@@ -62,8 +78,12 @@ impl Awaited {
     }
 }
 
-pub(super) async fn accept_all(listener: TcpListener, guard: Arc<Guard>) -> ! {
-    let places = Arc::new(Semaphore::new(CONNECTIONS_MAX));
+pub(crate) async fn accept_all(
+    listener: TcpListener,
+    connections_max: usize,
+    handler: Arc<impl Handler>,
+) {
+    let places = Arc::new(Semaphore::new(connections_max));
     let is_crowded = Arc::new(AtomicBool::new(false));
     loop {
         is_crowded.store(places.available_permits() == 0, Ordering::Relaxed);
@@ -75,20 +95,20 @@ pub(super) async fn accept_all(listener: TcpListener, guard: Arc<Guard>) -> ! {
             sleep(2 * CHECK_INTERVAL).await;
             continue;
         };
-        let (guard, is_crowded) = (guard.clone(), is_crowded.clone());
+        let (handler, is_crowded) = (handler.clone(), is_crowded.clone());
         tokio::spawn(async move {
-            serve(stream, &guard, &is_crowded).await;
+            serve(stream, &*handler, &is_crowded).await;
             drop(place);
         });
     }
 }
 
-async fn serve(stream: TcpStream, guard: &Guard, is_crowded: &AtomicBool) {
+async fn serve(stream: TcpStream, handler: &impl Handler, is_crowded: &AtomicBool) {
     // Without it the connection is only slower.
     let _ = stream.set_nodelay(true);
     let wait = &Wait(Mutex::new((Awaited::Request, Instant::now())));
     let service = service_fn(|request: hyper::Request<_>| async move {
-        let response = guard.answer(request.map(Body::new), wait).await;
+        let response = handler.answer(request.map(Body::new), wait).await;
         wait.start(Awaited::Request);
         Ok::<_, Infallible>(response)
     });
@@ -99,7 +119,7 @@ async fn serve(stream: TcpStream, guard: &Guard, is_crowded: &AtomicBool) {
     };
     tokio::select! {
         // An error is the caller's own: it hung up, or does not speak HTTP.
-        _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service) => {}
+        _ = http1::Builder::new().max_buf_size(BUFFER_BYTES_MAX).serve_connection(TokioIo::new(stream), service) => {}
         () = stalled => {}
     }
 }

@@ -1,4 +1,4 @@
-//! The guard's log. Writing to a pipe that nobody reads blocks for ever, so a thread of its own
+//! A server's log. Writing to a pipe that nobody reads blocks for ever, so a thread of its own
 //! does the writing, and lines that it cannot take are counted and left out.
 
 use std::sync::Arc;
