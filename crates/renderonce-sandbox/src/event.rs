@@ -135,6 +135,17 @@ pub(crate) struct Look {
     /// The width and the height.
     pub(crate) size: (u16, u16),
     pub(crate) is_tiny: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) flaw: Option<Flaw>,
+}
+
+/// What is wrong with a picture that the service calls good.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Flaw {
+    Broken,
+    Blank,
+    Blocked,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

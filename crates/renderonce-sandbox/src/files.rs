@@ -9,7 +9,7 @@ mod svg;
 use serde_json::Value;
 
 use crate::books::Work;
-use crate::event::{Kind, Look, Medium};
+use crate::event::{Flaw, Kind, Look, Medium};
 use crate::models::image_count;
 use crate::switches::Switches;
 
@@ -26,13 +26,14 @@ impl Default for Look {
             count: 1,
             size: (SQUARE_SIDE, SQUARE_SIDE),
             is_tiny: false,
+            flaw: None,
         }
     }
 }
 
 impl Look {
     pub(crate) fn of_run(item: &Value, switches: &Switches) -> Self {
-        let look = Self::of_picture(members(item), switches);
+        let look = Self::of_picture(item, members(item), switches);
         let medium = if switches.format_clips {
             Medium::Clip
         } else {
@@ -42,7 +43,7 @@ impl Look {
     }
 
     pub(crate) fn of_job(kind: Kind, body: &Value, switches: &Switches) -> Self {
-        let look = Self::of_picture(body, switches);
+        let look = Self::of_picture(body, body, switches);
         let (medium, count) = match kind {
             Kind::VideoJob => (Medium::Clip, 1),
             Kind::AudioJob => (Medium::Sound, 1),
@@ -55,7 +56,7 @@ impl Look {
         }
     }
 
-    fn of_picture(members: &Value, switches: &Switches) -> Self {
+    fn of_picture(item: &Value, members: &Value, switches: &Switches) -> Self {
         let is_svg = members["output_format"] == "svg" || members["format"] == "svg";
         let medium = match (is_svg, switches.svg_scripts) {
             (false, _) => Medium::Png,
@@ -65,10 +66,22 @@ impl Look {
         let ratio = ["aspect_ratio", "ratio"]
             .iter()
             .find_map(|name| members[name].as_str());
+        let picks = |text: &Option<String>| text.as_ref().is_some_and(|it| item.to_string().contains(it));
+        let size = match ratio.and_then(oblong).unwrap_or((SQUARE_SIDE, SQUARE_SIDE)) {
+            size if !picks(&switches.misshapen_matching) => size,
+            (width, height) if width > height => (SHORT_SIDE, 2 * SHORT_SIDE),
+            _ => (2 * SHORT_SIDE, SHORT_SIDE),
+        };
+        let flaws = [
+            (&switches.broken_matching, Flaw::Broken),
+            (&switches.blank_matching, Flaw::Blank),
+            (&switches.blocked_matching, Flaw::Blocked),
+        ];
         Self {
             medium,
             count: 1,
-            size: ratio.and_then(oblong).unwrap_or((SQUARE_SIDE, SQUARE_SIDE)),
+            size,
+            flaw: flaws.into_iter().find(|it| picks(it.0)).map(|it| it.1),
             is_tiny: switches.tiny_files,
         }
     }
@@ -182,7 +195,7 @@ impl File {
             size: look.size,
         };
         match self.medium {
-            Medium::Png => picture::draw(&card),
+            Medium::Png => flawed_picture(card, look.flaw),
             Medium::Svg => svg::draw(&card, false),
             Medium::SvgWithScript => svg::draw(&card, true),
             Medium::Clip => clip::make(look.size, &label),
@@ -209,6 +222,20 @@ struct Card<'a> {
     label: &'a str,
     colour: [u8; 3],
     size: (u16, u16),
+}
+
+fn flawed_picture(card: Card<'_>, flaw: Option<Flaw>) -> Vec<u8> {
+    let (caption, label, colour) = match flaw {
+        Some(Flaw::Blank) => ("", "", card.colour),
+        Some(Flaw::Blocked) => ("blocked", "", [64; 3]),
+        _ => (card.caption, card.label, card.colour),
+    };
+    let size = card.size;
+    let mut bytes = picture::draw(&Card { caption, label, colour, size });
+    if flaw == Some(Flaw::Broken) {
+        bytes.truncate(bytes.len() / 2);
+    }
+    bytes
 }
 
 /// A Format's item usually has its members under `input`.

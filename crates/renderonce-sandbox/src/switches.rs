@@ -174,6 +174,18 @@ pub struct Switches {
     /// Completed items whose JSON holds this text name no files
     #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT"))]
     pub fileless_matching: Option<String>,
+    /// The picture of an item whose JSON holds this text is cut off half way, and fits its size and checksum
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT"))]
+    pub broken_matching: Option<String>,
+    /// The picture of an item whose JSON holds this text is all of one colour
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT"))]
+    pub blank_matching: Option<String>,
+    /// The picture of an item whose JSON holds this text has quite another aspect ratio than was asked for
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT"))]
+    pub misshapen_matching: Option<String>,
+    /// The picture of an item whose JSON holds this text is one and the same card that says "blocked"
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT"))]
+    pub blocked_matching: Option<String>,
     /// The files of items whose JSON holds this text get 404
     #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT"))]
     pub gone_matching: Option<String>,
@@ -285,6 +297,10 @@ impl Default for Switches {
             format_replies: FormatReplies::default(),
             result_delay_ms: 0,
             fileless_matching: None,
+            broken_matching: None,
+            blank_matching: None,
+            misshapen_matching: None,
+            blocked_matching: None,
             gone_matching: None,
             url_lifetime_ms: None,
             url_version: 0,
