@@ -11,6 +11,7 @@ use renderonce_sume::{Router, Routes, Usd, is_plain_route};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
+use super::checks::Checks;
 use super::document::Places;
 use super::feed::Feed;
 use super::file::{self, File};
@@ -111,8 +112,10 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
     let replay_window = replay_window(&file.target, &places)?;
     let folder = path.parent().unwrap_or(Path::new("")).to_owned();
     let mut item = Value::Object(file.item);
+    let mut again = file.again.filter(|it| !it.is_empty()).map(Value::Object);
     if file.catalog.tidy {
         compose_all(&mut item);
+        again.iter_mut().for_each(compose_all);
         file.matrix.values_mut().flatten().for_each(compose_all);
         file.catalog
             .filter
@@ -125,6 +128,7 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         group_by: file.chunks.group_by,
         matrix: Matrix::new(file.matrix).map_err(|error| places.catalog_error(&error))?,
         upstream: file.upstream.keys().cloned().collect(),
+        again,
     };
     let reader = Reader::new(&folder, &file.catalog, &item, settings)
         .map_err(|error| places.catalog_error(&error))?;
@@ -147,6 +151,7 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         budget,
         publish: publish::check(file.publish, &places)?,
         is_sandbox: false,
+        checks: Checks::new(file.checks, &places)?,
         download: file.results.download.unwrap_or(true),
         notes,
         feed,
@@ -345,13 +350,12 @@ fn check_for_model(file: &File, places: &Places) -> Result<()> {
             .with_hint("remove `on_edit`")
             .offering([Action::CapRenders]));
     }
-    if file.target.model.is_some() && file.item.contains_key("model") {
-        return Err(places
-            .error(
-                "item.model",
-                "[item] sets `model`, which comes from [target]",
-            )
-            .with_hint("remove it from [item]"));
+    for (table, members) in [("item", Some(&file.item)), ("again", file.again.as_ref())] {
+        if file.target.model.is_some() && members.is_some_and(|it| it.contains_key("model")) {
+            let message = format!("[{table}] sets `model`, which comes from [target]");
+            let error = places.error(&format!("{table}.model"), message);
+            return Err(error.with_hint(format!("remove it from [{table}]")));
+        }
     }
     Ok(())
 }

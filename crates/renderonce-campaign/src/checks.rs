@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::document::Places;
 
 /// A fault that a check has found in a take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Flag {
     Broken,
@@ -76,5 +78,32 @@ impl Checks {
                 Flag::Background => self.background.is_some(),
                 _ => true,
             }
+    }
+}
+
+/// A width and a height in pixels, from a setting such as `"1000x1000"`.
+pub(super) fn size(text: &str, setting: &str, places: &Places) -> Result<(u32, u32)> {
+    let side = |text: &str| text.trim().parse().ok().filter(|&side| side > 0);
+    let sides = text.split_once(['x', 'X', '×']);
+    let size = sides.and_then(|(width, height)| side(width).zip(side(height)));
+    size.ok_or_else(|| {
+        let error = places.error(setting, format!("`{text:.40}` is not a size"));
+        error.with_hint("write the width and the height in pixels, like \"1000x1000\"")
+    })
+}
+
+/// Red, green and blue, from a setting such as `"#ffffff"` or `"#fff"`.
+pub(super) fn colour(text: &str, setting: &str, places: &Places) -> Result<[u8; 3]> {
+    let digits = text.trim().trim_start_matches('#').chars();
+    let digits: Option<Vec<u8>> = digits.map(|it| Some(it.to_digit(16)? as u8)).collect();
+    match digits.as_deref() {
+        Some(short @ [_, _, _]) => Ok(std::array::from_fn(|at| short[at] * 17)),
+        Some(long @ [_, _, _, _, _, _]) => Ok(std::array::from_fn(|at| {
+            long[2 * at] * 16 + long[2 * at + 1]
+        })),
+        _ => {
+            let error = places.error(setting, format!("`{text:.40}` is not a colour"));
+            Err(error.with_hint("write it in hex digits, like \"#ffffff\""))
+        }
     }
 }

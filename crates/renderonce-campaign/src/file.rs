@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::OnEdit;
+use super::checks::ChecksTable;
 
 /// A renderonce campaign: a name, a catalog, a target and an item template.
 #[derive(Deserialize, JsonSchema)]
@@ -35,6 +36,11 @@ pub(super) struct File {
     /// Exactly what is sent for a row, as in input.title = "{{ title }}". Every string is a template.
     #[schemars(extend("minProperties" = 1))]
     pub(super) item: Map<String, Value>,
+    /// Members that replace those of [item] after a rejection with a reason, as in prompt = "{{ title }}. Put this right: {{ reasons | join('; ') }}".
+    pub(super) again: Option<Map<String, Value>>,
+    /// What is looked for in each picture, as in min_size = "1000x1000".
+    #[serde(default)]
+    pub(super) checks: ChecksTable,
     /// How a Format's items are cut into chunks.
     #[serde(default)]
     pub(super) chunks: Chunks,

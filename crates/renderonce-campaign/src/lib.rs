@@ -5,6 +5,7 @@
 #![allow(missing_docs)]
 
 mod check;
+mod checks;
 mod document;
 mod feed;
 mod file;
@@ -28,6 +29,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::check::check_name;
+pub use self::checks::{Checks, Flag};
 use self::document::Places;
 pub use self::init::{InitOptions, Initialized, title_column};
 pub use self::publish::{Cloud, Destination};
@@ -57,6 +59,7 @@ pub struct Campaign {
     /// `[results] receipts`, relative to `folder`.
     receipts: Option<PathBuf>,
     pub download: bool,
+    pub checks: Checks,
     pub budget: Option<SpendingLimit>,
     pub publish: publish::Publish,
     /// It is being tried on the sandbox, which has a ledger, results and receipts of its own.

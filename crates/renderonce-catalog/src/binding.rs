@@ -19,6 +19,7 @@ pub(crate) enum Bound {
     Chosen(Vec<Result<usize, Name>>, Reach),
     Matrix(usize),
     Render(usize),
+    Reasons,
 }
 
 /// Everything that the rows of one reading share. Only the columns that have a slot are kept.
@@ -103,6 +104,7 @@ impl Binding {
                     }
                     Reference::Matrix(number) => Bound::Matrix(*number),
                     Reference::Render(number) => Bound::Render(*number),
+                    Reference::Reasons => Bound::Reasons,
                 })
             };
             references.push(bind().map_err(|error| error.with_setting(setting))?);

@@ -127,7 +127,7 @@ impl Builder<'_> {
         let given = (!names.is_empty()).then(|| {
             Arc::new(Given {
                 upstream: names.iter().map(ask).collect(),
-                render: Vec::new(),
+                ..Given::default()
             })
         });
         let place = Place {

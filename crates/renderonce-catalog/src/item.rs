@@ -21,8 +21,12 @@ enum Node {
 }
 
 impl Item {
-    pub(crate) fn compile(compiler: &mut Compiler, item: &Value) -> Result<Self, Error> {
-        Node::compile(compiler, item, "item", 0).map(Self)
+    pub(crate) fn compile(
+        compiler: &mut Compiler,
+        item: &Value,
+        table: &str,
+    ) -> Result<Self, Error> {
+        Node::compile(compiler, item, table, 0).map(Self)
     }
 
     /// Appends the row's item to `out`.

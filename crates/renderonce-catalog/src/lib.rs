@@ -18,6 +18,7 @@
 //! This crate serves `renderonce-engine`, and its Rust API is not promised to stay as it is.
 //! The way from a cell to an item is frozen, because a changed byte bills every user again.
 
+mod again;
 mod binding;
 mod build;
 mod catalog;
@@ -38,6 +39,7 @@ mod url;
 mod uses;
 mod workers;
 
+pub use again::NextItem;
 pub use catalog::{Catalog, Invalid, Row};
 pub use error::{Error, listed, nearest, quoted};
 pub use limits::FILE_BYTES;

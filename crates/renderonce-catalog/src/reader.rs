@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::again::Again;
 use crate::binding::Binding;
 use crate::build::{Builder, Recipe, Scale};
 use crate::header::{Header, Name};
@@ -28,6 +29,8 @@ pub struct Settings {
     pub matrix: Matrix,
     /// The names under `[upstream]`. Without any, `upstream` is an ordinary column.
     pub upstream: Vec<String>,
+    /// The `[again]` table, whose templates see `reasons` too.
+    pub again: Option<serde_json::Value>,
 }
 
 /// What one reading may draw on besides the file.
@@ -54,6 +57,7 @@ pub struct Reader {
     pub(crate) campaign: String,
     pub(crate) matrix: Arc<Matrix>,
     pub(crate) recipe: Recipe,
+    pub(crate) again: Option<Again>,
     wanted: Wanted,
 }
 
@@ -79,6 +83,8 @@ impl Reader {
             upstream: settings.upstream,
             ..Vocabulary::new(source, &matrix)
         };
+        let again = settings.again.as_ref();
+        let again = again.map(|it| Again::compile(source, vocabulary.clone(), it));
         let mut compiler = Compiler::new(source, vocabulary);
         let mut expression = |setting, text: &Option<String>| {
             text.as_ref()
@@ -88,7 +94,7 @@ impl Reader {
         let recipe = Recipe {
             filter: expression("catalog.where", &source.filter)?,
             group: expression("chunks.group_by", &settings.group_by)?,
-            item: Item::compile(&mut compiler, item)?,
+            item: Item::compile(&mut compiler, item, "item")?,
             uses: compiler.finish(),
         };
         let others = recipe
@@ -112,6 +118,7 @@ impl Reader {
                 roles: Vec::new(),
             },
             recipe,
+            again: again.transpose()?,
         })
     }
 
@@ -199,6 +206,10 @@ impl Reader {
     fn read_input(&self, input: Input<'_>, options: ReadOptions<'_>) -> Result<Catalog, Error> {
         let mut pass = self.open(input, options.hashes)?;
         pass.check_count()?;
+        if let Some(again) = &self.again {
+            // A misspelt column should not wait for the first rejection to show.
+            self.bind(&pass.binding.header, &again.uses, None)?;
+        }
         let scale = Scale::default();
         let mut catalog = self.build(&mut pass, options, &scale)?;
         if scale.is_only_weighing() {

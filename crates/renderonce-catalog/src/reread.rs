@@ -245,8 +245,8 @@ impl Reader {
                 for row in join.checked_rows(place)? {
                     let Some(render) = render(row) else { continue };
                     let given = Arc::new(Given {
-                        upstream: Vec::new(),
                         render,
+                        ..Given::default()
                     });
                     let combination = catalog.row(row).combination().index();
                     let place = Place {

@@ -27,6 +27,8 @@ pub(crate) enum Reference {
     Matrix(usize),
     /// The member of `render` with this number.
     Render(usize),
+    /// The reasons for which the row's takes were rejected.
+    Reasons,
 }
 
 /// What the templates need of a catalog.
@@ -54,11 +56,13 @@ pub(crate) struct Uses {
 
 /// The words that are more than columns. Each is an ordinary column unless the campaign sets it:
 /// WooCommerce has a `Parent`.
+#[derive(Clone)]
 pub(crate) struct Vocabulary {
     pub(crate) has_families: bool,
     pub(crate) matrix: Arc<Matrix>,
     pub(crate) upstream: Vec<String>,
     pub(crate) render: Vec<String>,
+    pub(crate) has_reasons: bool,
 }
 
 impl Vocabulary {
@@ -68,6 +72,7 @@ impl Vocabulary {
             matrix: Arc::clone(matrix),
             upstream: Vec::new(),
             render: Vec::new(),
+            has_reasons: false,
         }
     }
 

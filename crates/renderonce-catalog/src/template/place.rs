@@ -25,9 +25,11 @@ pub(crate) struct Place<'a> {
 }
 
 /// What the caller has for one row, in the order in which [`Uses`](crate::uses::Uses) and [`Vocabulary`](crate::uses::Vocabulary) name it.
+#[derive(Default)]
 pub(crate) struct Given {
     pub(crate) upstream: Vec<UpstreamFile>,
     pub(crate) render: Vec<String>,
+    pub(crate) reasons: Vec<String>,
 }
 
 /// The files that an item names, one for each content, and why it must wait for another.
@@ -38,7 +40,7 @@ pub(crate) struct Attached {
 }
 
 impl Attached {
-    pub(super) fn add(&mut self, upload: Upload) {
+    pub(crate) fn add(&mut self, upload: Upload) {
         if self
             .uploads
             .iter()

@@ -171,6 +171,7 @@ impl Scope {
                 }
             },
             Bound::Matrix(name) => self.matrix_value(*name),
+            Bound::Reasons => Value::from(self.given.as_ref()?.reasons.clone()),
             Bound::Render(name) => Value::from(self.given.as_ref()?.render.get(*name)?),
         })
     }

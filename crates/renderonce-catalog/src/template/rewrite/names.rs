@@ -70,6 +70,8 @@ impl Rewriter<'_> {
                 Reference::Matrix(name)
             } else if let Some(name) = self.member(expression, "render", &vocabulary.render)? {
                 Reference::Render(name)
+            } else if vocabulary.has_reasons && self.free(expression) == Some("reasons") {
+                Reference::Reasons
             } else if let Some(column) = self.column(expression) {
                 column
             } else {
