@@ -66,7 +66,10 @@ impl Look {
         let ratio = ["aspect_ratio", "ratio"]
             .iter()
             .find_map(|name| members[name].as_str());
-        let picks = |text: &Option<String>| text.as_ref().is_some_and(|it| item.to_string().contains(it));
+        let picks = |text: &Option<String>| {
+            text.as_ref()
+                .is_some_and(|it| item.to_string().contains(it))
+        };
         let size = match ratio.and_then(oblong).unwrap_or((SQUARE_SIDE, SQUARE_SIDE)) {
             size if !picks(&switches.misshapen_matching) => size,
             (width, height) if width > height => (SHORT_SIDE, 2 * SHORT_SIDE),
@@ -231,7 +234,12 @@ fn flawed_picture(card: Card<'_>, flaw: Option<Flaw>) -> Vec<u8> {
         _ => (card.caption, card.label, card.colour),
     };
     let size = card.size;
-    let mut bytes = picture::draw(&Card { caption, label, colour, size });
+    let mut bytes = picture::draw(&Card {
+        caption,
+        label,
+        colour,
+        size,
+    });
     if flaw == Some(Flaw::Broken) {
         bytes.truncate(bytes.len() / 2);
     }
