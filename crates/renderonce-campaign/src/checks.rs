@@ -1,38 +1,11 @@
 //! The `[checks]` table: which faults are looked for in a render, and what follows from one.
 
 use renderonce_base::Result;
+use renderonce_media::Flag;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::document::Places;
-
-/// A fault that a check has found in a take.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Flag {
-    Broken,
-    Blank,
-    Ratio,
-    Duplicate,
-    Size,
-    Background,
-}
-
-impl Flag {
-    /// Its name in settings and exports.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Broken => "broken",
-            Self::Blank => "blank",
-            Self::Ratio => "ratio",
-            Self::Duplicate => "duplicate",
-            Self::Size => "size",
-            Self::Background => "background",
-        }
-    }
-}
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -36,7 +36,7 @@ pub(super) struct File {
     /// Exactly what is sent for a row, as in input.title = "{{ title }}". Every string is a template.
     #[schemars(extend("minProperties" = 1))]
     pub(super) item: Map<String, Value>,
-    /// Members that replace those of [item] after a rejection with a reason, as in prompt = "{{ title }}. Put this right: {{ reasons | join('; ') }}".
+    /// Members that replace those of [item] after a rejection with a reason, as in prompt = "{{ item.prompt }}. Put this right: {{ reasons | join('; ') }}".
     pub(super) again: Option<Map<String, Value>>,
     /// What is looked for in each picture, as in min_size = "1000x1000".
     #[serde(default)]

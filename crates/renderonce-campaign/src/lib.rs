@@ -29,7 +29,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::check::check_name;
-pub use self::checks::{Checks, Flag};
+pub use self::checks::Checks;
 use self::document::Places;
 pub use self::init::{InitOptions, Initialized, title_column};
 pub use self::publish::{Cloud, Destination};

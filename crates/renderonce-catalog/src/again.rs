@@ -35,10 +35,11 @@ impl Again {
     pub(crate) fn compile(
         source: &Source,
         vocabulary: Vocabulary,
+        item: &Value,
         table: &Value,
     ) -> Result<Self, Error> {
         let vocabulary = Vocabulary {
-            has_reasons: true,
+            item: item.as_object().map(|it| it.keys().cloned().collect()),
             ..vocabulary
         };
         let mut compiler = Compiler::new(source, vocabulary);
@@ -108,11 +109,12 @@ impl Reader {
                     let Some(reasons) = reasons.get(&index) else {
                         continue;
                     };
+                    let row = catalog.row(index);
                     let given = Arc::new(Given {
                         reasons: reasons.clone(),
+                        item: renderonce_keys::parse_json(row.item()).unwrap_or_default(),
                         ..Given::default()
                     });
-                    let row = catalog.row(index);
                     let place = Place {
                         combination: row.combination().index(),
                         given: Some(&given),

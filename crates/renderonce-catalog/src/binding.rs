@@ -20,6 +20,7 @@ pub(crate) enum Bound {
     Matrix(usize),
     Render(usize),
     Reasons,
+    Item(String),
 }
 
 /// Everything that the rows of one reading share. Only the columns that have a slot are kept.
@@ -105,6 +106,7 @@ impl Binding {
                     Reference::Matrix(number) => Bound::Matrix(*number),
                     Reference::Render(number) => Bound::Render(*number),
                     Reference::Reasons => Bound::Reasons,
+                    Reference::Item(name) => Bound::Item(name.clone()),
                 })
             };
             references.push(bind().map_err(|error| error.with_setting(setting))?);

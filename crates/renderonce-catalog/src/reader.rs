@@ -84,7 +84,7 @@ impl Reader {
             ..Vocabulary::new(source, &matrix)
         };
         let again = settings.again.as_ref();
-        let again = again.map(|it| Again::compile(source, vocabulary.clone(), it));
+        let again = again.map(|it| Again::compile(source, vocabulary.clone(), item, it));
         let mut compiler = Compiler::new(source, vocabulary);
         let mut expression = |setting, text: &Option<String>| {
             text.as_ref()

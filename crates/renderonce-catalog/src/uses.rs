@@ -29,6 +29,8 @@ pub(crate) enum Reference {
     Render(usize),
     /// The reasons for which the row's takes were rejected.
     Reasons,
+    /// The member of the row's own item with this name.
+    Item(String),
 }
 
 /// What the templates need of a catalog.
@@ -62,7 +64,8 @@ pub(crate) struct Vocabulary {
     pub(crate) matrix: Arc<Matrix>,
     pub(crate) upstream: Vec<String>,
     pub(crate) render: Vec<String>,
-    pub(crate) has_reasons: bool,
+    /// The members of `[item]`. Only `[again]` sees them, and with them `reasons`.
+    pub(crate) item: Option<Vec<String>>,
 }
 
 impl Vocabulary {
@@ -72,7 +75,7 @@ impl Vocabulary {
             matrix: Arc::clone(matrix),
             upstream: Vec::new(),
             render: Vec::new(),
-            has_reasons: false,
+            item: None,
         }
     }
 

@@ -30,6 +30,7 @@ pub(crate) struct Given {
     pub(crate) upstream: Vec<UpstreamFile>,
     pub(crate) render: Vec<String>,
     pub(crate) reasons: Vec<String>,
+    pub(crate) item: serde_json::Value,
 }
 
 /// The files that an item names, one for each content, and why it must wait for another.

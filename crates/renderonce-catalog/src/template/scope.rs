@@ -172,6 +172,7 @@ impl Scope {
             },
             Bound::Matrix(name) => self.matrix_value(*name),
             Bound::Reasons => Value::from(self.given.as_ref()?.reasons.clone()),
+            Bound::Item(name) => value::from_json(self.given.as_ref()?.item.get(name)?, false),
             Bound::Render(name) => Value::from(self.given.as_ref()?.render.get(*name)?),
         })
     }

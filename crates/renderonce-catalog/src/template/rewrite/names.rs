@@ -70,7 +70,11 @@ impl Rewriter<'_> {
                 Reference::Matrix(name)
             } else if let Some(name) = self.member(expression, "render", &vocabulary.render)? {
                 Reference::Render(name)
-            } else if vocabulary.has_reasons && self.free(expression) == Some("reasons") {
+            } else if let Some(names) = &vocabulary.item
+                && let Some(name) = self.member(expression, "item", names)?
+            {
+                Reference::Item(names[name].clone())
+            } else if vocabulary.item.is_some() && self.free(expression) == Some("reasons") {
                 Reference::Reasons
             } else if let Some(column) = self.column(expression) {
                 column
