@@ -2,28 +2,33 @@
 //!
 //! A feed's URL often holds a token, so only its host is ever shown.
 
-use std::io::Write;
-use std::path::Path;
-use std::time::{Duration, Instant};
+mod ending;
+mod fetch;
+mod pages;
+mod scratch;
+mod shared_links;
 
-use renderonce_base::system::runtime;
+use std::path::Path;
+
 use renderonce_base::{Error, ErrorKind, Result};
-use renderonce_catalog::FILE_BYTES;
-use renderonce_sume::{Media, MediaFault};
-use tempfile::NamedTempFile;
+use renderonce_sume::Media;
 use url::Url;
 
 use super::Campaign;
 
-/// Ends a feed that trickles for ever. One that falls silent is given up on much sooner.
-const FETCH_TIME_MAX: Duration = Duration::from_secs(30 * 60);
-const CHECK_EVERY: Duration = Duration::from_millis(100);
 /// A shorter part of a URL is more likely a word than a token.
 const SHORTEST_SECRET: usize = 6;
 
 pub(super) struct Feed(Url);
 
 impl Campaign {
+    /// Removes the files of the feeds that this process is fetching.
+    ///
+    /// For a program that is about to exit without unwinding, as after Ctrl-C.
+    pub fn remove_scratch_files() {
+        scratch::remove_all();
+    }
+
     /// Replaces the catalog's file by what `[catalog] url` gives now, if there is such a setting.
     ///
     /// The old copy stays unless the new one arrives whole and reads as this campaign's catalog.
@@ -33,7 +38,8 @@ impl Campaign {
             return Ok(());
         };
         let folder = self.catalog_path.parent().unwrap_or(Path::new(""));
-        let copy = feed.fetch(folder, check)?;
+        let old = Some(self.catalog_path.as_path()).filter(|path| path.is_file());
+        let copy = feed.fetch(folder, old, check)?.file;
         self.reader
             .check(&feed.name(), copy.path())
             .map_err(|cause| {
@@ -73,53 +79,31 @@ impl Feed {
         format!("the feed at {}", self.0.host_str().unwrap_or_default())
     }
 
-    /// Downloads it to a temporary file in `folder`, from where it can be renamed.
-    pub(super) fn fetch(
-        &self,
-        folder: &Path,
-        check: &dyn Fn() -> Result<()>,
-    ) -> Result<NamedTempFile> {
-        let mut copy = temporary_file(folder)?;
-        let latest = Instant::now() + FETCH_TIME_MAX;
-        let mut size_bytes = 0;
-        let write = |piece: &[u8]| {
-            size_bytes += piece.len() as u64;
-            if size_bytes > FILE_BYTES {
-                let cause = "it is larger than the limit of 2 GiB for a catalog";
-                return Err(MediaFault::Other(cause.into()));
-            }
-            copy.write_all(piece)
-                .map_err(|cause| MediaFault::Local(cause.to_string()))
-        };
-        runtime::block_on(async {
-            let media = Media::for_feeds();
-            let mut download = std::pin::pin!(media.download(self.0.as_str(), write));
-            while Instant::now() < latest {
-                check()?;
-                if let Ok(ended) = tokio::time::timeout(CHECK_EVERY, &mut download).await {
-                    return ended.map_err(|cause| self.failure(cause));
-                }
-            }
-            Err(self.failure("it has not ended after 30 minutes"))
-        })?;
-        copy.as_file().sync_all().map_err(Error::file)?;
-        Ok(copy)
-    }
-
     fn failure(&self, cause: impl ToString) -> Error {
         let message = format!(
             "cannot fetch {}: {}",
             self.name(),
             self.redact(&cause.to_string())
         );
-        Error::new(ErrorKind::Service, "feed_failed", message).with_hint(
-            "try again, or check the address. Without `url` under [catalog], the last copy is used",
-        )
+        let hint = self.better_address().unwrap_or_else(|| {
+"try again, or check the address. Without `url` under [catalog], the last copy is used".into() });
+        Error::new(ErrorKind::Service, "feed_failed", message).with_hint(hint)
+    }
+
+    /// The one hint that shows more of an address than its host: that of a link that is no feed.
+    fn better_address(&self) -> Option<String> {
+        let address = shared_links::file_address(&self.0)?;
+        Some(format!(
+            "that link is to a web page. Share the file with anyone who has the link, and use {address}"
+        ))
     }
 
     /// What a server gives in the feed's place may repeat its URL, and `error` may quote that.
     pub(super) fn unreadable(&self, error: Error) -> Error {
         let error = error.reworded(|text| self.redact(text));
+        if let Some(hint) = self.better_address() {
+            return error.with_hint(hint);
+        }
         let hint = error
             .hint()
             .map_or(String::new(), |hint| format!(". If it does: {hint}"));
@@ -158,14 +142,4 @@ impl Feed {
                 starts.fold(text, |text, start| text.replace(start, "…"))
             })
     }
-}
-
-fn temporary_file(folder: &Path) -> Result<NamedTempFile> {
-    let folder = Path::new(".").join(folder);
-    fs_err::create_dir_all(&folder).map_err(Error::file)?;
-    // Made as any other file is, since a temporary one is its owner's alone.
-    tempfile::Builder::new()
-        .prefix(".feed-")
-        .make_in(folder, |path| std::fs::File::create_new(path))
-        .map_err(Error::file)
 }

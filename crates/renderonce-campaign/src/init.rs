@@ -136,14 +136,27 @@ fn from_feed(
     options: &InitOptions,
 ) -> Result<(String, String, Suggestion)> {
     let feed = Feed::new(url).map_err(|(cause, cure)| bad_campaign(cause).with_hint(cure))?;
-    let copy = feed.fetch(folder, &|| Ok(()))?;
+    let fetched = feed.fetch(folder, None, &|| Ok(()))?;
+    let copy = fetched.file;
     let temporary = copy
         .path()
         .file_name()
         .unwrap_or_default()
         .to_string_lossy()
         .into_owned();
-    let mut suggestion = advise(folder, temporary.as_ref(), options).map_err(|error| {
+    let mut advice = advise(folder, temporary.as_ref(), options);
+    // Only as a second choice, since many servers declare Latin-1 for whatever they send.
+    if let Err(error) = &advice
+        && error.actions().contains(&Action::NameEncoding)
+        && options.encoding.is_none()
+    {
+        let options = InitOptions {
+            encoding: fetched.charset,
+            ..options.clone()
+        };
+        advice = advise(folder, temporary.as_ref(), &options).or(advice);
+    }
+    let mut suggestion = advice.map_err(|error| {
         let named = error.reworded(|text| text.replace(&temporary, &feed.name()));
         feed.unreadable(named)
     })?;

@@ -140,19 +140,22 @@ pub fn describe(
 
 impl Plan {
     /// Whether a run would go ahead: it does not with conflicts, nor with
-    /// invalid rows unless they are to be skipped.
+    /// invalid rows unless they are to be skipped and some row is valid.
     pub fn check(&self, skip_invalid: bool) -> Result<()> {
-        if let Some(row) = self.invalid.first().filter(|_| !skip_invalid) {
+        let are_all = self.invalid.len() == self.rows.total;
+        if let Some(row) = self.invalid.first().filter(|_| are_all || !skip_invalid) {
             let message = match self.invalid.len() {
                 1 => format!("the row on line {} is invalid: {}", row.line, row.message),
                 count => format!(
-                    "{count} rows are invalid, the first on line {}: {}",
-                    row.line, row.message
+                    "{}{count} rows are invalid, the first on line {}: {}",
+                    if are_all { "all " } else { "" },
+                    row.line,
+                    row.message
                 ),
             };
             return Err(Error::new(ErrorKind::Input, "invalid_rows", message)
                 .with_hint("mend them, or leave them out with `where`")
-                .offering([Action::SkipInvalid]));
+                .offering((!are_all).then_some(Action::SkipInvalid)));
         }
         if let Some(Planned {
             key,

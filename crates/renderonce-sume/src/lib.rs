@@ -19,7 +19,7 @@ mod wire;
 
 pub use answer::{Answer, Obstacle, ReadFault, answer, read};
 pub use client::{ApiKey, Client};
-pub use media::{Media, MediaFault};
+pub use media::{Download, Media, MediaFault};
 pub use origin::Origin;
 pub use pacing::{RateLimit, backoff};
 pub use reply::{Failure, Fault, Outcome, Reply};

@@ -42,6 +42,29 @@ pub struct Media {
     clients: Mutex<HashMap<Kind, reqwest::Client>>,
 }
 
+/// An answer whose body is still to be read.
+#[derive(Debug)]
+pub struct Download(Response);
+
+impl Download {
+    /// The HTTP status.
+    pub fn status(&self) -> u16 {
+        self.0.status().as_u16()
+    }
+
+    /// Every header of this name, joined with commas. Empty if there is none.
+    pub fn header(&self, name: &str) -> String {
+        let values = self.0.headers().get_all(name).iter();
+        let values: Vec<&str> = values.flat_map(|value| value.to_str()).collect();
+        values.join(", ")
+    }
+
+    /// The next piece of the body, or `None` at its end.
+    pub async fn piece(&mut self) -> Result<Option<Vec<u8>>, MediaFault> {
+        Ok(within(SILENCE_MAX, self.0.chunk()).await?.map(Vec::from))
+    }
+}
+
 /// What a client is set up for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Kind {
@@ -88,6 +111,12 @@ impl Media {
             write(&piece)?;
         }
         Ok(())
+    }
+
+    /// Asks for the file at `url`, and gives the answer whatever its status.
+    pub async fn open(&self, url: &str) -> Result<Download, MediaFault> {
+        let request = self.request(Method::GET, url)?;
+        exchange(request, SILENCE_MAX).await.map(Download)
     }
 
     /// Checks that `url` still gives a file, without fetching it.
@@ -169,6 +198,14 @@ fn check_scheme(url: &Url, allows_http: fn(&Url) -> bool) -> Result<(), MediaFau
 }
 
 async fn send(request: RequestBuilder, limit: Duration) -> Result<Response, MediaFault> {
+    let response = exchange(request, limit).await?;
+    match response.status() {
+        status if status.is_success() => Ok(response),
+        status => Err(MediaFault::Status(status.as_u16())),
+    }
+}
+
+async fn exchange(request: RequestBuilder, limit: Duration) -> Result<Response, MediaFault> {
     let (client, request) = request.build_split();
     let request = request.map_err(|error| Other(cause(error)))?;
     // The rest of a URL may be a secret.
@@ -182,11 +219,7 @@ async fn send(request: RequestBuilder, limit: Duration) -> Result<Response, Medi
         Ok(response) => log::debug!("{call}: HTTP {}", response.status().as_u16()),
         Err(fault) => log::debug!("{call}: {fault}"),
     }
-    let response = response?;
-    match response.status() {
-        status if status.is_success() => Ok(response),
-        status => Err(MediaFault::Status(status.as_u16())),
-    }
+    response
 }
 
 async fn within<T>(

@@ -1,5 +1,6 @@
 //! A catalog that comes from a shop's URL.
 
+use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
@@ -8,10 +9,15 @@ use crate::shop::{API_KEY, Shop};
 
 const TOKEN: &str = "t0ken-Of-The-Feed";
 
+/// After a reply that ends so, the connection stays open.
+const STALL: &str = "…";
+
 /// A shop's server, which gives `reply` to every request. An empty one is never answered.
 #[derive(Default)]
 struct Feed {
-    reply: Mutex<String>,
+    reply: Mutex<Vec<u8>>,
+    /// These are given first, once each.
+    first: Mutex<VecDeque<String>>,
     requests: Mutex<String>,
 }
 
@@ -34,17 +40,20 @@ impl Feed {
                     .lock()
                     .unwrap()
                     .extend(head.take_while(|line| !line.is_empty()));
-                match served.reply.lock().unwrap().as_str() {
-                    "" => unanswered.push(stream),
-                    reply => _ = stream.write_all(reply.as_bytes()),
+                let first = served.first.lock().unwrap().pop_front();
+                let reply =
+                    first.map_or_else(|| served.reply.lock().unwrap().clone(), String::into_bytes);
+                _ = stream.write_all(&reply);
+                if reply.is_empty() || reply.ends_with(STALL.as_bytes()) {
+                    unanswered.push(stream);
                 }
             }
         });
         (feed, url)
     }
 
-    fn gives(&self, reply: String) {
-        *self.reply.lock().unwrap() = reply;
+    fn gives(&self, reply: impl Into<Vec<u8>>) {
+        *self.reply.lock().unwrap() = reply.into();
     }
 }
 
@@ -53,6 +62,11 @@ fn ok(body: &str) -> String {
         "HTTP/1.1 200 OK\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
         body.len()
     )
+}
+
+/// A reply that ends where the connection does.
+fn unmeasured(head: &str, body: &str) -> String {
+    format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n{body}")
 }
 
 fn rss(rows: usize) -> String {
@@ -192,4 +206,109 @@ fn init_names_receipts_that_outlive_the_ledger_and_the_results() {
     shop.remove("out");
     assert_eq!(shop.pay_with(&[], 1), 0);
     assert_eq!(shop.read("spring.receipts.jsonl").lines().count(), 1);
+}
+
+const CSV: &str = "sku,title,price\nA1,Mug,9\nA2,Pan,129.90\n";
+
+/// A shop that has paid for the two rows of `CSV`.
+fn paid_for_csv() -> (Shop, Arc<Feed>) {
+    let (shop, (feed, url)) = (Shop::empty(), Feed::start(CSV));
+    shop.json(&["init", &url, "--format", "acme/promo"]);
+    assert_eq!(shop.pay(), 2);
+    (shop, feed)
+}
+
+#[test]
+fn a_feed_that_is_cut_short_replaces_nothing_and_buys_nothing() {
+    let cut = CSV.replace("9.90\n", "");
+    let php = "<br />\n<b>Fatal error</b>:  Out of memory (a, b) in <b>/feed.php</b> on line <b>7</b><br />\n";
+    let replies = [
+        ok(&cut),
+        unmeasured("200 OK", &cut),
+        unmeasured("200 OK", &format!("{CSV}A3,Pot,4")),
+        unmeasured("206 Partial Content", "sku,title,price\nA1,Mug,8\n"),
+        ok(&format!("{cut}{php}")),
+        ok(&format!(
+            "{cut}\nFatal error: Time is up in /feed.php on line 7\n"
+        )),
+        ok(&format!("{CSV}Internal Server Error\n")),
+    ];
+    std::thread::scope(|threads| {
+        for reply in replies {
+            threads.spawn(move || {
+                let (shop, feed) = paid_for_csv();
+                feed.gives(reply.as_str());
+                assert_eq!(shop.pay_with(&["--skip-invalid"], 1), 0, "{reply}");
+                assert_eq!(shop.read("feed.xml"), CSV);
+            });
+        }
+    });
+}
+
+#[test]
+fn a_whole_feed_needs_no_final_line_end() {
+    let (shop, feed) = paid_for_csv();
+    for (reply, renders) in [
+        (unmeasured("200 OK", CSV.trim_end()), 0),
+        (unmeasured("200 OK", &format!("{CSV}A3,Pot,4")), 1),
+        (ok(CSV), 0),
+        (ok(&format!("{CSV}A4,Lid,2")), 1),
+    ] {
+        feed.gives(reply.as_str());
+        assert_eq!(shop.pay(), renders, "{reply}");
+    }
+}
+
+#[test]
+fn a_busy_server_or_a_cut_is_tried_again_even_with_no_copy_to_compare() {
+    let (shop, feed) = paid_for_csv();
+    std::fs::remove_file(shop.path("feed.xml")).unwrap();
+    feed.first.lock().unwrap().extend([
+        unmeasured("429 Slow Down\r\nretry-after: 1", ""),
+        unmeasured("502 Bad Gateway", ""),
+        ok(&CSV.replace("9.90\n", "")),
+    ]);
+    assert_eq!(shop.pay(), 0);
+    assert_eq!(shop.read("feed.xml"), CSV);
+}
+
+#[test]
+fn a_first_page_is_not_taken_for_the_catalog() {
+    let (shop, (feed, url)) = (Shop::empty(), Feed::start(""));
+    let rows = r#"[{"id": 1, "name": "Mug"}]"#;
+    for reply in [
+        unmeasured(
+            "200 OK\r\nlink: </1>; rel=\"first\"\r\nlink: </2>; rel=\"next\"",
+            rows,
+        ),
+        ok(&format!(r#"{{"products": {rows}, "has_more": true}}"#)),
+    ] {
+        feed.gives(reply);
+        shop.call(&["init", &url]).exits(2).says("only one page");
+    }
+}
+
+#[test]
+fn the_declared_encoding_is_taken_unless_the_feed_is_utf_8() {
+    let head = unmeasured(
+        "200 OK\r\ncontent-type: text/csv; charset=ISO-8859-1",
+        "sku,title\n",
+    );
+    for row in [&b"A1,Cr\xe8me Jug\n"[..], "A1,Crème Jug\n".as_bytes()] {
+        let (shop, (feed, url)) = (Shop::empty(), Feed::start(""));
+        feed.gives([head.as_bytes(), row].concat());
+        shop.json(&["init", &url]);
+        let item = &shop.json(&["plan", "--show", "A1"])["item"];
+        assert_eq!(item["input"]["title"], "Crème Jug");
+    }
+}
+
+#[test]
+fn a_feed_whose_every_row_is_invalid_fails_even_if_invalid_rows_are_skipped() {
+    let (shop, feed) = paid_for_csv();
+    feed.gives(ok("sku,title,price\nA1,#N/A,9\nA2,#N/A,4\n"));
+    let run = shop.call(&["run", "--yes", "--skip-invalid"]);
+    run.exits(2).says("all 2 rows are invalid");
+    feed.gives(ok("sku,title,price\nA1,#N/A,9\nA2,Pan,4\n"));
+    assert_eq!(shop.pay_with(&["--skip-invalid"], 0), 1);
 }
