@@ -28,6 +28,7 @@ mod fingerprint;
 mod formula;
 mod key;
 mod parse;
+mod rewrite;
 mod sha256;
 
 pub use canonical::{canonical, canonical_ascii};
@@ -37,6 +38,7 @@ pub use fingerprint::Fingerprint;
 pub use formula::{batch_key, job_key, named_key};
 pub use key::IdempotencyKey;
 pub use parse::parse_json;
+pub use rewrite::canonical_of_text;
 
 // These trust their input to be canonical JSON already.
 pub use {

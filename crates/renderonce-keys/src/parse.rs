@@ -1,5 +1,7 @@
 //! Reading JSON without the silent changes that would give another key.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use crate::{Error, NESTING_MAX};
@@ -18,30 +20,32 @@ use crate::{Error, NESTING_MAX};
 /// # Ok::<(), renderonce_keys::Error>(())
 /// ```
 pub fn parse_json(text: &str) -> Result<Value, Error> {
-    let value = parse_loosely(text)?;
-    let minus_zeros = check_tokens(text)?;
-    if minus_zeros.is_empty() {
-        return Ok(value);
+    let value = serde_json::from_str(text).map_err(syntax_error)?;
+    match checked(text)? {
+        Cow::Borrowed(_) => Ok(value),
+        Cow::Owned(unsigned) => serde_json::from_str(&unsigned).map_err(syntax_error),
     }
-    let mut unsigned = text.to_owned();
-    for at in minus_zeros {
-        unsigned.replace_range(at..=at, " ");
-    }
-    parse_loosely(&unsigned)
 }
 
-fn parse_loosely(text: &str) -> Result<Value, Error> {
-    serde_json::from_str(text).map_err(|error| {
-        let message = error.to_string();
-        let place = format!(" at line {} column {}", error.line(), error.column());
-        Error::Json {
-            line: error.line(),
-            message: match message.trim_end_matches(&place) {
-                "recursion limit exceeded" => Error::TooDeep.to_string(),
-                cause => format!("not JSON: {cause} at column {}", error.column()),
-            },
-        }
-    })
+/// Refuses valid JSON that would not be read exactly, and takes the sign from each integer `-0`.
+pub(crate) fn checked(text: &str) -> Result<Cow<'_, str>, Error> {
+    let mut unsigned = Cow::Borrowed(text);
+    for at in check_tokens(text)? {
+        unsigned.to_mut().replace_range(at..=at, " ");
+    }
+    Ok(unsigned)
+}
+
+pub(crate) fn syntax_error(error: serde_json::Error) -> Error {
+    let message = error.to_string();
+    let place = format!(" at line {} column {}", error.line(), error.column());
+    Error::Json {
+        line: error.line(),
+        message: match message.trim_end_matches(&place) {
+            "recursion limit exceeded" => Error::TooDeep.to_string(),
+            cause => format!("not JSON: {cause} at column {}", error.column()),
+        },
+    }
 }
 
 /// Walks `text`, which is valid JSON, and gives the offset of each integer `-0`.

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use renderonce_keys::{Cut, canonical, job_key, parse_json};
+use renderonce_keys::{Cut, canonical, canonical_of_text, job_key, parse_json};
 use serde_json::json;
 
 use crate::{Row, keys};
@@ -29,6 +29,20 @@ fn cut() -> impl Strategy<Value = Cut> {
     prop_oneof![Just(Cut::Fixed), Just(Cut::Stable)]
 }
 
+/// JSON as programs write it, with names that are spelt in two ways, and now and then a fault.
+fn json_text() -> impl Strategy<Value = String> {
+    const STRING: &str = r#""(a|b|é|😀|,|\]|\\u0061|\\"|\\n| ){0,2}""#;
+    let number = r"-?(0|[1-9][0-9]{0,20})(\.[0-9]{1,3})?([eE]-?[0-9]{1,2})?";
+    prop_oneof![STRING, number, "true|null"].prop_recursive(4, 40, 5, |value| {
+        let member = (STRING, value.clone()).prop_map(|(name, value)| format!("{name} :\t{value}"));
+        prop_oneof![
+            prop::collection::vec(value, 0..5).prop_map(|it| format!("[{} ]", it.join(","))),
+            prop::collection::vec(member, 0..5)
+                .prop_map(|it| format!(" {{{}}}", it.join("\r\n, "))),
+        ]
+    })
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 64,
@@ -53,6 +67,14 @@ proptest! {
             job_key("n", &parse_json(&format!("{{{}}}", members.join(","))).unwrap()).unwrap()
         };
         prop_assert_eq!(key(&members), key(&shuffled));
+    }
+
+    #[test]
+    fn text_is_made_canonical_as_its_value_is(texts in prop::collection::vec(json_text(), 20)) {
+        for text in texts {
+            let by_value = parse_json(&text).and_then(|value| canonical(&value));
+            prop_assert_eq!(canonical_of_text(&text), by_value);
+        }
     }
 
     #[test]

@@ -18,6 +18,11 @@ fn canonical_json_matches_python_in_both_forms() {
     for case in cases("canonical") {
         let value = parse_json(case["json"].as_str().unwrap()).unwrap();
         assert_eq!(canonical(&value).unwrap(), case["utf8"]);
+        let text = case["json"].as_str().unwrap();
+        assert_eq!(
+            renderonce_keys::canonical_of_text(text).unwrap(),
+            case["utf8"]
+        );
         assert_eq!(canonical_ascii(&value).unwrap(), case["ascii"]);
     }
 }
@@ -92,6 +97,8 @@ fn json_that_would_not_be_kept_exact_is_refused_with_its_line() {
         let error = parse_json(text).unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
         assert_eq!(error.line(), Some(line));
+        let error = renderonce_keys::canonical_of_text(text).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
     }
     assert_eq!(canonical(&parse_json(&nested(64)).unwrap()), Ok(nested(64)));
     let lookalikes = r#"[-0,-0.0,1e-0,"-0 \" 99999999999999999999",{"a":{"a":1}}]"#;

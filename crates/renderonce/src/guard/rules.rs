@@ -1,7 +1,7 @@
 //! Which requests are submits, and what key a submit goes with.
 
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
-use renderonce_keys::{IdempotencyKey, job_key, parse_json};
+use renderonce_keys::{IdempotencyKey, canonical_of_text, job_key_of_canonical};
 
 use super::Problem;
 
@@ -108,11 +108,11 @@ fn namespace_at(path: &str, namespace: &str) -> String {
 fn derived_key(namespace: &str, body: &[u8]) -> Result<HeaderValue, String> {
     let text = str::from_utf8(body).map_err(|_| "this one is not UTF-8")?;
     let unreadable = |error| format!("this one cannot be read: {error}");
-    let fields = parse_json(text).map_err(unreadable)?;
-    if !fields.is_object() {
+    let fields = canonical_of_text(text).map_err(unreadable)?;
+    if !fields.starts_with('{') {
         return Err("this one is another kind of JSON".to_owned());
     }
-    let key = job_key(namespace, &fields).map_err(unreadable)?;
+    let key = job_key_of_canonical(namespace, &fields).map_err(unreadable)?;
     HeaderValue::from_str(key.as_str()).map_err(|error| error.to_string())
 }
 
