@@ -8,10 +8,11 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Milliseconds since 1970. It can be set back or forward, so nothing waits by it.
 pub fn calendar_ms() -> u64 {
@@ -73,9 +74,11 @@ struct WaitList {
     begun: u64,
     /// By the order of their beginnings.
     open: BTreeMap<u64, (Instant, Cow<'static, str>)>,
+    /// Each is a flag that asks to stop, and a deadline.
+    limits: BTreeMap<u64, (Arc<AtomicBool>, Option<Instant>)>,
 }
 
-/// A wait, until it is dropped.
+/// A wait or a limit on waits, until it is dropped.
 pub struct Wait(Waits, u64);
 
 impl Waits {
@@ -93,10 +96,46 @@ impl Waits {
         list.open.insert(number, (Instant::now(), what.into()));
         Wait(self.clone(), number)
     }
+
+    /// Until the result is dropped, a wait for a database or a lock is given up once `stop` is set
+    /// or `timeout` is over.
+    #[must_use]
+    pub fn limit(&self, stop: Arc<AtomicBool>, timeout: Option<Duration>) -> Wait {
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let mut list = lock(&self.0);
+        list.begun += 1;
+        let number = list.begun;
+        list.limits.insert(number, (stop, deadline));
+        Wait(self.clone(), number)
+    }
+
+    /// Fails if a [`limit`](Self::limit) says to wait no longer.
+    pub fn check(&self) -> Result<()> {
+        let what = self.longer_than(Duration::ZERO);
+        let cause = what.map_or(String::new(), |what| format!(", while waiting for {what}"));
+        for (stop, deadline) in lock(&self.0).limits.values() {
+            let error = if stop.load(Ordering::Relaxed) {
+                Error::new(
+                    ErrorKind::Interrupted,
+                    "interrupted",
+                    format!("interrupted{cause}"),
+                )
+            } else if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                let message = format!("the time allowed for this run is up{cause}");
+                Error::new(ErrorKind::TimedOut, "timed_out", message)
+            } else {
+                continue;
+            };
+            return Err(error.resumable("what was submitted goes on at the service"));
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Wait {
     fn drop(&mut self) {
-        lock(&self.0.0).open.remove(&self.1);
+        let mut list = lock(&self.0.0);
+        list.open.remove(&self.1);
+        list.limits.remove(&self.1);
     }
 }

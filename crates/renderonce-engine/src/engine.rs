@@ -1,5 +1,6 @@
 //! The engine, and what its operations share: the lock and the way to the service.
 
+use std::ffi::OsString;
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,13 +31,10 @@ pub struct Engine {
 pub struct LedgerAt(pub(super) Location);
 
 impl LedgerAt {
-    /// `password` serves a database's URL that has none.
-    pub fn new(path_or_url: &str, password: Option<&[u8]>) -> Self {
-        let mut location = Location::parse(path_or_url);
-        if let Some(password) = password {
-            location.default_password(password);
-        }
-        Self(location)
+    /// `variable` looks up one of the environment's. As in libpq, what a database's URL leaves out
+    /// comes from `PGPASSWORD`, `PGSSLMODE` and their like, and from `.pgpass` in `HOME`.
+    pub fn new(path_or_url: &str, variable: impl Fn(&str) -> Option<OsString>) -> Self {
+        Self(Location::parse_with(path_or_url, &variable))
     }
 
     /// Whether it is a file's path. Anything else may hold a password.
@@ -47,7 +45,7 @@ impl LedgerAt {
 
 impl<T: AsRef<str> + ?Sized> From<&T> for LedgerAt {
     fn from(path_or_url: &T) -> Self {
-        Self::new(path_or_url.as_ref(), None)
+        Self(Location::parse(path_or_url.as_ref()))
     }
 }
 

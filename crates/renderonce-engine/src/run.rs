@@ -23,6 +23,7 @@ impl Engine {
     /// [`Summary`], whose `error` says so. `Err` means that nothing was sent,
     /// unless the ledger could not be read after [`Event::Started`].
     pub fn run(&self, options: &RunOptions, observer: &mut dyn Observer) -> Result<Summary> {
+        let _limit = (self.project.waits).limit(options.stop.clone(), options.timeout);
         let (mut http, sender) = self.connect()?;
         let bounds = run::bounds(options, http.now());
         let saved = options

@@ -7,7 +7,7 @@ use renderonce_base::system::Waits;
 use renderonce_base::{Error, ErrorKind, Result};
 
 use super::driver::Driver;
-use super::postgres::{self, Address};
+use super::postgres::{self, Address, Variables};
 use super::{Ledger, fault, sqlite};
 
 /// What a ledger is opened for.
@@ -34,6 +34,11 @@ enum Place {
 impl Location {
     /// What is wrong with `path_or_url` shows when it is opened.
     pub fn parse(path_or_url: &str) -> Self {
+        Self::parse_with(path_or_url, &|_| None)
+    }
+
+    /// As [`parse`](Self::parse). What a URL leaves out comes from `variables`, as in libpq.
+    pub fn parse_with(path_or_url: &str, variables: Variables<'_>) -> Self {
         let text = path_or_url.trim();
         let lower = text.to_ascii_lowercase();
         let scheme = ["postgres://", "postgresql://"]
@@ -47,19 +52,12 @@ impl Location {
                 .split_once('@')
                 .is_some_and(|(user, _)| user.rfind(':') > Some(1));
         Self(match scheme {
-            Some(scheme) => Address::parse(&text[scheme.len()..])
+            Some(scheme) => Address::parse(&text[scheme.len()..], variables)
                 .map_or_else(Place::Invalid, |address| Place::Postgres(address.into())),
             None if text.is_empty() => Place::Invalid("it is blank".into()),
             None if is_like_url => Place::Invalid("it does not start with `postgres://`".into()),
             None => Place::File(path_or_url.into()),
         })
-    }
-
-    /// Gives a database's URL this password, unless it has one.
-    pub fn default_password(&mut self, password: &[u8]) {
-        if let Place::Postgres(address) = &mut self.0 {
-            address.default_password(password);
-        }
     }
 
     pub fn file(path: PathBuf) -> Self {
@@ -80,7 +78,7 @@ impl Location {
         let driver =
             match &self.0 {
                 Place::File(path) => sqlite::open(path, access).map(boxed),
-                Place::Postgres(address) => postgres::open(address, access).map(boxed),
+                Place::Postgres(address) => postgres::open(address, access, waits).map(boxed),
                 Place::Invalid(cause) => {
                     let message = format!("the ledger's location cannot be used: {cause}");
                     Err(Error::new(ErrorKind::Input, "ledger_location", message).with_hint(

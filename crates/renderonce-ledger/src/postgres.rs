@@ -6,14 +6,17 @@
 
 mod address;
 mod connection;
+mod defaults;
 mod locks;
 mod tls;
 
 use renderonce_base::Result;
+use renderonce_base::system::Waits;
 use tokio_postgres::types::{FromSql, ToSql, Type};
 
 pub(super) use self::address::Address;
 use self::connection::{Connection, Parameter};
+pub(super) use self::defaults::Variables;
 use self::locks::Locks;
 use super::driver::{COLUMNS_MAX, Cell, Driver, Row, Value, Visit, lock_number};
 use super::schema::{self, Dialect, VERSION};
@@ -39,9 +42,9 @@ pub(super) struct Postgres {
 }
 
 /// `None` if there is no ledger to read.
-pub(super) fn open(address: &Address, access: Access) -> Result<Option<Postgres>> {
+pub(super) fn open(address: &Address, access: Access, waits: &Waits) -> Result<Option<Postgres>> {
     let mut driver = Postgres {
-        connection: Connection::open(address)?,
+        connection: Connection::open(address, waits)?,
         locks: None,
         version: 0,
     };
@@ -131,7 +134,7 @@ impl Driver for Postgres {
     fn try_lock(&mut self, campaign: &str) -> Result<bool> {
         let locks = match &mut self.locks {
             Some(locks) => locks,
-            none => none.insert(Locks::open(self.connection.address())?),
+            none => none.insert(Locks::open(&self.connection)?),
         };
         locks.try_take(lock_number(&["campaign", campaign]), &self.connection)
     }

@@ -63,7 +63,7 @@ impl Common {
         }
         match &self.ledger {
             // It may hold a password. Pasted as it is, the gap fails, and starts no new ledger.
-            Some(url) if !LedgerAt::new(url, None).is_file() => flags += " --ledger <URL>",
+            Some(url) if !LedgerAt::from(url).is_file() => flags += " --ledger <URL>",
             Some(path) => flags += &format!(" --ledger {}", shell_path(path)),
             None => {}
         }

@@ -17,6 +17,9 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// How long a run that is out of time has to end by itself, with its summary.
 const WIND_UP: Duration = Duration::from_secs(2);
 
+/// A run that was asked to stop is ended once it has been blocked for so long.
+const BLOCKED_MAX: Duration = Duration::from_secs(5);
+
 #[derive(Clone, Default)]
 pub(crate) struct Interrupt {
     /// Locked while the process exits, so that a run cannot start under the words "nothing was sent".
@@ -57,7 +60,7 @@ impl Interrupt {
         }
     }
 
-    fn handle(&self, output: &Output) {
+    fn handle(&self, output: &Arc<Output>) {
         let is_deferred = self
             .is_deferred
             .lock()
@@ -71,6 +74,15 @@ impl Interrupt {
         if is_first {
             terminal::tell(|page| {
                 page.line("Stopping. Another Ctrl-C exits at once, which is safe too.")
+            });
+            // A scheduler sends one signal, and the engine cannot break off a wait for a file.
+            let (interrupt, output) = (self.clone(), output.clone());
+            thread::spawn(move || {
+                thread::sleep(BLOCKED_MAX);
+                while meter::WAITS.longer_than(BLOCKED_MAX).is_none() {
+                    thread::sleep(POLL_INTERVAL);
+                }
+                interrupt.handle(&output);
             });
             return;
         }

@@ -45,9 +45,7 @@ pub(crate) fn offline(common: &Common) -> Result<Engine> {
 pub(crate) fn named_ledger(common: &Common) -> Result<Option<LedgerAt>> {
     let flag = common.ledger.as_deref();
     let place = setting(common, flag, "--ledger", "RENDERONCE_LEDGER")?;
-    let password = env::var_os("PGPASSWORD").filter(|password| !password.is_empty());
-    let password = password.as_ref().map(|it| it.as_encoded_bytes());
-    Ok(place.map(|place| LedgerAt::new(&place, password)))
+    Ok(place.map(|place| LedgerAt::new(&place, |name| env::var_os(name))))
 }
 
 pub(crate) fn engine(common: &Common, need: Need) -> Result<Setup> {

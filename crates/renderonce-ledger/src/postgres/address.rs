@@ -5,20 +5,23 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fmt, io};
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use renderonce_base::{Error, Result};
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres::{Client, Config, Socket};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::connection::cause;
+use super::defaults::{Defaults, Variables};
 use super::tls::{Mode, Tls};
 use crate::fault;
 
 /// Long enough for a hosted database to wake up.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Longer than the two minutes for which the server lets a statement wait for a lock.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(150);
 
 /// The default of `keepalives_idle`. A server that has vanished then shows within a minute.
 const IDLE_MAX: &str = "keepalives_idle=30";
@@ -30,7 +33,7 @@ type Connected = (
 );
 
 /// The parameters that `tokio_postgres` reads as libpq does.
-const PASSED_ON: [&str; 13] = [
+const PASSED_ON: [&str; 12] = [
     "application_name",
     "channel_binding",
     "connect_timeout",
@@ -42,7 +45,6 @@ const PASSED_ON: [&str; 13] = [
     "password",
     "port",
     "sslnegotiation",
-    "target_session_attrs",
     "user",
 ];
 
@@ -50,27 +52,54 @@ const PASSED_ON: [&str; 13] = [
 pub(crate) struct Address {
     config: Config,
     tls: Tls,
+    /// How long the server may say nothing in answer to a statement.
+    pub(super) answer_timeout: Duration,
+    /// Why the user's password file was not used.
+    passed_over: Option<String>,
+}
+
+/// What a URL's query says.
+struct Parameters<'a> {
+    tls: Tls,
+    answer_timeout: Duration,
+    session: TargetSessionAttrs,
+    /// These go to `tokio_postgres` as they are written.
+    passed_on: Vec<&'a str>,
 }
 
 impl Address {
     /// Reads what follows `postgres://`. An error quotes none of it, as any
     /// part of a malformed URL may be part of the password.
-    pub(crate) fn parse(url: &str) -> Result<Self, String> {
+    pub(crate) fn parse(url: &str, variables: Variables<'_>) -> Result<Self, String> {
         let (authority, rest) = url.split_at(url.find(['/', '?']).unwrap_or(url.len()));
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (user, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
         if rest.contains('@') || hosts.contains('=') || path.contains('=') {
             return Err("it has an `@` or an `=` out of place".into());
         }
-        let (tls, passed_on) = parameters(query)?;
+        let defaults = Defaults(variables);
+        let (query, used) = with_defaults(query, &defaults);
+        let parameters = parameters(&query, &defaults).map_err(|cause| match &used[..] {
+            [] => cause,
+            _ => format!(
+                "{cause} (the environment adds {} to it)",
+                used.join(" and ")
+            ),
+        })?;
         let user = if user.is_empty() {
             String::new()
         } else {
             user.replace('@', "%40") + "@"
         };
-        let query = [&[IDLE_MAX], &passed_on[..]].concat().join("&");
+        let query = [&[IDLE_MAX], &parameters.passed_on[..]].concat().join("&");
         let url = format!("postgres://{user}{hosts}{path}?{query}");
         let mut config: Config = url.parse().map_err(|error| cause(&error))?;
+        if config.get_hosts().is_empty() {
+            // TLS needs a name, and an address will do for one.
+            for address in config.get_hostaddrs().to_vec() {
+                config.host(address.to_string());
+            }
+        }
         if config.get_hosts().is_empty() {
             return Err("it names no host".into());
         }
@@ -78,20 +107,27 @@ impl Address {
             config.application_name("renderonce");
         }
         config
+            .target_session_attrs(parameters.session)
             .keepalives_interval(Duration::from_secs(10))
             .keepalives_retries(3)
             .tcp_user_timeout(Duration::from_secs(60));
-        let mut address = Self { config, tls };
+        let mut passed_over = None;
+        if config.get_password().is_none_or(<[u8]>::is_empty) {
+            match defaults.password(&config) {
+                Ok(Some(password)) => _ = config.password(password),
+                Ok(None) => {}
+                Err(cause) => passed_over = Some(cause),
+            }
+        }
+        let mut address = Self {
+            config,
+            tls: parameters.tls,
+            answer_timeout: parameters.answer_timeout,
+            passed_over,
+        };
         let timeout = address.connect_timeout();
         address.config.connect_timeout(timeout);
         Ok(address)
-    }
-
-    /// Uses `password`, unless the URL has one.
-    pub(crate) fn default_password(&mut self, password: &[u8]) {
-        if self.config.get_password().is_none_or(<[u8]>::is_empty) {
-            self.config.password(password);
-        }
     }
 
     pub(super) fn connect_timeout(&self) -> Duration {
@@ -156,6 +192,11 @@ impl Address {
     }
 
     fn failure(&self, cause: &str, hint: &str) -> Error {
+        let passed_over = self
+            .passed_over
+            .as_deref()
+            .filter(|_| hint == PASSWORD_CURE);
+        let hint = passed_over.unwrap_or(hint);
         fault::storage(
             format!("cannot connect to the ledger {self}: {cause}"),
             hint,
@@ -163,9 +204,24 @@ impl Address {
     }
 }
 
-/// The settings for TLS, and the parameters to pass on as they are written.
-fn parameters(query: &str) -> Result<(Tls, Vec<&str>), String> {
+/// `query` with what the variables add to it, and the names of those variables.
+fn with_defaults(query: &str, defaults: &Defaults<'_>) -> (String, Vec<&'static str>) {
+    let (mut whole, mut used) = (query.to_owned(), Vec::new());
+    for (variable, name, value) in defaults.parameters() {
+        if !query
+            .split('&')
+            .any(|it| it.split('=').next() == Some(name))
+        {
+            whole += &format!("&{name}={}", utf8_percent_encode(&value, NON_ALPHANUMERIC));
+            used.push(variable);
+        }
+    }
+    (whole, used)
+}
+
+fn parameters<'a>(query: &'a str, defaults: &Defaults<'_>) -> Result<Parameters<'a>, String> {
     let mut tls = Tls::default();
+    let (mut answer_timeout, mut session) = (ANSWER_TIMEOUT, TargetSessionAttrs::Any);
     let (mut mode, mut is_ssl) = (None, false);
     let mut passed_on = Vec::new();
     for parameter in query.split('&') {
@@ -180,6 +236,11 @@ fn parameters(query: &str) -> Result<(Tls, Vec<&str>), String> {
             "sslkey" => tls.key = path(),
             // JDBC's word, and libpq's older one, for `sslmode=require`.
             "ssl" | "requiressl" => is_ssl = !matches!(&*value, "false" | "0"),
+            "answer_timeout" => match value.parse() {
+                Ok(seconds @ 1..) => answer_timeout = Duration::from_secs(seconds),
+                _ => return Err("`answer_timeout` is not a number of seconds above 0".into()),
+            },
+            "target_session_attrs" => session = session_named(&value)?,
             _ if PASSED_ON.contains(&name) => passed_on.push(parameter),
             "sslsni" | "sslcompression" | "ssl_min_protocol_version" => {}
             // To pass over one of these could leave the connection less safe than was asked.
@@ -194,11 +255,16 @@ fn parameters(query: &str) -> Result<(Tls, Vec<&str>), String> {
             _ => {}
         }
     }
-    tls.mode = mode.unwrap_or(match (tls.trusts_system, is_ssl) {
-        (true, _) => Mode::VerifyFull,
-        (false, true) => Mode::Require,
-        (false, false) => Mode::Prefer,
+    tls.mode = mode.unwrap_or(match tls.trusts_system {
+        true => Mode::VerifyFull,
+        false => Mode::Prefer,
     });
+    if is_ssl {
+        tls.mode = tls.mode.max(Mode::Require);
+    }
+    if tls.mode >= Mode::VerifyCa && tls.roots.is_none() && !tls.trusts_system {
+        tls.roots = defaults.roots();
+    }
     // Anyone can get a certificate from a public authority, so only its name proves anything.
     if tls.trusts_system && tls.mode != Mode::VerifyFull {
         Err("`sslrootcert=system` needs `sslmode=verify-full`".into())
@@ -207,14 +273,31 @@ fn parameters(query: &str) -> Result<(Tls, Vec<&str>), String> {
     } else if tls.certificate.is_some() != tls.key.is_some() {
         Err("`sslcert` and `sslkey` need each other".into())
     } else {
-        Ok((tls, passed_on))
+        Ok(Parameters {
+            tls,
+            answer_timeout,
+            session,
+            passed_on,
+        })
+    }
+}
+
+/// A server is told from its standby by whether it takes writes.
+fn session_named(name: &str) -> Result<TargetSessionAttrs, &'static str> {
+    match name {
+        "any" | "prefer-standby" => Ok(TargetSessionAttrs::Any),
+        "read-write" | "primary" => Ok(TargetSessionAttrs::ReadWrite),
+        "read-only" | "standby" => Ok(TargetSessionAttrs::ReadOnly),
+        _ => Err(
+            "`target_session_attrs` is not any, read-write, read-only, primary, standby or prefer-standby",
+        ),
     }
 }
 
 const REACH_CURE: &str =
     "check the host, the port and `sslmode`, and that the server lets this machine in";
 
-const PASSWORD_CURE: &str = "check the user, and the password in the URL or else in PGPASSWORD";
+const PASSWORD_CURE: &str = "check the user, and the password in the URL, PGPASSWORD or ~/.pgpass";
 
 fn hint(error: &tokio_postgres::Error) -> &'static str {
     match error.code().cloned() {
@@ -262,5 +345,14 @@ impl fmt::Display for Address {
             }
         }
         write!(f, "/{}", self.config.get_dbname().unwrap_or_default())
+    }
+}
+
+/// The server's own sentence, or else ours with its reason. Neither quotes the URL.
+pub(super) fn cause(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(said), _) => said.message().to_owned(),
+        (None, Some(reason)) => format!("{error}: {reason}"),
+        (None, None) => error.to_string(),
     }
 }

@@ -1,12 +1,13 @@
 //! One connection, with blocking calls. It keeps itself alive, and is never opened again.
+//! No call waits for ever: one that is given up closes the connection.
 
-use std::error::Error as _;
+use std::cell::OnceCell;
 use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
-use renderonce_base::system::runtime;
+use futures_util::{FutureExt, TryStreamExt};
+use renderonce_base::system::{Waits, runtime};
 use renderonce_base::{Error, Result};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
@@ -14,7 +15,7 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row, SimpleQueryMessage};
 
-use super::Address;
+use super::address::{Address, cause};
 use crate::{Access, fault};
 
 /// They last until the transaction ends. The condition skips those that an older server lacks.
@@ -35,32 +36,44 @@ const SETTINGS: &str = "SELECT count(set_config(name, value, true)) FROM (VALUES
 /// A server that is silent at the end must not keep the command from ending.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// A command that is asked to stop still gives each answer so long, so that it can wind up.
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+
 pub(super) type Parameter<'a> = (Box<dyn ToSql + Sync + 'a>, Type);
 
 pub(super) struct Connection {
     /// Dropped first, which tells the socket's task to say goodbye to the server.
     client: Arc<Client>,
-    _socket: Socket,
+    socket: Socket,
     address: Address,
+    waits: Waits,
+    /// Why a wait was given up. Every later call fails for the same reason.
+    given_up: OnceCell<Error>,
 }
 
 /// The task that reads and writes the socket.
 struct Socket(JoinHandle<Result<(), tokio_postgres::Error>>);
 
 impl Connection {
-    pub(super) fn open(address: &Address) -> Result<Self> {
-        let (client, socket) = runtime::block_on(address.connect())?;
+    pub(super) fn open(address: &Address, waits: &Waits) -> Result<Self> {
+        let (client, socket) = until_stopped(waits, address.connect())??;
         let client = Arc::new(client);
         runtime::handle().spawn(keep_alive(Arc::downgrade(&client), address.idle_max()));
         Ok(Self {
             client,
-            _socket: Socket(runtime::handle().spawn(socket)),
+            socket: Socket(runtime::handle().spawn(socket)),
             address: address.clone(),
+            waits: waits.clone(),
+            given_up: OnceCell::new(),
         })
     }
 
     pub(super) fn address(&self) -> &Address {
         &self.address
+    }
+
+    pub(super) fn waits(&self) -> &Waits {
+        &self.waits
     }
 
     /// Starts a transaction, and runs `first` in the same round trip, as [`script`](Self::script) does.
@@ -107,33 +120,69 @@ impl Connection {
         self.wait(self.client.execute_typed(sql, &borrowed(parameters)))
     }
 
-    /// Fails if a pooler has no server's session to give it.
-    pub(super) fn check_served(&self) -> Result<()> {
-        let patience = self.address.connect_timeout();
-        self.run_within(patience, "SELECT 1").unwrap_or_else(|| {
-            let (ledger, seconds) = (&self.address, patience.as_secs());
-            Err(fault::storage(
-                format!("the ledger {ledger} did not serve two connections in {seconds} s"),
-                "each run needs two at once: enlarge the pooler's pool, or connect directly",
+    /// Whether it answers within `patience`. Behind a pooler that has no session to spare, it does not.
+    pub(super) fn is_served(&self, patience: Duration) -> Result<bool> {
+        let answer = self.wait_within(patience, self.client.batch_execute("SELECT 1"))?;
+        Ok(answer.is_some())
+    }
+
+    pub(super) fn try_rollback(&self) {
+        let _ = self.wait_within(CLOSE_TIMEOUT, self.client.batch_execute("ROLLBACK"));
+    }
+
+    fn wait<T>(&self, call: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+        let (ledger, patience) = (&self.address, self.address.answer_timeout);
+        self.wait_within(patience, call)?.ok_or_else(|| {
+            self.give_up(fault::storage(
+                format!(
+                    "cannot use the ledger {ledger}: no answer in {} s",
+                    patience.as_secs()
+                ),
+                "check the server and the network, then run the command again: it resumes. A \
+                 server that is only slow needs a longer `answer_timeout` in the URL",
             ))
         })
     }
 
-    pub(super) fn try_rollback(&self) {
-        self.run_within(CLOSE_TIMEOUT, "ROLLBACK");
-    }
-
     /// `None` if no answer comes in time.
-    fn run_within(&self, patience: Duration, sql: &str) -> Option<Result<()>> {
-        let answer = async { timeout(patience, self.client.batch_execute(sql)).await };
-        let answer = runtime::block_on(answer).ok()?;
-        Some(answer.map_err(|error| explain(&error, &self.address)))
+    fn wait_within<T>(
+        &self,
+        patience: Duration,
+        call: impl Future<Output = Result<T, tokio_postgres::Error>>,
+    ) -> Result<Option<T>> {
+        if let Some(error) = self.given_up.get() {
+            return Err(error.clone());
+        }
+        let mut call = pin!(call);
+        // Most of a query's rows have arrived already, and need no timer.
+        let answer = match call.as_mut().now_or_never() {
+            Some(answer) => Some(answer),
+            None => until_stopped(&self.waits, async { timeout(patience, call).await.ok() })
+                .map_err(|error| self.give_up(error))?,
+        };
+        answer
+            .transpose()
+            .map_err(|error| explain(&error, &self.address))
     }
 
-    fn wait<T>(&self, call: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
-        let outcome = runtime::block_on(call);
-        outcome.map_err(|error| explain(&error, &self.address))
+    /// The server then rolls back whatever was not committed.
+    fn give_up(&self, error: Error) -> Error {
+        self.socket.0.abort();
+        self.given_up.get_or_init(|| error).clone()
     }
+}
+
+/// Waits for `work`, unless the command is asked to stop or runs out of time.
+fn until_stopped<T>(waits: &Waits, work: impl Future<Output = T>) -> Result<T> {
+    runtime::block_on(async {
+        let mut work = pin!(work);
+        loop {
+            match timeout(CHECK_EVERY, &mut work).await {
+                Ok(value) => return Ok(value),
+                Err(_) => waits.check()?,
+            }
+        }
+    })
 }
 
 impl Drop for Socket {
@@ -180,13 +229,4 @@ fn explain(error: &tokio_postgres::Error, ledger: &Address) -> Error {
         _ => "check the server and the network, then run the command again: it resumes",
     };
     fault::storage(format!("cannot use the ledger {ledger}: {cause}"), hint)
-}
-
-/// The server's own sentence, or else ours with its reason. Neither quotes the URL.
-pub(super) fn cause(error: &tokio_postgres::Error) -> String {
-    match (error.as_db_error(), error.source()) {
-        (Some(said), _) => said.message().to_owned(),
-        (None, Some(reason)) => format!("{error}: {reason}"),
-        (None, None) => error.to_string(),
-    }
 }

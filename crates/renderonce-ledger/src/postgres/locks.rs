@@ -1,11 +1,17 @@
 //! Campaign locks. They belong to one open transaction on a connection of their own, because that
 //! is the only thing that a pooler keeps for one client and ends when the client dies.
 
-use renderonce_base::Result;
+use std::time::{Duration, Instant};
 
-use super::Address;
+use renderonce_base::{Error, Result};
+
 use super::connection::Connection;
 use crate::{Access, fault};
+
+/// The least time that the main connection gets to answer, while a new lock holds a session.
+const PATIENCE_MIN: Duration = Duration::from_millis(250);
+/// Between two tries at a pool that is full, so that its other clients are hardly held up.
+const PAUSE: Duration = Duration::from_secs(2);
 
 pub(super) struct Locks {
     connection: Connection,
@@ -15,9 +21,12 @@ pub(super) struct Locks {
 }
 
 impl Locks {
-    pub(super) fn open(address: &Address) -> Result<Self> {
-        let connection = Connection::open(address)?;
-        connection.check_served()?;
+    /// Opens another connection to the ledger of `main`.
+    pub(super) fn open(main: &Connection) -> Result<Self> {
+        let connection = Connection::open(main.address(), main.waits())?;
+        if !connection.is_served(main.address().connect_timeout())? {
+            return Err(pool_is_full(main));
+        }
         Ok(Self {
             connection,
             witness: None,
@@ -30,15 +39,26 @@ impl Locks {
         if self.witness.is_some() {
             return self.connection.script(&try_lock).map(is_true);
         }
-        let witness = fastrand::i64(..);
-        let take_both = format!("SELECT pg_advisory_xact_lock({witness}); {try_lock}");
-        if !is_true(self.connection.begin(Access::Write, &take_both)?) {
+        let first_try = Instant::now();
+        loop {
+            let (witness, began) = (fastrand::i64(..), Instant::now());
+            let take_both = format!("SELECT pg_advisory_xact_lock({witness}); {try_lock}");
+            let is_taken = is_true(self.connection.begin(Access::Write, &take_both)?);
+            // If that took the pool's last session, `main` and every other client now wait for it.
+            if is_taken && main.is_served(PATIENCE_MIN.max(4 * began.elapsed()))? {
+                self.witness = Some(witness);
+                return Ok(true);
+            }
             // Whoever waits for a campaign must leave the pool's sessions to its runner.
-            return self.connection.script("ROLLBACK").map(|_| false);
+            self.connection.script("ROLLBACK")?;
+            if !is_taken {
+                return Ok(false);
+            } else if first_try.elapsed() >= main.address().connect_timeout() {
+                return Err(pool_is_full(main));
+            }
+            main.waits().check()?;
+            std::thread::sleep(PAUSE);
         }
-        self.witness = Some(witness);
-        // If that took the pool's last session, `main` would wait for it for ever.
-        main.check_served().map(|()| true)
     }
 
     /// Fails if the locks are lost. It asks through `main`, in the transaction that is about to
@@ -66,6 +86,15 @@ impl Drop for Locks {
             self.connection.try_rollback();
         }
     }
+}
+
+fn pool_is_full(main: &Connection) -> Error {
+    let (ledger, seconds) = (main.address(), main.address().connect_timeout().as_secs());
+    fault::storage(
+        format!("the ledger {ledger} did not serve two connections in {seconds} s"),
+        "each run needs two at once, and so does publishing: enlarge the pooler's pool, or \
+         connect directly",
+    )
 }
 
 fn is_true(selected: Option<String>) -> bool {

@@ -13,7 +13,8 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+/// From the least safe to the most.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Mode {
     Disable,
     Allow,

@@ -1,9 +1,11 @@
 //! What is particular to PostgreSQL. `checks/postgres.sh` says how its server is set up.
 
 use std::path::Path;
+use std::time::Duration;
 
 use postgres::error::SqlState;
 use renderonce_base::Result;
+use renderonce_base::system::Waits;
 
 use super::support::*;
 use crate::driver::Driver;
@@ -185,7 +187,7 @@ fn a_runner_outlives_the_limits_on_idle_connections() {
         assert!(ledger.try_lock(query).unwrap());
         ledger
     });
-    std::thread::sleep(std::time::Duration::from_secs(5));
+    std::thread::sleep(Duration::from_secs(5));
     assert_fails(quiet.attempt("k", [claim(&["a"])]), "ledger", "cannot use");
     lively.go("k", [claim(&["a"]), send()]);
 }
@@ -212,4 +214,82 @@ fn a_schema_of_another_program_is_left_alone() {
     for access in [Access::Write, Access::Read] {
         assert_fails(place.open(access), "ledger_damaged", "no table `version`");
     }
+}
+
+#[test]
+#[ignore = "needs checks/postgres.sh"]
+fn variables_fill_in_what_a_url_leaves_out() {
+    let place = Place::postgres();
+    let authority = std::env::var("RENDERONCE_TEST_POSTGRES_CA").unwrap();
+    let other = authority.replace("ca.crt", "other-ca.crt");
+    let home = tempfile::tempdir().unwrap();
+    let open = |query: &str, variables: &[(&str, &str)]| {
+        let url = format!("{}?{query}", place.url.as_ref().unwrap());
+        is_encrypted(&Location::parse_with(&url, &|name| match name {
+            "HOME" => Some(home.path().into()),
+            _ => Some(variables.iter().find(|it| it.0 == name)?.1.into()),
+        }))
+    };
+    let (strict, plain) = (("PGSSLMODE", "verify-full"), ("PGSSLMODE", "disable"));
+    assert_fails(open("", &[strict]), "ledger", "UnknownIssuer");
+    assert_fails(
+        open("", &[strict, ("PGSSLROOTCERT", &other)]),
+        "ledger",
+        "UnknownIssuer",
+    );
+    assert!(open("", &[strict, ("PGSSLROOTCERT", &authority)]).unwrap());
+    assert!(
+        open(
+            &format!("sslrootcert={authority}"),
+            &[strict, ("PGSSLROOTCERT", "system")]
+        )
+        .unwrap()
+    );
+    assert!(!open("sslmode=disable", &[strict]).unwrap());
+    assert!(!open("", &[plain]).unwrap());
+    assert!(open("ssl=true", &[plain]).unwrap());
+    assert_fails(
+        open("", &[("PGSSLMODE", "yes")]),
+        "ledger_location",
+        "adds PGSSLMODE",
+    );
+    std::fs::create_dir(home.path().join(".postgresql")).unwrap();
+    std::fs::copy(&authority, home.path().join(".postgresql/root.crt")).unwrap();
+    assert!(open("", &[strict]).unwrap());
+}
+
+#[test]
+#[ignore = "needs checks/postgres.sh"]
+fn a_lone_address_and_a_wish_for_the_primary_are_understood() {
+    let place = Place::postgres();
+    let url = place.url.as_ref().unwrap();
+    let (password, port, path) = (url.password().unwrap(), url.port().unwrap(), url.path());
+    let open = |session: &str| {
+        is_encrypted(&Location::parse(&format!(
+            "postgres://postgres:{password}@{path}?hostaddr=127.0.0.1&port={port}&target_session_attrs={session}"
+        )))
+    };
+    assert!(open("primary").unwrap() && open("prefer-standby").unwrap());
+    assert_fails(open("standby"), "ledger", "not read only");
+}
+
+#[test]
+#[ignore = "needs checks/postgres.sh"]
+fn a_statement_that_gets_no_answer_is_given_up() {
+    let place = Place::postgres();
+    drop(place.write());
+    let waits = Waits::default();
+    let hang = |query| {
+        let location = location(&place, "either", "127.0.0.1", query);
+        let mut ledger = location.open(Access::Read, &waits).unwrap();
+        let sleep = |driver: &mut dyn Driver| driver.execute("SELECT pg_sleep(100)", &[]);
+        let code = ledger.transaction(Access::Read, sleep).unwrap_err().code();
+        // A late answer must not be taken for that of a later statement.
+        assert_eq!(ledger.origin().unwrap_err().code(), code);
+        code
+    };
+    assert_eq!(hang("answer_timeout=3"), "ledger");
+    let deadline = waits.limit(Default::default(), Some(Duration::from_secs(3)));
+    assert_eq!(hang(""), "timed_out");
+    drop(deadline);
 }

@@ -33,6 +33,10 @@ fn a_location_shows_no_password() {
              &options=endpoint%3Dep-1&supa=base-pooler.x&sslsni=1&connection_limit=1&pwd=hunter2",
             "postgres://ann@db:5432/shop",
         ),
+        (
+            "postgres://ann@/shop?hostaddr=10.0.0.7&target_session_attrs=primary",
+            "postgres://ann@10.0.0.7/shop",
+        ),
         ("team/ann@shop.sqlite", "team/ann@shop.sqlite"),
         (r"C:\ann@shop\ledger.sqlite", r"C:\ann@shop\ledger.sqlite"),
     ] {
@@ -63,6 +67,14 @@ fn a_malformed_url_is_refused_without_being_quoted() {
         (
             "postgres://127.0.0.1:1?sslmode=require&sslrootcert=system",
             "verify-full",
+        ),
+        (
+            "postgres://127.0.0.1:1?answer_timeout=0",
+            "`answer_timeout`",
+        ),
+        (
+            "postgres://127.0.0.1:1?target_session_attrs=hunter2",
+            "prefer-standby",
         ),
         ("postgres://127.0.0.1:1?sslkey=a.key", "need each other"),
         ("postgres:/ann:hunter2@127.0.0.1:1", "does not start with"),

@@ -185,3 +185,68 @@ fn a_database_that_stalls_during_a_run_does_not_outlast_the_timeout() {
     assert_eq!(shop.sandbox.bill().renders, 3);
     assert_eq!(shop.pay_with(&ledger, 0), 0);
 }
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs checks/postgres.sh"]
+fn sigterm_ends_a_run_whose_database_has_stalled() {
+    let (shop, database) = (Shop::new(3), Database::new());
+    let ledger = ["--ledger", database.url.as_str()];
+    shop.pay_with(&[&ledger[..], &["--limit", "1"]].concat(), 0);
+    let mut obstacle = connect(&database.url);
+    select(
+        &mut obstacle,
+        "BEGIN; LOCK renderonce.replies IN SHARE MODE",
+    );
+    let run = shop.spawn(&[&["run", "--yes"], &ledger[..]].concat());
+    wait_until("a stall", || database.locks("NOT granted") > 0);
+    let kill = std::process::Command::new("kill")
+        .arg(run.id().to_string())
+        .status();
+    assert!(kill.unwrap().success());
+    Ran::from(run.wait_with_output().unwrap())
+        .exits(130)
+        .says("interrupted, while waiting for the ledger");
+    drop(obstacle);
+    shop.pay_with(&ledger, 0);
+    assert_eq!(shop.sandbox.bill().renders, 3);
+}
+
+#[test]
+#[ignore = "needs checks/postgres.sh"]
+fn a_command_that_finds_the_pool_full_leaves_it_to_the_other_clients() {
+    let (shop, database) = (Shop::new(3), Database::new());
+    let mut pooled = database.pooled("postgres");
+    shop.pay_with(&["--ledger", pooled.as_str(), "--limit", "1"], 0);
+    let (others, mut client) = (occupy(&pooled, POOL_SIZE - 1), connect(&pooled));
+    pooled.set_query(Some("connect_timeout=600"));
+    let run = shop.spawn(&["run", "--yes", "--ledger", pooled.as_str()]);
+    for _ in 0..2 {
+        wait_until("a try", || database.locks("locktype = 'advisory'") > 0);
+        assert_eq!(select(&mut client, "SELECT 1"), "1");
+    }
+    assert_eq!(shop.sandbox.bill().renders, 1);
+    drop(others);
+    Ran::from(run.wait_with_output().unwrap()).exits(0);
+    assert_eq!(shop.sandbox.bill().renders, 3);
+}
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs checks/postgres.sh"]
+fn the_password_file_serves_unless_others_can_read_it() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let (shop, database) = (Shop::new(3), Database::new());
+    let (mut bare, password) = (database.url.clone(), database.url.password().unwrap());
+    bare.set_password(None).unwrap();
+    let lines = format!("other:*:*:*:hunter2\n127.0.0.1:*:*:postgres:{password}\n");
+    shop.write(".pgpass", lines);
+    let status = |mode| {
+        std::fs::set_permissions(shop.path(".pgpass"), PermissionsExt::from_mode(mode)).unwrap();
+        let mut command = shop.command(&["status", "--ledger", bare.as_str()]);
+        Ran::from(command.env("HOME", shop.path("")).output().unwrap())
+    };
+    status(0o644).exits(1).says("chmod 600");
+    status(0o600).exits(0);
+}
