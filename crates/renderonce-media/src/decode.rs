@@ -7,6 +7,9 @@ use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
 /// The most pixels that a picture may have to be decoded: 8,000 by 8,000, or 256 MB in memory.
 pub const PIXELS_MAX: u64 = 64_000_000;
 
+/// The most bytes of a picture's file that are read into memory.
+pub const BYTES_MAX: u64 = 256 << 20;
+
 /// Why bytes gave no [`Picture`]. Each text completes a sentence about the file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {

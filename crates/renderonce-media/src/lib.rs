@@ -4,9 +4,20 @@
 //! the engine re-exports is promised to stay.
 
 mod checks;
+mod container;
 mod decode;
+mod form;
 mod kind;
+mod raster;
+mod stamp;
+mod video;
+mod xmp;
 
 pub use checks::{Demands, Flag, Inspection, Measures};
-pub use decode::{DecodeError, PIXELS_MAX, Picture};
+pub use decode::{BYTES_MAX, DecodeError, PIXELS_MAX, Picture};
+pub use form::{Fit, Form, FormError, Format, Metadata};
+pub use img_parts::Bytes;
 pub use kind::{FileType, HEAD_BYTES, Kind};
+pub use raster::{Size, thumbnail};
+pub use stamp::Stamp;
+pub use video::Video;

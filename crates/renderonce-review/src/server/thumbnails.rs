@@ -1,12 +1,13 @@
 //! Small copies of large pictures, so that a page of cards is quick to load and to draw.
 
 use std::collections::HashMap;
-use std::io::Cursor;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use axum::body::Bytes;
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult};
+use renderonce_media::{BYTES_MAX, FileType, HEAD_BYTES, Kind, thumbnail};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 
@@ -37,7 +38,8 @@ impl Thumbnails {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// `None` for a file that is small already, or is of a kind that only the browser can read.
+    /// `None` for a file that is small already, is past the limit of pixels, or is of a kind that
+    /// only the browser can read.
     pub(super) async fn of(&self, name: String, path: PathBuf) -> Option<Thumbnail> {
         if let Some(thumbnail) = self.kept().get(&name) {
             return Some(thumbnail.clone());
@@ -46,7 +48,7 @@ impl Thumbnails {
             .ok()
             .filter(|file| file.len() >= FILE_BYTES_MIN)?;
         let _core = self.cores.acquire().await.ok()?;
-        let thumbnail = spawn_blocking(move || shrink(&path)).await.ok()?.ok()?;
+        let thumbnail = spawn_blocking(move || shrink(&path)).await.ok()??;
         let mut kept = self.kept();
         if kept.len() >= KEPT_MAX {
             // Browsers keep those that they have seen.
@@ -57,20 +59,14 @@ impl Thumbnails {
     }
 }
 
-fn shrink(path: &Path) -> ImageResult<Thumbnail> {
-    let mut decoder = ImageReader::open(path)?
-        .with_guessed_format()?
-        .into_decoder()?;
-    image::Limits::default().reserve(decoder.total_bytes())?;
-    let orientation = decoder.orientation()?;
-    let mut small = DynamicImage::from_decoder(decoder)?.thumbnail(SIDE_PIXELS, SIDE_PIXELS);
-    small.apply_orientation(orientation);
-    let is_opaque = small.to_rgba8().pixels().all(|pixel| pixel[3] == u8::MAX);
-    let (small, format) = match is_opaque {
-        true => (small.into_rgb8().into(), ImageFormat::Jpeg),
-        false => (small, ImageFormat::Png),
-    };
+fn shrink(path: &Path) -> Option<Thumbnail> {
+    // A video is told by its first bytes, and not read.
+    let mut file = File::open(path).ok()?.take(HEAD_BYTES as u64);
     let mut bytes = Vec::new();
-    DynamicImage::write_to(&small, Cursor::new(&mut bytes), format)?;
-    Ok((format.to_mime_type(), bytes.into()))
+    file.read_to_end(&mut bytes).ok()?;
+    FileType::of(&bytes).filter(|it| it.kind == Kind::Picture)?;
+    file.set_limit(BYTES_MAX);
+    file.read_to_end(&mut bytes).ok()?;
+    let (media_type, small) = thumbnail(&bytes, SIDE_PIXELS).ok()?;
+    Some((media_type, small.into()))
 }
