@@ -11,6 +11,8 @@ pub const COLUMNS: usize = 16_384;
 pub const CELL_BYTES: usize = 1 << 20;
 /// A row is held whole while it is read, unused cells included.
 pub const ROW_BYTES: usize = 64 << 20;
+/// In a row of JSON, with the names of its members. Each takes far more memory than text.
+pub const ROW_VALUES: usize = 1_000_000;
 pub const ITEM_BYTES: usize = 1 << 20;
 /// Every item is held in memory, with its id and its group.
 pub const ALL_ITEMS_BYTES: u64 = 4 << 30;
@@ -52,6 +54,27 @@ pub fn row_too_large(file: &str, line: u64) -> Error {
         "the row is larger than the limit of 64 MiB, at most 1 MiB of it in one cell",
     )
     .with_hint("shorten its cells")
+}
+
+pub fn too_many_values(file: &str, line: u64) -> Error {
+    Error::at(
+        file,
+        line,
+        "the row has more than the limit of a million values",
+    )
+}
+
+/// How much memory a workbook of this size may take for what is not streamed. The shared texts of
+/// a real catalog pack far less tightly.
+pub fn workbook_memory_bytes(size_bytes: u64) -> u64 {
+    (256 << 20) + 50 * size_bytes
+}
+
+pub fn workbook_too_heavy(file: &str) -> Error {
+    Error::new(format!(
+        "{file} has more shared texts, formats, formulas or links than the limit for a workbook of its size"
+    ))
+    .with_hint("save the sheet as CSV, or copy its values into a new workbook")
 }
 
 pub fn too_many_rows(file: &str) -> Error {

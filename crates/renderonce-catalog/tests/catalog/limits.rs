@@ -209,3 +209,32 @@ fn a_repeated_shared_string_is_measured_before_its_rows_are_built() {
     let fitting = read(json!({}), 1, repeated(100)).unwrap();
     assert_eq!((fitting.len(), fitting.by_id().len()), (100, 100));
 }
+
+#[test]
+fn a_json_row_of_many_small_values_is_refused_before_it_is_parsed() {
+    let list = "0,".repeat(400_000);
+    let file = format!(r#"[{{"sku": 1, "a": [{list}0], "b": [{list}0], "c": [{list}0]}}]"#);
+    assert_refused(read(json!({}), 1, file), &["line 1", "a million values"]);
+}
+
+/// The archive has no sheet, so a reader that went on to parse it would say so instead.
+#[test]
+fn a_small_workbook_that_would_fill_the_memory_is_refused() {
+    let long_format = format!(r#"<numFmt formatCode="{}"/>"#, "0".repeat(100_000));
+    for (part, content) in [
+        ("xl/styles.xml", "<xf/>".repeat(1_000_000)),
+        ("xl/styles.xml", long_format + &"<xf/>".repeat(5000)),
+        ("xl/worksheets/a.xml", "<hyperlink/>".repeat(1_300_000)),
+    ] {
+        let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        let options = zip::write::SimpleFileOptions::default();
+        archive.start_file("_rels/.rels", options).unwrap();
+        archive.start_file(part, options).unwrap();
+        std::io::Write::write_all(&mut archive, content.as_bytes()).unwrap();
+        let file = archive.finish().unwrap().into_inner();
+        assert_refused(
+            read(json!({}), 1, file),
+            &["limit for a workbook of its size"],
+        );
+    }
+}

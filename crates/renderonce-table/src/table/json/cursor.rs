@@ -163,13 +163,44 @@ impl<'a> Cursor<'a> {
             if seen.len() > limits::ROW_BYTES {
                 return Err(limits::row_too_large(self.file, self.line).with_hint(SHAPE));
             }
-            if seen.len() > limits::CELL_BYTES && has_oversized_member(seen.as_bytes()) {
-                return Err(limits::cell_too_large(self.file, self.line));
+            if seen.len() > limits::CELL_BYTES {
+                self.check_large(seen.as_bytes())?;
             }
             if length.is_some() || !self.read_on()? {
                 return Ok(length);
             }
         }
+    }
+
+    /// Holds an object, or its start, to the limits. Parsing it first would take twenty times its size.
+    fn check_large(&self, object: &[u8]) -> Result<(), Error> {
+        // The least that the member's canonical JSON can take, in sixths: `\u0041` is one byte of it.
+        let (mut sixths, mut values, mut depth) = (0, 0, 0_usize);
+        let (mut is_in_string, mut is_escaped) = (false, false);
+        for &byte in object {
+            values += usize::from(!is_in_string && matches!(byte, b',' | b':' | b'[' | b'{'));
+            match byte {
+                _ if is_in_string => {
+                    is_in_string = is_escaped || byte != b'"';
+                    is_escaped = !is_escaped && byte == b'\\';
+                    sixths += usize::from(is_in_string);
+                }
+                b'"' => is_in_string = true,
+                b',' | b':' if depth == 1 => sixths = 0,
+                // With the value that follows, which takes a byte at least.
+                b',' | b':' => sixths += 12,
+                b'[' | b'{' => (depth, sixths) = (depth + 1, sixths + 6),
+                b']' | b'}' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            if sixths > 6 * limits::CELL_BYTES {
+                return Err(limits::cell_too_large(self.file, self.line));
+            }
+            if values > limits::ROW_VALUES {
+                return Err(limits::too_many_values(self.file, self.line).with_hint(SHAPE));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -191,27 +222,4 @@ fn object_length(bytes: &[u8]) -> Option<usize> {
             },
         }
     }
-}
-
-/// Whether a member of this object, or of its start, must be past the limit of a cell. Parsing it
-/// first would take twenty times its size.
-fn has_oversized_member(object: &[u8]) -> bool {
-    // The least that the member's canonical JSON can take, in sixths: `\u0041` is one byte of it.
-    let (mut sixths, mut depth, mut is_in_string, mut is_escaped) = (0, 0_usize, false, false);
-    object.iter().any(|&byte| {
-        match byte {
-            _ if is_in_string => {
-                is_in_string = is_escaped || byte != b'"';
-                is_escaped = !is_escaped && byte == b'\\';
-                sixths += usize::from(is_in_string);
-            }
-            b'"' => is_in_string = true,
-            b',' | b':' if depth == 1 => sixths = 0,
-            b',' | b':' => sixths += 6,
-            b'[' | b'{' => (depth, sixths) = (depth + 1, sixths + 6),
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        sixths > 6 * limits::CELL_BYTES
-    })
 }

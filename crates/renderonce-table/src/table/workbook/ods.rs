@@ -14,6 +14,9 @@ use crate::cell::{Cell, UNCALCULATED};
 use crate::table::{Flow, GO_ON, Input, STOP};
 use crate::{Error, limits};
 
+/// LibreOffice's own limit.
+const MOST_SHEETS: usize = 10_000;
+
 pub(super) struct Ods<'a> {
     input: Input<'a>,
     sheets: Vec<Sheet>,
@@ -71,6 +74,12 @@ impl<'a> Ods<'a> {
                     if attribute(&element, "table:display").as_deref() == Some("false") =>
                 {
                     hiding_styles.extend(style.take())
+                }
+                "table:table" if sheets.len() == MOST_SHEETS => {
+                    return Err(damaged(
+                        input,
+                        "it has more than the limit of 10,000 sheets",
+                    ));
                 }
                 "table:table" => sheets.push(Sheet {
                     name: attribute(&element, "table:name").unwrap_or_default(),
