@@ -166,3 +166,36 @@ fn an_oversized_cell_is_refused_before_it_is_parsed_and_a_spacious_one_is_not() 
         &["1 1"],
     );
 }
+
+#[test]
+fn the_members_of_an_object_can_be_the_rows() {
+    let by_id = r#"{"A1": {"title": "Mug", "variants": [{"id": 1}]}, "A2": {"title": "Jug", "tags": {"a": {"b": 1}}}}"#;
+    let expected = [r#"A1 "Mug""#, r#"A2 "Jug""#];
+    let titles = |settings, file: &str| read(settings, "{{ title }}", file);
+    for (file, rows) in [
+        (by_id.to_owned(), json!(null)),
+        (by_id.to_owned(), json!("*")),
+        (format!(r#"{{"products": {by_id}}}"#), json!(null)),
+        (
+            format!(r#"{{"links": {{"a": {{"href": 1}}}}, "data": {{"products": {by_id}}}}}"#),
+            json!(null),
+        ),
+        (format!(r#"{{"p": {by_id}, "q": [{{}}]}}"#), json!("p.*")),
+    ] {
+        assert_rows(titles(json!({"id": "id", "rows": rows}), &file), &expected);
+    }
+    let numbered = r#"{"A1": {"ID": 7, "title": "Mug"}}"#;
+    assert_rows(titles(json!({"id": "key"}), numbered), &expected[..1]);
+    assert_rows(titles(json!({"id": "id"}), numbered), &[r#"7 "Mug""#]);
+    assert_refused(
+        read(
+            json!({"id": "id"}),
+            "{{ titel }}",
+            r#"{"A1": {"title": 1}, "A2": {"title": 2}}"#,
+        ),
+        &["did you mean `title`"],
+    );
+    // A wrapper that has a title of its own is still a wrapper.
+    let feed = r#"{"data": {"title": "Feed", "items": [{"id": "A1", "title": "Mug"}]}, "meta": {"page": 1}}"#;
+    assert_rows(titles(json!({"id": "id"}), feed), &expected[..1]);
+}

@@ -1,5 +1,5 @@
-//! A JSON array of objects, JSON Lines, or an object around such an array. The header is every
-//! member that any row has.
+//! A JSON array of objects, JSON Lines, an object whose members are the rows, or an object around
+//! one of these. The header is every member that any row has.
 
 mod cursor;
 mod wrapper;
@@ -16,9 +16,18 @@ use super::input;
 use super::members::Columns;
 use super::{Flow, GO_ON, Grid, Input, Record, RecordBuffer, STOP, Table, Wanted, search};
 use crate::error::{listed, quoted};
+use crate::header::Name;
 use crate::{Error, Source, limits};
 
 const SHAPE: &str = "a JSON catalog is an array of objects, one object on each line, or an object whose member `rows` names";
+
+/// In `rows`, it stands for every member of an object, as in `products.*`.
+const EACH_MEMBER: &str = "*";
+/// The name under which a row stands is a column: the first of these that the rows lack.
+const KEY_COLUMNS: [&str; 2] = ["id", "key"];
+
+/// Takes a row's text, its line, and the name under which it stands, if it does.
+type Visit<'a> = &'a mut dyn FnMut(&str, u64, Option<&str>) -> Flow;
 
 /// Looks past the bracket, since a header may be written `[SKU],[Name]`.
 pub(super) fn is_json(start: &str) -> bool {
@@ -51,28 +60,31 @@ pub(super) fn open<'a>(
         encoding: input::encoding(source)?,
         rows: source.rows.clone(),
         columns: Columns::default(),
+        key_column: None,
     };
     if json.rows.is_none() {
-        let lists = wrapper::lists(json.cursor()?, wanted);
+        let places = wrapper::places(json.cursor()?, wanted);
         // Only `init` may guess among several, since it writes its choice down.
-        if lists.len() > 1 && wanted.roles.is_empty() {
+        if places.len() > 1 && wanted.roles.is_empty() {
             let message = format!(
-                "{} is one object, with lists under {}",
+                "{} is one object, with rows under {}",
                 input.name,
-                listed(lists.iter().map(String::as_str))
+                listed(places.iter().map(String::as_str))
             );
             return Err(Error::new(message)
                 .with_hint(format!(
                     "name the one that holds the rows, as in `rows = {:?}` under [catalog]",
-                    lists[0]
+                    places[0]
                 ))
                 .with_setting("catalog.rows"));
         }
-        json.rows = lists.into_iter().next();
+        json.rows = places.into_iter().next();
     }
     let (mut columns, mut count, mut first_line) = (Columns::default(), 0, None);
-    json.for_each_object(|text, line| {
+    let mut has_keys = false;
+    json.for_each_object(&mut |text, line, key| {
         count += 1;
+        has_keys |= key.is_some();
         first_line.get_or_insert(line);
         if count > limits::ROWS {
             return Err(limits::too_many_rows(input.name));
@@ -93,6 +105,14 @@ pub(super) fn open<'a>(
             .with_setting("catalog.rows"),
         None => search::empty(input.name),
     })?;
+    if has_keys {
+        let own = columns.header(input.name, line);
+        let free = KEY_COLUMNS.into_iter().find(|it| !own.has(&Name::new(it)));
+        json.key_column = free.map(str::to_owned);
+        if let Some(name) = free {
+            columns.add(name);
+        }
+    }
     let (header, rows) = (columns.header(input.name, line), json.rows.clone());
     json.columns = columns;
     Ok(Table::of_members(json, header, count).found_under(rows, source))
@@ -121,6 +141,7 @@ struct Json<'a> {
     encoding: &'static Encoding,
     rows: Option<String>,
     columns: Columns,
+    key_column: Option<String>,
 }
 
 impl<'a> Json<'a> {
@@ -147,12 +168,11 @@ impl<'a> Json<'a> {
         })
     }
 
-    /// Visits the text and the line of each row.
-    fn for_each_object(&self, mut visit: impl FnMut(&str, u64) -> Flow) -> Result<(), Error> {
+    fn for_each_object(&self, visit: Visit<'_>) -> Result<(), Error> {
         let mut cursor = self.cursor()?;
         while cursor.peek()?.is_some() {
             if self
-                .objects(&mut cursor, self.rows.as_deref(), &mut visit)?
+                .objects(&mut cursor, self.rows.as_deref(), visit)?
                 .is_break()
             {
                 break;
@@ -162,12 +182,7 @@ impl<'a> Json<'a> {
     }
 
     /// Visits the rows at `path` within the object that starts here, or within each of an array's.
-    fn objects(
-        &self,
-        cursor: &mut Cursor<'_>,
-        path: Option<&str>,
-        visit: &mut dyn FnMut(&str, u64) -> Flow,
-    ) -> Flow {
+    fn objects(&self, cursor: &mut Cursor<'_>, path: Option<&str>, visit: Visit<'_>) -> Flow {
         if cursor.peek()? != Some(b'[') {
             return self.object(cursor, path, visit);
         }
@@ -180,12 +195,7 @@ impl<'a> Json<'a> {
         GO_ON
     }
 
-    fn object(
-        &self,
-        cursor: &mut Cursor<'_>,
-        path: Option<&str>,
-        visit: &mut dyn FnMut(&str, u64) -> Flow,
-    ) -> Flow {
+    fn object(&self, cursor: &mut Cursor<'_>, path: Option<&str>, visit: Visit<'_>) -> Flow {
         if cursor.peek()? != Some(b'{') {
             return Err(cursor.unexpected("a row must be an object"));
         }
@@ -194,7 +204,7 @@ impl<'a> Json<'a> {
                 self.parse(cursor.rest(), cursor.line)?;
                 return Err(cursor.fault("the row that starts here is never closed"));
             };
-            let flow = visit(&cursor.rest()[..length], cursor.line);
+            let flow = visit(&cursor.rest()[..length], cursor.line, None);
             cursor.advance(length);
             return flow;
         };
@@ -202,6 +212,9 @@ impl<'a> Json<'a> {
         while cursor.has_more(b'}')? {
             let name = cursor.name()?;
             let flow = match path.strip_prefix(&name) {
+                _ if path == EACH_MEMBER => self.object(cursor, None, &mut |text, line, _| {
+                    visit(text, line, Some(&name))
+                })?,
                 Some("") => self.objects(cursor, None, visit)?,
                 Some(rest) if let Some(rest) = rest.strip_prefix('.') => {
                     self.objects(cursor, Some(rest), visit)?
@@ -219,9 +232,10 @@ impl<'a> Json<'a> {
 impl Grid for Json<'_> {
     fn scan(&mut self, visit: &mut dyn FnMut(Record<'_>) -> Flow) -> Result<(), Error> {
         let mut buffer = RecordBuffer::default();
-        self.for_each_object(|text, line| {
-            let row = self.parse(text, line)?;
+        self.for_each_object(&mut |text, line, key| {
+            let (row, key) = (self.parse(text, line)?, key.map(Value::from));
             let members = row.as_object().into_iter().flatten();
+            let members = members.chain(self.key_column.iter().zip(&key));
             visit(
                 self.columns
                     .record(members, self.input.name, line, &mut buffer)?,
