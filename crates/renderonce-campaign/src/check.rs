@@ -55,7 +55,9 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         ("catalog.path", &file.catalog.path, "path = \"catalog.csv\""),
         ("results.dir", &results_dir, "dir = \"out\""),
     ] {
-        if path.to_string_lossy().trim().is_empty() {
+        // Only a program that gives the rows can do without a file, and a feed needs one for its copy.
+        let is_due = places.line(setting).is_some() || file.catalog.url.is_some();
+        if is_due && path.to_string_lossy().trim().is_empty() {
             return Err(places
                 .error(setting, format!("`{setting}` is blank"))
                 .with_hint(format!(

@@ -18,11 +18,12 @@ mod tests;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use renderonce_base::{Error, ErrorKind, Result, Scope};
 pub use renderonce_catalog::nearest;
-use renderonce_catalog::{Catalog, Reader};
+use renderonce_catalog::{Catalog, MemoryRows, Reader};
 use renderonce_keys::Cut;
 use renderonce_sume::{Routes, Usd, Wire};
 use schemars::JsonSchema;
@@ -154,6 +155,12 @@ impl Campaign {
         let (settings, places) = document::parse(text, path)?;
         let file = shape::read(&settings, &places)?;
         check::campaign(file, path, places)
+    }
+
+    /// From now on these rows take the place of the catalog's file, and of its feed.
+    pub fn use_rows(&mut self, rows: impl Into<Arc<MemoryRows>>) {
+        self.reader = self.reader.with_rows(rows.into());
+        self.feed = None;
     }
 
     /// Those that the item mentions.

@@ -98,7 +98,7 @@ impl Reader {
         let Some(again) = self.again.as_ref().filter(|_| !reasons.is_empty()) else {
             return Ok(Vec::new());
         };
-        let mut pass = self.open(self.file()?, None)?;
+        let mut pass = self.open(None)?;
         let binding = self.bind(&pass.binding.header, &again.uses, None)?;
         let join = Join::new(catalog, &self.name);
         let work = |batch: &Arc<Rows>, records: Range<usize>| {

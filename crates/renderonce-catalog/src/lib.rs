@@ -1,7 +1,7 @@
 //! Files to rows, rows to items: the catalog side of renderonce.
 //!
-//! A [`Reader`] reads a delimited file, a workbook, JSON or XML, and builds the item of each row from
-//! a template. It knows nothing of the service or the ledger.
+//! A [`Reader`] reads a delimited file, a workbook, JSON, XML or [`MemoryRows`], and builds the item
+//! of each row from a template. It knows nothing of the service or the ledger.
 //!
 //! ```
 //! use renderonce_catalog::{Reader, Settings, Source};
@@ -50,5 +50,6 @@ use renderonce_table::{cell, error, header, limits, table};
 pub use reread::{RawRecord, Record, TextTemplate};
 pub use sheet::SheetLine;
 pub use table::marks::defuse;
+pub use table::memory::{Datum, MemoryRows};
 pub use upload::{Upload, content_type};
 pub use upstream::{Upstream, UpstreamFile};

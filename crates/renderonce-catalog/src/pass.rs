@@ -74,45 +74,51 @@ impl Pass<'_> {
         binding: &Binding,
         mut inspect: impl FnMut(Record<'_>),
         work: impl Fn(&Arc<Rows>, Range<usize>) -> Result<R, Error> + Sync,
-        collect: impl FnMut(R) -> Result<(), Error>,
+        mut collect: impl FnMut(R) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let batch_rows = BATCH_ROWS.div_ceil(binding.matrix.len());
-        let produce = |submit: &mut dyn FnMut((Arc<Rows>, Range<usize>)) -> Result<(), Error>| {
-            let mut submit_all = |rows: Rows| {
-                let (count, rows) = (rows.len(), Arc::new(rows));
-                (0..count).step_by(batch_rows).try_for_each(|start| {
-                    submit((Arc::clone(&rows), start..count.min(start + batch_rows)))
-                })
-            };
-            let mut rows = Rows::new(binding.columns.len(), self.cleaning);
-            let mut fill_down = FillDown::new(&binding.fill_down);
-            self.scan(|record| {
-                inspect(record);
-                if binding.family.is_none()
-                    && (rows.len() == batch_rows || rows.size_bytes() > BATCH_BYTES)
-                {
-                    submit_all(rows.take())?;
+        let is_small = (self.table.estimated_rows).is_some_and(|rows| rows <= batch_rows as u64);
+        let mut produce =
+            |submit: &mut dyn FnMut((Arc<Rows>, Range<usize>)) -> Result<(), Error>| {
+                let mut submit_all = |rows: Rows| {
+                    let (count, rows) = (rows.len(), Arc::new(rows));
+                    (0..count).step_by(batch_rows).try_for_each(|start| {
+                        submit((Arc::clone(&rows), start..count.min(start + batch_rows)))
+                    })
+                };
+                let mut rows = Rows::new(binding.columns.len(), self.cleaning);
+                let mut fill_down = FillDown::new(&binding.fill_down);
+                self.scan(|record| {
+                    inspect(record);
+                    if binding.family.is_none()
+                        && (rows.len() == batch_rows || rows.size_bytes() > BATCH_BYTES)
+                    {
+                        submit_all(rows.take())?;
+                    }
+                    fill_down.advance(record);
+                    let cells = binding
+                        .columns
+                        .iter()
+                        .map(|&column| fill_down.cell(record, column));
+                    rows.push(
+                        record.line,
+                        Shape::of(record, &binding.header, &binding.columns),
+                        cells,
+                    );
+                    GO_ON
+                })?;
+                if rows.len() == 0 {
+                    return Err(self.no_rows());
                 }
-                fill_down.advance(record);
-                let cells = binding
-                    .columns
-                    .iter()
-                    .map(|&column| fill_down.cell(record, column));
-                rows.push(
-                    record.line,
-                    Shape::of(record, &binding.header, &binding.columns),
-                    cells,
-                );
-                GO_ON
-            })?;
-            if rows.len() == 0 {
-                return Err(self.no_rows());
-            }
-            if let Some(slot) = binding.family {
-                rows.find_families(slot);
-            }
-            submit_all(rows)
-        };
+                if let Some(slot) = binding.family {
+                    rows.find_families(slot);
+                }
+                submit_all(rows)
+            };
+        // Starting threads would cost a single product far more than its item does.
+        if is_small {
+            return produce(&mut |(rows, range)| collect(work(&rows, range)?));
+        }
         workers::map_in_order(produce, |(rows, range)| work(&rows, range), collect)
     }
 }

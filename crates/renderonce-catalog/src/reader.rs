@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde_json::{Map, Value};
+
 use crate::again::Again;
 use crate::binding::Binding;
 use crate::build::{Builder, Recipe, Scale};
@@ -12,11 +14,11 @@ use crate::item::Item;
 use crate::pass::Pass;
 use crate::rows::Cleaning;
 use crate::suspects::Ragged;
-use crate::table::{GO_ON, Input, Table, Wanted, marks};
+use crate::table::{GO_ON, Input, Table, Wanted, marks, memory};
 use crate::template::Compiler;
 use crate::upload::Uploader;
 use crate::uses::{Reference, Uses, Vocabulary};
-use crate::{Catalog, Error, Matrix, Source, Upstream};
+use crate::{Catalog, Error, Matrix, MemoryRows, Source, Upstream};
 
 /// The settings of a campaign, besides `[catalog]` and `[item]`, that shape its rows.
 #[derive(Clone, Debug, Default)]
@@ -30,7 +32,7 @@ pub struct Settings {
     /// The names under `[upstream]`. Without any, `upstream` is an ordinary column.
     pub upstream: Vec<String>,
     /// The `[again]` table, whose templates see `reasons` too.
-    pub again: Option<serde_json::Value>,
+    pub again: Option<Value>,
 }
 
 /// What one reading may draw on besides the file.
@@ -47,7 +49,8 @@ pub struct ReadOptions<'a> {
     pub hashes: Option<&'a Path>,
 }
 
-/// A campaign's way of reading its catalog, with its templates compiled.
+/// A campaign's way of reading its catalog, with its templates compiled. Clones share them.
+#[derive(Clone)]
 pub struct Reader {
     folder: PathBuf,
     path: PathBuf,
@@ -56,9 +59,13 @@ pub struct Reader {
     pub(crate) name: String,
     pub(crate) campaign: String,
     pub(crate) matrix: Arc<Matrix>,
-    pub(crate) recipe: Recipe,
-    pub(crate) again: Option<Again>,
-    wanted: Wanted,
+    pub(crate) recipe: Arc<Recipe>,
+    pub(crate) again: Option<Arc<Again>>,
+    wanted: Arc<Wanted>,
+    /// They take the place of the file.
+    rows: Option<Arc<MemoryRows>>,
+    /// Whether a cell may name a file for `upload`.
+    cells_name_files: bool,
 }
 
 impl Reader {
@@ -69,7 +76,7 @@ impl Reader {
     pub fn new(
         folder: &Path,
         source: &Source,
-        item: &serde_json::Value,
+        item: &Value,
         settings: Settings,
     ) -> Result<Reader, Error> {
         let id: Vec<Name> = source.id.iter().map(|name| Name::new(name)).collect();
@@ -112,14 +119,58 @@ impl Reader {
             name: source.path.display().to_string(),
             campaign: settings.campaign,
             matrix,
-            wanted: Wanted {
+            wanted: Arc::new(Wanted {
                 id,
                 others: others.collect(),
                 roles: Vec::new(),
-            },
-            recipe,
-            again: again.transpose()?,
+            }),
+            rows: None,
+            cells_name_files: true,
+            recipe: Arc::new(recipe),
+            again: again.transpose()?.map(Arc::new),
         })
+    }
+
+    /// A reader of these rows, in the place of the file.
+    pub fn with_rows(&self, rows: Arc<MemoryRows>) -> Reader {
+        Reader {
+            rows: Some(rows),
+            name: memory::NAME.into(),
+            ..self.clone()
+        }
+    }
+
+    /// A reader of one product, whose members are its columns. It is a family by itself.
+    ///
+    /// A column that the campaign uses must be there, as `null` if it is blank: a webhook that
+    /// tells only what has changed must not buy a render that lacks the rest.
+    pub fn for_product(&self, product: &Map<String, Value>) -> Result<Reader, Error> {
+        let mut rows = MemoryRows::default();
+        // `parent` and `fill_down` are about other rows, so their columns need not be there.
+        let names: Vec<Name> = product.keys().map(|name| Name::new(name)).collect();
+        let parent = self.source.parent.as_ref();
+        if let Some(parent) = parent.filter(|name| Name::new(name).among(&names).is_empty()) {
+            rows.column(parent)?;
+        }
+        rows.push_object(product)?;
+        let mut reader = self.with_rows(Arc::new(rows));
+        reader.name = "the product".into();
+        reader.source.fill_down.clear();
+        Ok(reader)
+    }
+
+    /// For rows from someone else: `upload` takes only the files that the campaign itself names.
+    /// Any other makes its row invalid, before the disk is looked at.
+    pub fn without_uploads(self) -> Reader {
+        Reader {
+            cells_name_files: false,
+            ..self
+        }
+    }
+
+    /// The catalog as messages name it.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// The campaign's matrix.
@@ -139,18 +190,19 @@ impl Reader {
 
     /// The same as [`read`](Self::read), with upstreams or remembered hashes.
     pub fn read_with(&self, options: ReadOptions<'_>) -> Result<Catalog, Error> {
-        self.read_input(self.file()?, options)
+        self.read_pass(self.open(options.hashes)?, options)
     }
 
     /// The same as [`read`](Self::read), from the bytes of a file.
     pub fn read_bytes(&self, bytes: &[u8]) -> Result<Catalog, Error> {
-        self.read_input(Input::memory(&self.name, bytes)?, ReadOptions::default())
+        let table = self.table(Input::memory(&self.name, bytes)?)?;
+        self.read_pass(self.pass(table, None)?, ReadOptions::default())
     }
 
     /// Whether `file` could stand in the catalog's place: it has the campaign's columns and at
     /// least one row, and reads to its end. No item is built. Messages call it `name`.
     pub fn check(&self, name: &str, file: &Path) -> Result<(), Error> {
-        let mut pass = self.open(Input::file(name, file)?, None)?;
+        let mut pass = self.pass(self.table(Input::file(name, file)?)?, None)?;
         let mut has_rows = false;
         pass.scan(|_| {
             has_rows = true;
@@ -163,16 +215,25 @@ impl Reader {
         }
     }
 
-    pub(crate) fn file(&self) -> Result<Input<'_>, Error> {
-        Input::file(&self.name, &self.path)
+    /// Begins a pass over the rows from memory, or else over the file.
+    pub(crate) fn open(&self, hashes: Option<&Path>) -> Result<Pass<'_>, Error> {
+        let table = match &self.rows {
+            Some(rows) => Table::of_memory(rows, &self.name, &self.source)?,
+            None if self.source.path.as_os_str().is_empty() => {
+                return Err(Error::new("[catalog] has no `path`")
+                    .with_hint("name the catalog's file, as in path = \"catalog.csv\". Only a program that gives the rows needs none")
+                    .with_setting("catalog"));
+            }
+            None => self.table(Input::file(&self.name, &self.path)?)?,
+        };
+        self.pass(table, hashes)
     }
 
-    pub(crate) fn open<'a>(
-        &self,
-        input: Input<'a>,
-        hashes: Option<&Path>,
-    ) -> Result<Pass<'a>, Error> {
-        let mut table = Table::open(input, &self.source, &self.wanted)?;
+    fn table<'a>(&self, input: Input<'a>) -> Result<Table<'a>, Error> {
+        Table::open(input, &self.source, &self.wanted)
+    }
+
+    fn pass<'a>(&self, mut table: Table<'a>, hashes: Option<&Path>) -> Result<Pass<'a>, Error> {
         let mut header = table.header.clone();
         let restored = marks::restore_inputs(&mut header, &self.campaign);
         let binding = self
@@ -182,6 +243,10 @@ impl Reader {
                 (Some(hint), Some(note)) => {
                     let hint = format!("{hint}; {note}");
                     error.with_hint(hint)
+                }
+                (Some(hint), None) if self.rows.is_some() => {
+                    let hint = format!("{hint}. Give a blank column as null");
+                    error.with_hint(hint.replace("?.", "?"))
                 }
                 _ => error,
             })?;
@@ -199,12 +264,11 @@ impl Reader {
         uses: &Uses,
         hashes: Option<&Path>,
     ) -> Result<Arc<Binding>, Error> {
-        let uploader = Uploader::new(&self.folder, hashes);
+        let uploader = Uploader::new(&self.folder, hashes, &uses.files, self.cells_name_files);
         Binding::new(header, &self.source, uses, &self.matrix, uploader).map(Arc::new)
     }
 
-    fn read_input(&self, input: Input<'_>, options: ReadOptions<'_>) -> Result<Catalog, Error> {
-        let mut pass = self.open(input, options.hashes)?;
+    fn read_pass(&self, mut pass: Pass<'_>, options: ReadOptions<'_>) -> Result<Catalog, Error> {
         pass.check_count()?;
         if let Some(again) = &self.again {
             // A misspelt column should not wait for the first rejection to show.

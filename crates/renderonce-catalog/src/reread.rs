@@ -110,7 +110,7 @@ impl Reader {
         columns: &[&str],
         mut visit: impl FnMut(Record<'_>),
     ) -> Result<(), Error> {
-        let mut pass = self.open(self.file()?, None)?;
+        let mut pass = self.open(None)?;
         let header = &pass.binding.header;
         let names: Vec<Name> = columns.iter().map(|name| Name::new(name)).collect();
         let found: Vec<usize> = names
@@ -166,7 +166,7 @@ impl Reader {
         catalog: &Catalog,
         mut visit: impl FnMut(RawRecord<'_>),
     ) -> Result<(), Error> {
-        let mut pass = self.open(self.file()?, None)?;
+        let mut pass = self.open(None)?;
         let binding = Arc::clone(&pass.binding);
         let names = binding.header.names.iter().map(|name| &name.written);
         if !names.eq(catalog.columns()) {
@@ -234,7 +234,7 @@ impl Reader {
         mut visit: impl FnMut(usize, Result<String, String>),
     ) -> Result<(), Error> {
         let TextTemplate { uses, template } = template;
-        let mut pass = self.open(self.file()?, None)?;
+        let mut pass = self.open(None)?;
         let binding = self.bind(&pass.binding.header, uses, None)?;
         let (join, mut count) = (Join::new(catalog, &self.name), 0);
         let work = |batch: &Arc<Rows>, records: Range<usize>| {

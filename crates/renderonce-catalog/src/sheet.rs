@@ -48,7 +48,7 @@ impl Reader {
         catalog: &Catalog,
         visit: impl FnMut(SheetLine<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut pass = self.open(self.file()?, None)?;
+        let mut pass = self.open(None)?;
         let binding = Arc::clone(&pass.binding);
         let export = Export {
             binding: &binding,

@@ -2,7 +2,7 @@
 
 mod hashes;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -57,6 +57,9 @@ pub(crate) struct Uploader {
     folder: Result<PathBuf, String>,
     files: Mutex<HashMap<PathBuf, Hashed>>,
     hashes: Option<Hashes>,
+    /// The files that the campaign itself names.
+    own: BTreeSet<String>,
+    cells_name_files: bool,
 }
 
 fn missing(error: io::Error) -> String {
@@ -64,12 +67,19 @@ fn missing(error: io::Error) -> String {
 }
 
 impl Uploader {
-    pub(crate) fn new(folder: &Path, hashes: Option<&Path>) -> Self {
+    pub(crate) fn new(
+        folder: &Path,
+        hashes: Option<&Path>,
+        own: &BTreeSet<String>,
+        cells_name_files: bool,
+    ) -> Self {
         Self {
             // Joined to ".", because the folder of a bare file name is the empty path.
             folder: Path::new(".").join(folder).canonicalize().map_err(missing),
             files: Mutex::default(),
             hashes: hashes.map(Hashes::new),
+            own: own.clone(),
+            cells_name_files,
         }
     }
 
@@ -110,6 +120,9 @@ impl Uploader {
     fn resolve(&self, name: &str) -> Result<(PathBuf, Metadata), String> {
         if name.contains("://") {
             return Err("it is a URL already, so use it without `upload`".into());
+        }
+        if !self.cells_name_files && !self.own.contains(name) {
+            return Err("a caller cannot name a file of the server's; have the campaign take a URL, without `upload`".into());
         }
         let folder = self.folder.as_ref()?;
         // A catalog made on Windows must give the same items everywhere.

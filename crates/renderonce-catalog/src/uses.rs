@@ -42,6 +42,8 @@ pub(crate) struct Uses {
     pub(crate) matrix: BTreeSet<usize>,
     /// The upstreams that the item mentions.
     pub(crate) upstream: Vec<String>,
+    /// The files that a template itself names for `upload`.
+    pub(crate) files: BTreeSet<String>,
     pub(crate) families: bool,
     /// How many expressions have one value for a whole family.
     pub(crate) shared_expressions: usize,

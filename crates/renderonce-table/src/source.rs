@@ -1,7 +1,7 @@
 //! The `[catalog]` table of a campaign.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::de::{SeqAccess, Visitor};
@@ -12,7 +12,8 @@ use serde::{Deserialize, Deserializer};
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Source {
-    /// The catalog, relative to the campaign file: CSV, TSV, xlsx, xls, ods, JSON, JSON Lines or XML, also inside gzip or zip.
+    /// The catalog, relative to the campaign file: CSV, TSV, xlsx, xls, ods, JSON, JSON Lines or XML, also inside gzip or zip. It may be left out where a program gives the rows.
+    #[serde(default, skip_serializing_if = "is_left_out")]
     pub path: PathBuf,
     /// The https address of a feed, from which `plan` and `run` first refresh `path`.
     pub url: Option<String>,
@@ -90,6 +91,11 @@ impl Source {
             tidy: tidy_by_default(),
         }
     }
+}
+
+/// Keeps an empty path out of the schema, as if it were a default that one could write.
+fn is_left_out(path: &Path) -> bool {
+    path.as_os_str().is_empty()
 }
 
 fn tidy_by_default() -> bool {

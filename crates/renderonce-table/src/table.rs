@@ -5,6 +5,7 @@ mod input;
 mod json;
 pub mod marks;
 mod members;
+pub mod memory;
 mod packed;
 mod record;
 mod search;

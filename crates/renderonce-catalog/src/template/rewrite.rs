@@ -242,6 +242,9 @@ impl<'a> Rewriter<'a> {
                     .expr
                     .as_ref()
                     .ok_or_else(|| self.refuse("has a filter with no value before it"))?;
+                if it.name == "upload" {
+                    self.note_files(input);
+                }
                 format!(
                     "({}|_{}({}))",
                     self.expression(input)?,

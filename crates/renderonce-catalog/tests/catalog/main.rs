@@ -5,6 +5,7 @@ mod golden;
 mod json;
 mod limits;
 mod matrix;
+mod memory;
 mod misread;
 mod packed;
 mod reread;

@@ -152,6 +152,29 @@ impl Rewriter<'_> {
         )
     }
 
+    /// Notes the names that the input of `upload` can have whatever the cells hold.
+    pub(super) fn note_files(&mut self, input: &Expr<'_>) {
+        let mut parts = vec![input];
+        while let Some(part) = parts.pop() {
+            match part {
+                Expr::IfExpr(it) => parts.extend(it.false_expr.iter().chain([&it.true_expr])),
+                Expr::BinOp(it) if matches!(operator(it.op).0, Operator::Logic) => {
+                    parts.extend([&it.left, &it.right])
+                }
+                Expr::Filter(it) if matches!(it.name, "default" | "d") => {
+                    parts.extend(&it.expr);
+                    if let Some(CallArg::Pos(fallback)) = it.args.first() {
+                        parts.push(fallback);
+                    }
+                }
+                _ => {
+                    let names = self.texts_by_combination(part);
+                    self.uses.files.extend(names.into_iter().flatten());
+                }
+            }
+        }
+    }
+
     /// Its number among the upstreams that are used, if the expression is `upstream.NAME | upload`.
     pub(in crate::template) fn upstream(
         &mut self,
