@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use renderonce_engine::{Action, Error, ErrorKind};
+use renderonce_engine::{Action, Campaign, Error, ErrorKind};
 
 use crate::output::Output;
 use crate::{Result, meter, terminal};
@@ -116,6 +116,7 @@ impl Interrupt {
 }
 
 fn exit(output: &Output, error: Error) -> ! {
+    Campaign::remove_scratch_files();
     let hint = output.hints().word(&Action::Resume);
     std::process::exit(output.report(&error.with_hint(hint)).into())
 }

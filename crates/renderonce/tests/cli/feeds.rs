@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
-use crate::shop::{API_KEY, Shop};
+use crate::shop::{API_KEY, Shop, wait_until};
 
 const TOKEN: &str = "t0ken-Of-The-Feed";
 
@@ -311,4 +311,24 @@ fn a_feed_whose_every_row_is_invalid_fails_even_if_invalid_rows_are_skipped() {
     run.exits(2).says("all 2 rows are invalid");
     feed.gives(ok("sku,title,price\nA1,#N/A,9\nA2,Pan,4\n"));
     assert_eq!(shop.pay_with(&["--skip-invalid"], 0), 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_during_a_fetch_leaves_no_scratch_file() {
+    let (shop, feed) = paid_for_csv();
+    feed.gives(unmeasured("200 OK", STALL));
+    let has_scratch = || {
+        let mut files = std::fs::read_dir(shop.path("")).unwrap().flatten();
+        files.any(|file| file.file_name().to_string_lossy().starts_with(".feed-"))
+    };
+    let mut plan = shop.spawn(&["plan"]);
+    wait_until("the fetch has begun", has_scratch);
+    let id = plan.id().to_string();
+    std::process::Command::new("kill")
+        .args(["-INT", &id])
+        .status()
+        .unwrap();
+    assert!(!plan.wait().unwrap().success());
+    assert!(!has_scratch());
 }
