@@ -37,6 +37,17 @@ impl LedgerAt {
         Self(Location::parse_with(path_or_url, &variable))
     }
 
+    /// The names of the campaigns that it has. One that does not exist has none, and is not made.
+    pub fn campaigns(&self) -> Result<Vec<String>> {
+        let scopes = self.0.open(Access::Read, &Waits::default())?.scopes()?;
+        let mut names: Vec<String> = scopes
+            .into_iter()
+            .map(|(scope, _)| scope.campaign)
+            .collect();
+        names.dedup();
+        Ok(names)
+    }
+
     /// Whether it is a file's path. Anything else may hold a password.
     pub fn is_file(&self) -> bool {
         self.0.path().is_some()
