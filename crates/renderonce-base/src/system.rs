@@ -132,6 +132,15 @@ impl Waits {
     }
 }
 
+impl Wait {
+    /// Says anew what it is for, such as how far that has come.
+    pub fn describe(&self, what: String) {
+        if let Some((_, said)) = lock(&self.0.0).open.get_mut(&self.1) {
+            *said = what.into();
+        }
+    }
+}
+
 impl Drop for Wait {
     fn drop(&mut self) {
         let mut list = lock(&self.0.0);

@@ -1,8 +1,10 @@
 //! The rows of a catalog with their items, as the plan needs them.
 
+mod amend;
 mod index;
 mod part;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -24,6 +26,8 @@ pub struct Catalog {
     others_by_id: Vec<u32>,
     products: usize,
     invalid: Vec<Invalid>,
+    /// The valid rows that wait, each with its reason.
+    held: BTreeMap<usize, String>,
     /// Sorted by row.
     uploads: Vec<(usize, Vec<Upload>)>,
     /// The numbers of the records that have no row, for joining a second reading to this one.
@@ -121,9 +125,9 @@ impl Catalog {
         &self.matrix
     }
 
-    /// How many rows wait for an upstream.
+    /// How many rows wait, for an upstream or for a photo.
     pub fn waiting(&self) -> usize {
-        self.len() - self.by_id.len() - self.invalid.len()
+        self.len() - self.by_id.len() - self.invalid.len() + self.held.len()
     }
 
     /// The names of the file's columns, as they are written.
@@ -209,9 +213,10 @@ impl<'a> Row<'a> {
         self.entry().state == State::Valid
     }
 
-    /// Why the row waits for an upstream, if it does.
+    /// Why the row waits, if it does. One that waits for an upstream has no item.
     pub fn waiting(self) -> Option<&'a str> {
-        self.text_if(State::Waiting)
+        let held = || self.catalog.held.get(&self.index).map(String::as_str);
+        self.text_if(State::Waiting).or_else(held)
     }
 
     /// The item as canonical JSON in its UTF-8 form. Empty for a row that has none.
@@ -225,7 +230,8 @@ impl<'a> Row<'a> {
         (entry.state == state).then(|| self.text(entry.text_start, entry.end))
     }
 
-    /// The SHA-256 of the item. All zeros for a row that has none.
+    /// The SHA-256 of the item, unless the row is [filed under](Catalog::file_under) another. All
+    /// zeros for a row that has no item.
     pub fn fingerprint(self) -> &'a Fingerprint {
         &self.entry().fingerprint
     }

@@ -163,7 +163,8 @@ impl Client {
     }
 }
 
-pub(crate) fn builder(is_loopback: bool, is_plain: bool) -> ClientBuilder {
+/// HTTP as every client here has it. `is_plain` says that it is to speak no TLS.
+pub fn builder(is_loopback: bool, is_plain: bool) -> ClientBuilder {
     // An error only means that the program has already chosen a provider.
     #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -186,7 +187,7 @@ pub(crate) fn builder(is_loopback: bool, is_plain: bool) -> ClientBuilder {
 }
 
 /// The innermost cause, which is the useful one. A URL may be a secret, and is left out.
-pub(crate) fn cause(error: reqwest::Error) -> String {
+pub fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let innermost = std::iter::successors(error.source(), |&cause| cause.source()).last();
     innermost.map_or_else(|| error.to_string(), ToString::to_string)

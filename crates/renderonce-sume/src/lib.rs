@@ -18,7 +18,7 @@ mod usd;
 mod wire;
 
 pub use answer::{Answer, Obstacle, ReadFault, answer, read};
-pub use client::{ApiKey, Client};
+pub use client::{ApiKey, Client, builder, cause};
 pub use media::{Download, Media, MediaFault};
 pub use origin::Origin;
 pub use pacing::{RateLimit, backoff};
