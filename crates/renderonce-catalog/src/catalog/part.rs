@@ -1,9 +1,11 @@
 //! A run of rows that one core builds, and its way into the [`Catalog`].
 
+use std::sync::Arc;
+
 use renderonce_keys::Fingerprint;
 
 use super::{Catalog, Entry, Invalid, State, no_fingerprint};
-use crate::Upload;
+use crate::{Matrix, Upload};
 
 #[derive(Default)]
 pub(crate) struct Part {
@@ -82,6 +84,33 @@ impl Part {
 }
 
 impl Catalog {
+    /// Its rows' items are blank, so it serves to show and collect renders, and never to plan one.
+    /// `item_of` is asked for each combination of each product, by the row's id.
+    pub fn of_known_rows<'a>(
+        matrix: &Matrix,
+        products: impl IntoIterator<Item = &'a str>,
+        mut item_of: impl FnMut(&str) -> Option<Fingerprint>,
+    ) -> Self {
+        let mut part = Part::default();
+        for product in products {
+            let mut is_first = true;
+            for combination in matrix.combinations() {
+                let id = [product, combination.suffix()];
+                if let Some(item) = item_of(&id.concat()) {
+                    part.open(1, id, combination.index(), std::mem::take(&mut is_first));
+                    part.close(State::Valid, part.text.len()).fingerprint = item;
+                }
+            }
+        }
+        let mut catalog = Self {
+            matrix: Arc::new(matrix.clone()),
+            ..Self::default()
+        };
+        catalog.append(part);
+        catalog.index();
+        catalog
+    }
+
     pub(crate) fn append(&mut self, mut part: Part) {
         let (first, arena) = (self.entries.len(), self.arenas.len() as u32);
         let entries = part.entries.into_iter();
