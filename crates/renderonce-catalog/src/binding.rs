@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::header::{Header, Name};
+use crate::kinship::Kinship;
 use crate::suspects::Suspects;
 use crate::template::family::FamilyValues;
 use crate::upload::Uploader;
@@ -31,6 +32,7 @@ pub(crate) struct Binding {
     pub(crate) id: Vec<usize>,
     /// The slot that makes families, if a template looks at them.
     pub(crate) family: Option<usize>,
+    pub(crate) kinship: Kinship,
     /// Columns, not slots: they are filled whether or not they are used.
     pub(crate) fill_down: Vec<usize>,
     /// How many slots, from the first, are named somewhere. The rest are there for a computed name.
@@ -77,6 +79,28 @@ impl Binding {
             .map(|name| named(name, "catalog.parent"))
             .transpose()?;
         let family = parent.filter(|_| uses.families).map(&mut slot);
+        let keys = source
+            .parent_key
+            .iter()
+            .map(|name| named(name, "catalog.parent_key"));
+        let keys = keys.collect::<Result<Vec<_>, _>>()?;
+        let kinship = match (parent, &source.parent_when, keys.is_empty()) {
+            (_, None, true) => Kinship::SameValue,
+            (Some(_), Some(mark), true) => Kinship::Below(mark.trim().to_owned()),
+            (Some(_), None, false) => Kinship::Names(
+                keys.into_iter()
+                    .filter(|_| uses.families)
+                    .map(&mut slot)
+                    .collect(),
+            ),
+            _ => {
+                return Err(Error::new(
+                    "`parent_when` and `parent_key` each say how `parent` is read",
+                )
+                .with_hint("set `parent`, and at most one of the two")
+                .with_setting("catalog.parent"));
+            }
+        };
         let fill_down = source
             .fill_down
             .iter()
@@ -127,6 +151,7 @@ impl Binding {
             columns,
             id,
             family,
+            kinship,
             fill_down,
             named_slots,
             references,

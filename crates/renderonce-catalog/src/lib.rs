@@ -23,6 +23,7 @@ mod binding;
 mod build;
 mod catalog;
 mod item;
+mod kinship;
 mod matrix;
 mod number;
 mod pass;

@@ -31,6 +31,13 @@ pub fn looks_like_number(text: &str) -> bool {
             .any(|mark| parse_with(text, Some(mark), Currencies::Common).is_ok())
 }
 
+/// Whether `number` reads the text, with one decimal mark or the other.
+pub fn is_amount(text: &str) -> bool {
+    ['.', ',']
+        .into_iter()
+        .any(|mark| parse(text, Some(mark)).is_ok())
+}
+
 fn parse_with(text: &str, mark: Option<char>, currencies: Currencies) -> Result<Decimal, String> {
     // East Asian keyboards type the full-width forms of ASCII.
     let narrowed = |c: char| {

@@ -111,7 +111,7 @@ impl Pass<'_> {
                     return Err(self.no_rows());
                 }
                 if let Some(slot) = binding.family {
-                    rows.find_families(slot);
+                    rows.set_families(&binding.kinship.parents(&rows, slot));
                 }
                 submit_all(rows)
             };

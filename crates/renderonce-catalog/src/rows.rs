@@ -174,29 +174,21 @@ impl Rows {
         Cell { text, kind }
     }
 
-    /// Groups the rows by one slot. A row that is blank or damaged there is a family by itself.
-    pub(crate) fn find_families(&mut self, slot: usize) {
-        let mut families: Vec<Vec<u32>> = Vec::new();
-        let mut family_of = Vec::with_capacity(self.len());
-        let mut by_value = HashMap::new();
-        for row in 0..self.len() {
-            let value = self.cell(row, slot).text;
-            let is_alone = cell::trim(&value).is_empty() || cell::damage(&value).is_some();
-            let family = if is_alone {
-                families.len()
-            } else {
-                *by_value.entry(value).or_insert(families.len())
-            };
-            if family == families.len() {
-                families.push(Vec::new());
+    /// Groups the rows, given the row that leads each one's family.
+    pub(crate) fn set_families(&mut self, parents: &[usize]) {
+        let mut numbers = HashMap::new();
+        for (row, &parent) in parents.iter().enumerate() {
+            let number = *numbers.entry(parent).or_insert(self.families.len());
+            if number == self.families.len() {
+                self.families.push(Vec::new());
             }
-            families[family].push(row as u32);
-            family_of.push(family as u32);
+            let family = &mut self.families[number];
+            family.insert(if row == parent { 0 } else { family.len() }, row as u32);
+            self.family_of.push(number as u32);
         }
-        (self.families, self.family_of) = (families, family_of);
     }
 
-    /// The rows of this row's family, in file order. Only after `find_families`.
+    /// The rows of this row's family: its parent, and then the others in file order. Only after `set_families`.
     pub(crate) fn family(&self, row: usize) -> &[u32] {
         &self.families[self.family_of[row] as usize]
     }

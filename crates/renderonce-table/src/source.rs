@@ -26,6 +26,12 @@ pub struct Source {
     pub filter: Option<String>,
     /// A column. Rows with one value here are a family, which templates see as `parent` and `children`.
     pub parent: Option<String>,
+    /// With this, `parent` says what kind a row is: one with this value there, or any for "*", leads the rows below it.
+    pub parent_when: Option<String>,
+    /// With this, `parent` names a row's parent, by that row's value in one of these columns.
+    #[serde(default, deserialize_with = "one_or_several")]
+    #[schemars(schema_with = "one_or_several_schema")]
+    pub parent_key: Vec<String>,
     /// Columns in which a blank takes the value above it.
     #[serde(default, deserialize_with = "one_or_several")]
     #[schemars(schema_with = "one_or_several_schema")]
@@ -82,6 +88,8 @@ impl Source {
             unescape: None,
             filter: None,
             parent: None,
+            parent_when: None,
+            parent_key: Vec::new(),
             fill_down: Vec::new(),
             sheet: None,
             header_row: None,

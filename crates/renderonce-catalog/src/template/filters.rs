@@ -1,6 +1,7 @@
 //! The filters that templates may use, and the rule that a blank passes through them.
 
 mod date;
+mod first;
 mod text;
 
 use std::sync::LazyLock;
@@ -8,7 +9,7 @@ use std::sync::LazyLock;
 use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
-pub(crate) use self::date::looks_like_date;
+pub use self::date::looks_like_date;
 use crate::cell::trim;
 use crate::error::quoted;
 use crate::number;
@@ -17,7 +18,7 @@ use crate::template::value::{self, blank, is_blank, named, refusal};
 use crate::template::{arithmetic, scope};
 
 /// Ours, so that no dependency can change what they give.
-fn own() -> [(&'static str, Value); 13] {
+fn own() -> [(&'static str, Value); 15] {
     let number = |value: &Value, options: Kwargs| to_number(value, decimal_mark(&options)?);
     let money = |value: &Value, options: Kwargs| {
         Ok::<_, Error>(to_decimal(value, decimal_mark(&options)?)?.to_money())
@@ -31,6 +32,8 @@ fn own() -> [(&'static str, Value); 13] {
         ("date", Value::from_function(date::filter)),
         ("split", Value::from_function(text::split)),
         ("urls", Value::from_function(text::urls)),
+        ("first_url", Value::from_function(first::url)),
+        ("first_price", Value::from_function(first::price)),
         ("striptags", Value::from_function(text::striptags)),
         ("truncate", Value::from_function(text::truncate)),
         ("upload", Value::from_function(scope::upload)),

@@ -1,10 +1,11 @@
 //! What a running template can see: its row's cells, and its family's.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use minijinja::value::{Enumerator, Object, ObjectRepr};
+use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr};
 use minijinja::{Environment, Error, State, Value};
 
 use super::family::{FAMILY_ROWS_MIN, Shared};
@@ -243,6 +244,11 @@ struct WholeRow {
 impl Object for WholeRow {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
+    }
+
+    /// For `row == parent`.
+    fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<Ordering> {
+        Some(self.row.cmp(&other.downcast_ref::<Self>()?.row))
     }
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {

@@ -253,3 +253,43 @@ fn rows_that_are_valid_but_suspect_get_a_note() {
     assert_eq!(notes(stock, json!({"where": "qty and qty > 0"})), "");
     assert!(notes(stock, json!({"where": "qty != none"})).contains("equals nothing"));
 }
+
+#[test]
+fn a_family_can_follow_its_parent_or_name_it() {
+    let file = "id,sku,kind,of\n1,V,variant,id:3\n2,A,Product,\n3,B,product,\n4,W,variant,B\n";
+    let family = "{{ children | map(attribute='sku') | join }}";
+    let below = json!({"parent": "kind", "parent_when": "product", "where": "row == parent"});
+    assert_rows(
+        read(below, family, file),
+        &[r#"V "V""#, r#"A "A""#, r#"B "BW""#],
+    );
+    let named = json!({"parent": "of", "parent_key": ["sku", "id"], "where": "row == parent"});
+    assert_rows(read(named, family, file), &[r#"A "A""#, r#"B "BVW""#]);
+    let alone = read(json!({"parent_key": "sku"}), "{{ sku }}", file);
+    crate::support::assert_refused(alone, &["set `parent`"]);
+}
+
+#[test]
+fn the_first_price_or_url_passes_over_what_is_none() {
+    crate::support::assert_cells(&[
+        (
+            "{{ [blank, [0, 'ask', x]] | first_price }}",
+            "9,90 €",
+            "9.9",
+        ),
+        ("{{ x | first_price | default('none') }}", "-5", r#""none""#),
+        ("{{ x | first_price }}", "1,234", "! ambiguous"),
+        ("{{ x | first_price(divisor=100) }}", "2000", "20"),
+        ("{{ x | first_price(divisor=0) }}", "2000", "! at least 1"),
+        (
+            "{{ ['no_selection', x] | first_url }}",
+            "//s.test/a",
+            r#""https://s.test/a""#,
+        ),
+        (
+            "{{ x | urls }}",
+            "a.jpg (https://s.test/a)",
+            r#"["https://s.test/a"]"#,
+        ),
+    ]);
+}

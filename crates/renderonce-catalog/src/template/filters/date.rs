@@ -63,7 +63,8 @@ pub(super) fn filter(input: &Value, options: Kwargs) -> Result<String, Error> {
         .map_err(refusal)
 }
 
-pub(crate) fn looks_like_date(text: &str) -> bool {
+/// Whether `date` may be able to read the text.
+pub fn looks_like_date(text: &str) -> bool {
     [Order::Dmy, Order::Mdy]
         .into_iter()
         .any(|order| parse(text, Some(order)).is_ok())

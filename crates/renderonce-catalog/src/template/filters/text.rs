@@ -76,6 +76,9 @@ pub(super) fn urls(state: &State, input: &Value) -> Result<Value, Error> {
         let (text, before) = (value::text(text)?, found.len());
         // WooCommerce writes a comma inside a URL with a backslash.
         found.extend(url::all(&text).map(|url| Value::from(url.replace("\\,", ","))));
+        if found.len() == before {
+            found.extend(url::unwrapped(&text).map(Value::from));
+        }
         if found.len() == before && text.contains(char::is_alphanumeric) {
             return Err(refusal(format!(
                 "{} holds no URL: write one that starts with https://, or clear the cell",
