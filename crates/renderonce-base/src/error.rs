@@ -62,6 +62,8 @@ pub enum Action {
     Redo(Vec<String>),
     /// Keep the renders that changed rows have.
     Keep,
+    /// Keep those of the rows that differ only because `[item]` or the target was edited.
+    KeepReworded,
     /// Give the submission with this key the id that the account shows.
     Adopt(String),
     /// Have the submission with this key sent again, though the service may have forgotten the key.

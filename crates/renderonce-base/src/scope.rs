@@ -6,3 +6,10 @@ pub struct Scope {
     pub campaign: String,
     pub target: String,
 }
+
+impl Scope {
+    /// Whether its items travel in chunks to a queue, and not each as a job.
+    pub fn is_format(&self) -> bool {
+        self.target.starts_with("format ")
+    }
+}

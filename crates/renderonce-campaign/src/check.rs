@@ -143,6 +143,7 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         catalog_path: folder.join(&file.catalog.path),
         folder,
         reader,
+        item,
         upstreams: file.upstream.into_iter().map(upstream).collect(),
         target,
         chunks,

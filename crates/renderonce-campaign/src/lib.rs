@@ -36,7 +36,7 @@ pub use self::init::{InitOptions, Initialized, title_column};
 pub use self::publish::{Cloud, Destination};
 
 pub const FILE_NAME: &str = "renderonce.toml";
-/// The receipts among the results, where the campaign names no other file.
+/// How the name of a file of receipts ends, unless the campaign names another.
 pub const RECEIPTS_NAME: &str = "receipts.jsonl";
 
 /// One `renderonce.toml`, checked and with its templates compiled.
@@ -49,6 +49,8 @@ pub struct Campaign {
     /// The catalog's file, joined to `folder`.
     pub catalog_path: PathBuf,
     pub reader: Reader,
+    /// The `[item]` table, with its templates as text.
+    pub item: serde_json::Value,
     upstreams: Vec<Upstream>,
     pub target: Target,
     pub chunks: Chunks,
@@ -234,28 +236,40 @@ impl Campaign {
         self.folder.join(self.results_dir())
     }
 
-    /// The file that `[results] receipts` names, whether or not this is the sandbox.
-    pub fn named_receipts(&self) -> Option<PathBuf> {
-        Some(self.folder.join(self.receipts.as_ref()?))
-    }
-
-    /// The file that receipts are written to, and then the one that had them before it was named.
+    /// The file that receipts are written to, and then the places that they may have had before.
+    /// The sandbox's stay among its results, so that they are never committed.
     pub fn receipts_paths(&self) -> Vec<PathBuf> {
-        let named = self.named_receipts().filter(|_| !self.is_sandbox);
-        let mut paths = Vec::from_iter(named);
+        let mut paths = Vec::new();
+        if !self.is_sandbox {
+            paths.extend(self.receipts.iter().map(|named| self.folder.join(named)));
+            paths.push(self.path.with_extension(RECEIPTS_NAME));
+        }
         paths.push(self.results_path().join(RECEIPTS_NAME));
         paths.dedup();
         paths
     }
 
-    /// The file of verdicts and kept renders, beside the receipts.
-    pub fn decisions_path(&self) -> PathBuf {
-        let receipts = self.receipts_paths().swap_remove(0);
-        let name = receipts.file_name().unwrap_or_default().to_string_lossy();
-        match name.strip_suffix(RECEIPTS_NAME) {
-            Some(start) => receipts.with_file_name(format!("{start}decisions.jsonl")),
-            None => receipts.with_extension("decisions.jsonl"),
-        }
+    /// The decisions file beside each of those.
+    pub fn decisions_paths(&self) -> Vec<PathBuf> {
+        let beside = |receipts: PathBuf| {
+            let name = receipts.file_name().unwrap_or_default().to_string_lossy();
+            match name.strip_suffix(RECEIPTS_NAME) {
+                Some(start) => receipts.with_file_name(format!("{start}decisions.jsonl")),
+                None => receipts.with_extension("decisions.jsonl"),
+            }
+        };
+        self.receipts_paths().into_iter().map(beside).collect()
+    }
+
+    /// The review page that a run writes.
+    pub fn gallery_path(&self) -> PathBuf {
+        self.results_path().join("gallery.html")
+    }
+
+    /// A small cache, whose loss only costs time.
+    pub fn memo_path(&self, subject: &str) -> PathBuf {
+        self.own_folder()
+            .join(format!("memos/{}.{subject}", self.name))
     }
 
     fn apart(&self, folder: PathBuf) -> PathBuf {
@@ -281,9 +295,15 @@ impl Campaign {
     }
 
     pub fn wire(&self) -> Wire {
+        self.wire_of(&self.scope())
+    }
+
+    /// How to read the work of one of the targets that the campaign has had.
+    pub fn wire_of(&self, scope: &Scope) -> Wire {
         match &self.target {
+            _ if !scope.is_format() => Wire::Model,
             Target::Format { routes, .. } => Wire::Format(routes.clone()),
-            Target::Job { .. } => Wire::Model,
+            Target::Job { .. } => Wire::Format(Routes::default()),
         }
     }
 }

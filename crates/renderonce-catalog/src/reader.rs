@@ -173,6 +173,17 @@ impl Reader {
         &self.name
     }
 
+    /// The same reader with another `[item]` table, and no groups.
+    pub fn with_item(&self, item: &serde_json::Value) -> Result<Reader, Error> {
+        let settings = Settings {
+            campaign: self.campaign.clone(),
+            matrix: Matrix::clone(&self.matrix),
+            upstream: self.upstreams().to_vec(),
+            ..Settings::default()
+        };
+        Self::new(&self.folder, &self.source, item, settings)
+    }
+
     /// The campaign's matrix.
     pub fn matrix(&self) -> &Matrix {
         &self.matrix

@@ -10,7 +10,7 @@ use std::path::Path;
 use renderonce_base::system::{folder_of, write_whole};
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_campaign::{Campaign, RECEIPTS_NAME};
-use renderonce_ledger::receipts::lines;
+
 use renderonce_ledger::{Ledger, is_backup};
 use renderonce_run::results::Results;
 use renderonce_run::standing::Standing;
@@ -79,12 +79,14 @@ pub fn make_way(campaign: &Campaign, path: &Path) -> Result<()> {
     let is = |input: &Path| real.is_some() && input.canonicalize().ok() == real;
     // By name too: the receipts may be yet to come, or those of the campaign outside the sandbox.
     let file_name = path.file_name().unwrap_or_default();
-    let is_named_receipts = file_name.eq_ignore_ascii_case(RECEIPTS_NAME);
-    // Other campaigns' files, and receipts that were set aside, are told by their lines or their name.
-    let name = path.to_string_lossy().to_ascii_lowercase();
-    let has_records =
-        path.is_file() && (lines::has_records(path) || name.ends_with(".receipts.jsonl"));
-    let records = [campaign.named_receipts(), Some(campaign.decisions_path())];
+    let is_named_receipts = file_name
+        .to_string_lossy()
+        .to_ascii_lowercase()
+        .ends_with(RECEIPTS_NAME);
+    // Other campaigns' files, and receipts that were set aside, are told by their lines.
+
+    let has_records = path.is_file() && renderonce_ledger::has_records(path);
+    let records = [campaign.receipts_paths(), campaign.decisions_paths()];
     let is_receipts = records.into_iter().flatten().any(|receipts| {
         is(&receipts) || std::path::absolute(receipts).ok() == std::path::absolute(path).ok()
     });

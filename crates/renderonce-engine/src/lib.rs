@@ -14,10 +14,11 @@
 
 mod backup;
 mod cancel;
+mod decide;
 mod doctor;
 mod engine;
 mod export;
-mod marks;
+
 mod plan;
 mod publish;
 mod recover;
@@ -27,7 +28,6 @@ mod review;
 mod run;
 mod spend;
 mod status;
-mod verdicts;
 
 pub use renderonce_base::system::{Waits, runtime};
 pub use renderonce_base::{Action, Error, ErrorKind, steers, write_inert_json};
@@ -37,13 +37,14 @@ pub use renderonce_ledger::Backup;
 pub use renderonce_ledger::model::TakeVerdict;
 pub use renderonce_review::served::Review;
 pub use renderonce_review::server::{Gate, serve as serve_review};
+pub use renderonce_run::decide::Rows;
 pub use renderonce_run::plan::Selection;
 pub use renderonce_run::report::*;
 pub use renderonce_run::runner::{Event, Observer, Progress, RunOptions};
-pub use renderonce_run::standing::marks::Rows;
 pub use renderonce_sume::{ApiKey, Client, Origin, Usd};
 
 pub use self::doctor::{Check, Diagnosis, Verdict};
 pub use self::engine::{Engine, LedgerAt};
 pub use self::publish::PublishOptions;
 pub use self::resolve::Resolution;
+pub use self::spend::Period;

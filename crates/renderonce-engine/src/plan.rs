@@ -8,7 +8,7 @@ use renderonce_base::system::write_whole;
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_run::plan::{Selection, saved};
 use renderonce_run::project::Opened;
-use renderonce_run::recovery::receipts_of;
+
 use renderonce_run::report::Plan;
 use renderonce_run::service::{Api, Bounds};
 use renderonce_run::session::prepare::{PlanFilter, PreparedPlan, is_price_asked, prepare};
@@ -91,19 +91,19 @@ impl Engine {
 
         let plan = &mut prepared.plan;
         plan.warn_if_over_budget();
-        // A run would refuse both. The other service's renders would look like this one's.
+
         let receipts = plan
             .spends()
-            .then(|| receipts_of(&self.project.campaign).check(&mut ledger));
+            .then(|| ledger.check_receipts(&history.scope.campaign));
         let origin = self.origin().map(|origin| ledger.check_origin(&origin));
-        for error in [receipts, origin]
-            .into_iter()
-            .flatten()
-            .filter_map(Result::err)
-        {
-            plan.warnings
-                .insert(0, format!("{error}, so a run will refuse to spend"));
-            plan.ledger_fault = Some(error);
+        for (outcome, effect) in [
+            (receipts, "so this plan may hold what is paid for already"),
+            (origin, "so a run will refuse to spend"),
+        ] {
+            if let Some(Err(error)) = outcome {
+                plan.warnings.insert(0, format!("{error}, {effect}"));
+                plan.ledger_fault = Some(error);
+            }
         }
         then(&prepared, &standing)?;
         Ok(prepared.plan)

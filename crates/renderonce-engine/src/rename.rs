@@ -1,12 +1,12 @@
 //! Moving a campaign's history to a new name.
 
 use hashbrown::HashSet;
-use renderonce_base::system::calendar_ms;
-use renderonce_base::{Action, Error, ErrorKind, Result, Scope};
+
+use renderonce_base::{Action, Error, ErrorKind, Result};
 use renderonce_campaign::check_name;
 use renderonce_ledger::receipts::Receipt;
 use renderonce_ledger::{Access, Ledger};
-use renderonce_run::recovery::{decisions, receipts_of};
+use renderonce_run::project::files_of;
 use renderonce_run::standing::History;
 
 use crate::Engine;
@@ -19,8 +19,7 @@ impl Engine {
         check_name(new).map_err(|(cause, cure)| {
             Error::new(ErrorKind::Input, "usage", cause).with_hint(cure)
         })?;
-        let receipts = receipts_of(&self.project.campaign).named(old).read(true)?;
-        check(&mut self.project.ledger(Access::Read)?, &receipts, old, new)?;
+        check(&mut self.project.ledger(Access::Read)?, old, new)?;
         let mut ledger = self.project.ledger(Access::Write)?;
         for name in [old, new] {
             if !ledger.try_lock(name)? {
@@ -31,31 +30,23 @@ impl Engine {
         }
         ledger.rename(old, new)?;
 
-        let file = receipts_of(&self.project.campaign).named(new);
-        let (origin, mut submissions) = (ledger.origin()?, 0);
-        decisions::rename(&self.project.campaign, old, new)?;
-        for scope in scopes_of(&mut ledger, new)? {
+        files_of(&self.project.campaign).take_over_receipts(old, new)?;
+        ledger.take_over_decisions(old, new)?;
+        let mut submissions = 0;
+        for scope in ledger.scopes_of(new)? {
             let history = History::read(&mut ledger, &scope)?;
             submissions += history.snapshot.submissions.len();
-            if let Some(origin) = &origin {
-                file.complete(&scope, origin, &history.snapshot)?;
-            }
-            decisions::complete(&self.project.campaign, &history, calendar_ms())?;
+            ledger.complete_receipts(&scope)?;
+            ledger.share_decisions(&history)?;
         }
-        file.take_over(receipts)?;
-        Ok(submissions + file.missing(&mut ledger)?.len())
+        Ok(submissions + ledger.missing(new)?.unknown.len())
     }
-}
-
-fn scopes_of(ledger: &mut Ledger, name: &str) -> Result<Vec<Scope>> {
-    let scopes = ledger.scopes()?.into_iter().map(|(scope, _)| scope);
-    Ok(scopes.filter(|scope| scope.campaign == name).collect())
 }
 
 /// The ids of the queues and jobs that the ledger has under a name.
 fn ids_of(ledger: &mut Ledger, name: &str) -> Result<HashSet<String>> {
     let mut ids = HashSet::new();
-    for scope in scopes_of(ledger, name)? {
+    for scope in ledger.scopes_of(name)? {
         ids.extend(
             ledger
                 .submissions(&scope)?
@@ -66,28 +57,27 @@ fn ids_of(ledger: &mut Ledger, name: &str) -> Result<HashSet<String>> {
     Ok(ids)
 }
 
-/// Refuses a renaming that has nothing to move, or that would lose something. `receipts` are those
-/// of the old name.
-fn check(ledger: &mut Ledger, receipts: &[Receipt], old: &str, new: &str) -> Result<()> {
+/// Refuses a renaming that has nothing to move, or that would lose something.
+fn check(ledger: &mut Ledger, old: &str, new: &str) -> Result<()> {
+    let receipts = ledger.receipts(old)?;
+    let is_among = |ids: &HashSet<String>, it: &Receipt| {
+        it.submission_id.as_ref().is_some_and(|id| ids.contains(id))
+    };
     let (old_ids, new_ids) = (ids_of(ledger, old)?, ids_of(ledger, new)?);
     // A renaming that was cut short has only its receipts left to write.
-    let is_resumed = receipts
-        .iter()
-        .any(|it| new_ids.contains(&it.submission_id));
+    let is_resumed = receipts.iter().any(|it| is_among(&new_ids, it));
     let has_only_receipts = !receipts.is_empty() && (new_ids.is_empty() || is_resumed);
-    if old == new || (scopes_of(ledger, old)?.is_empty() && !has_only_receipts) {
+    if old == new || (ledger.scopes_of(old)?.is_empty() && !has_only_receipts) {
         let message = format!("the ledger has no campaign `{old:.80}` to give the name `{new}`");
         return Err(Error::new(ErrorKind::Input, "unknown_campaign", message)
             .with_hint("the old name comes first")
             .offering([Action::NameLedger]));
     }
     // A receipt that names no items is matched by its key, which holds the old name.
-    let is_lost =
-        |it: &Receipt| !old_ids.contains(&it.submission_id) && !new_ids.contains(&it.submission_id);
-    if receipts
-        .iter()
-        .any(|it| is_lost(it) && it.takes().is_none())
-    {
+    let is_lost = |it: &Receipt| {
+        it.submission_id.is_some() && !is_among(&old_ids, it) && !is_among(&new_ids, it)
+    };
+    if receipts.iter().any(|it| is_lost(it) && !it.names_items()) {
         let message = format!(
             "the ledger lacks submissions of `{old}` that can be recovered only under that name"
         );

@@ -32,11 +32,11 @@ impl Engine {
         resolution: &Resolution,
         observer: &mut dyn Observer,
     ) -> Result<Vec<String>> {
-        let scope = self.project.campaign.scope();
+        let campaign = &self.project.campaign.name;
         // A mistyped key or ledger should neither wait nor create anything.
         if choose(
             &mut self.project.ledger(Access::Read)?,
-            &scope,
+            campaign,
             key,
             resolution,
         )?
@@ -45,31 +45,40 @@ impl Engine {
             return Ok(Vec::new());
         }
         let mut ledger = self.lock(observer, || Ok(()))?;
-        let mut changes = Vec::new();
-        let chosen = choose(&mut ledger, &scope, key, resolution)?;
-        for submission in &chosen {
-            let step = match resolution {
-                Resolution::Replay => Step::Replay,
-                Resolution::Release => Step::Release,
-                Resolution::Id(id) => {
-                    let (mut http, sender) = self.connect()?;
-                    let session = self.session(&mut ledger, &mut http, &sender, Bounds::default());
-                    adopt(session, &submission.key, submission.items as usize, id)?
-                }
-            };
-            changes.push(Change::Step(submission.key.clone(), step));
+        let chosen = choose(&mut ledger, campaign, key, resolution)?;
+        for of_scope in chosen.chunk_by(|one, next| one.0 == next.0) {
+            let mut changes = Vec::new();
+            for (scope, submission) in of_scope {
+                let step = match resolution {
+                    Resolution::Replay => Step::Replay,
+                    Resolution::Release => Step::Release,
+                    Resolution::Id(id) => {
+                        let (mut http, sender) = self.connect()?;
+                        let session =
+                            self.session(&mut ledger, &mut http, &sender, Bounds::default());
+                        adopt(
+                            session,
+                            (scope, &submission.key),
+                            submission.items as usize,
+                            id,
+                        )?
+                    }
+                };
+                changes.push(Change::Step(submission.key.clone(), step));
+            }
+            ledger.apply(&of_scope[0].0, &changes)?;
         }
-        ledger.apply(&scope, &changes)?;
-        Ok(chosen.iter().map(|it| it.key.to_string()).collect())
+        Ok(chosen.iter().map(|(_, it)| it.key.to_string()).collect())
     }
 }
 
+/// Among the submissions of every target that the campaign has had.
 fn choose(
     ledger: &mut Ledger,
-    scope: &Scope,
+    campaign: &str,
     key: Option<&str>,
     resolution: &Resolution,
-) -> Result<Vec<Submission>> {
+) -> Result<Vec<(Scope, Submission)>> {
     let refuse = |message: String| {
         let error = Error::new(ErrorKind::Input, "not_in_doubt", message);
         Err(error
@@ -77,16 +86,24 @@ fn choose(
             .offering([Action::Status]))
     };
     // Accepted work can only be given up, and among all only if something is wrong with it.
-    let suits = |it: &Submission| {
+    let suits = |(_, it): &(Scope, Submission)| {
         let never_ends = it.state == State::Accepted && (key.is_some() || it.error.is_some());
         it.is_doubt() || (never_ends && matches!(resolution, Resolution::Release))
     };
-    let mut chosen = ledger.submissions(scope)?;
+    let mut chosen = Vec::new();
+    for scope in ledger.scopes_of(campaign)? {
+        chosen.extend(
+            ledger
+                .submissions(&scope)?
+                .into_iter()
+                .map(|it| (scope.clone(), it)),
+        );
+    }
     if let Some(start) = key {
-        let is_whole = chosen.iter().any(|it| it.key.as_str() == start);
+        let is_whole = chosen.iter().any(|(_, it)| it.key.as_str() == start);
         // A plan shows a long key cut short.
         let prefix = start.trim_end_matches('…');
-        chosen.retain(|it| {
+        chosen.retain(|(_, it)| {
             if is_whole {
                 it.key.as_str() == start
             } else {
@@ -96,10 +113,10 @@ fn choose(
         match (chosen.first(), chosen.iter().filter(|it| suits(it)).count()) {
             (None, _) => {
                 return refuse(format!(
-                    "this campaign and target have no submission with the key {start}"
+                    "this campaign has no submission with the key {start}"
                 ));
             }
-            (Some(first), 0) => {
+            (Some((_, first)), 0) => {
                 return refuse(format!("{} is neither in doubt nor in conflict", first.key));
             }
             (_, 1) => {}
@@ -112,24 +129,27 @@ fn choose(
     }
     chosen.retain(suits);
     if let Resolution::Replay = resolution {
-        let mut bodies = Vec::new();
-        for submission in &chosen {
-            bodies.push(ledger.payload(scope, &submission.key)?.is_known());
-        }
-        if key.is_some() && bodies == [false] {
-            let message = format!(
-                "{} was recovered without its body, so it cannot be sent again",
-                chosen[0].key
-            );
+        if let (
+            Some(_),
+            [
+                (
+                    _,
+                    Submission {
+                        key,
+                        lacks_body: true,
+                        ..
+                    },
+                ),
+            ],
+        ) = (key, &chosen[..])
+        {
+            let message =
+                format!("{key} was recovered without its body, so it cannot be sent again");
             let error = Error::new(ErrorKind::Input, "no_body", message)
                 .with_hint("look for the work in your Sume account");
-            return Err(error.offering([Action::Adopt(chosen[0].key.to_string())]));
+            return Err(error.offering([Action::Adopt(key.to_string())]));
         }
-        chosen = chosen
-            .into_iter()
-            .zip(bodies)
-            .filter_map(|(it, has_body)| has_body.then_some(it))
-            .collect();
+        chosen.retain(|(_, it)| !it.lacks_body);
     }
     Ok(chosen)
 }

@@ -5,12 +5,13 @@ use std::path::Path;
 use renderonce_base::{Action, Error, ErrorKind, Result};
 use renderonce_review::page;
 use renderonce_run::plan::saved::SavedPlan;
-use renderonce_run::recovery::receipts_of;
+
 use renderonce_run::report::{Status, Summary};
 use renderonce_run::runner as run;
 use renderonce_run::runner::{Observer, RunOptions};
 use renderonce_run::service::Service;
-use renderonce_run::session::carry_out::carry_out;
+use renderonce_run::session::carry_out::{CarriedOut, carry_out};
+use renderonce_run::session::idle;
 use renderonce_run::standing::{History, Standing, doubt};
 
 use crate::{Engine, doctor};
@@ -36,28 +37,33 @@ impl Engine {
         let mut ledger = self.lock(observer, || bounds.check(http.now()))?;
         let mut session = self.session(&mut ledger, &mut http, &sender, bounds);
         doctor::warn_before_first_use(&mut session, &catalog, observer)?;
-        let (outcome, plan) = carry_out(session, &catalog, options, saved.as_ref(), observer)?;
+        let CarriedOut {
+            outcome,
+            plan,
+            idle,
+        } = carry_out(session, &catalog, options, saved.as_ref(), observer)?;
         drop(http);
         // The file may not be the one whose hash was remembered.
         if outcome.has_upload_failed {
             _ = std::fs::remove_file(self.project.campaign.hashes_path());
         }
 
-        let history = History::read(&mut ledger, &self.project.campaign.scope())
-            .map_err(|unread| outcome.error.clone().unwrap_or(unread))?;
-        // Git replaces a file that it checks out, and what a run then adds to the old one is lost.
-        let receipts = (outcome.progress.submitted > 0).then(|| {
-            receipts_of(&self.project.campaign).complete(
-                &history.scope,
-                &sender.origin,
-                &history.snapshot,
-            )
-        });
+        let (campaign, is_idle) = (&self.project.campaign, idle.is_some());
+        let history = idle.map_or_else(|| History::read(&mut ledger, &campaign.scope()), Ok);
+        let history = history.map_err(|unread| outcome.error.clone().unwrap_or(unread))?;
         let standing = Standing::new(&catalog, &history);
         let status = self.status_of(&standing, &mut ledger)?;
-        let results = self.project.campaign.results_path();
-        let page = results.join("gallery.html");
-        let written = page::write(&self.project, &standing, &mut ledger, &page);
+        // Git replaces a file that it checks out, and what a run then adds to the old one is lost.
+        let receipts = ledger.complete_receipts(&history.scope);
+        let (results, page) = (campaign.results_path(), campaign.gallery_path());
+        let written = match is_idle {
+            true => Ok(()),
+            false => page::write(&self.project, &standing, &mut ledger, &page),
+        };
+        if outcome.has_every_file && outcome.error.is_none() && written.is_ok() {
+            // Without it the next run is only slower.
+            _ = idle::note(campaign, &standing, &mut ledger);
+        }
         Ok(Summary {
             submitted: outcome.progress.submitted,
             downloaded: outcome.progress.downloaded,
@@ -67,7 +73,7 @@ impl Engine {
             gallery: written.is_ok().then_some(page),
             error: (outcome.error)
                 .or_else(|| doubt::error(&status.doubts))
-                .or(receipts.and_then(Result::err))
+                .or(receipts.err())
                 .or(written.err())
                 .or_else(|| failures(&status)),
             status,

@@ -19,16 +19,71 @@ use crate::{Engine, LedgerAt};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
+/// The days, in UTC, whose charges are counted. The default is all of them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Period {
+    /// In milliseconds since 1970. The end is not in it.
+    since_ms: Option<u64>,
+    end_ms: Option<u64>,
+}
+
+impl Period {
+    /// From one date to another, both included and written like `2026-12-31`.
+    pub fn new(since: Option<&str>, until: Option<&str>) -> Result<Self> {
+        let refuse =
+            |message: String, hint| Error::new(ErrorKind::Input, "usage", message).with_hint(hint);
+        let start_ms = |date: &str| {
+            let start = humantime::parse_rfc3339(&format!("{}T00:00:00Z", date.trim())).ok();
+            let elapsed = start.and_then(|it| it.duration_since(SystemTime::UNIX_EPOCH).ok());
+            elapsed.map(|it| it.as_millis() as u64).ok_or_else(|| {
+                refuse(
+                    format!("`{date:.40}` is not a date"),
+                    "write it like 2026-12-31",
+                )
+            })
+        };
+        let (since_ms, until_ms) = (
+            since.map(start_ms).transpose()?,
+            until.map(start_ms).transpose()?,
+        );
+        if until_ms.is_some() && until_ms < since_ms {
+            return Err(refuse(
+                "the period ends before it begins".into(),
+                "swap the two dates",
+            ));
+        }
+        Ok(Self {
+            since_ms,
+            end_ms: until_ms.map(|it| it + DAY.as_millis() as u64),
+        })
+    }
+
+    /// What has no date is only in the period that has no bounds.
+    fn holds(self, at_ms: Option<u64>) -> bool {
+        self.since_ms
+            .is_none_or(|since| at_ms.is_some_and(|at| at >= since))
+            && self
+                .end_ms
+                .is_none_or(|end| at_ms.is_some_and(|at| at < end))
+    }
+}
+
 impl Engine {
     /// What was paid under the campaign's name, on any target, or with `is_for_all` by every
     /// campaign of the ledger. `by` is `day`, `week` or `month` (in UTC), `campaign`, `target`, or
     /// a column of the catalog or a name of its matrix.
-    pub fn spend(&self, by: &str, is_for_all: bool) -> Result<Spend> {
+    pub fn spend(&self, by: &str, is_for_all: bool, period: Period) -> Result<Spend> {
         let is_column = !Spend::GROUPINGS.contains(&by);
         let catalog = is_column.then(|| self.project.catalog()).transpose()?;
         let column = catalog.as_ref().map(|it| Column::read(self, it, by));
         let column = column.transpose()?;
-        let (mut ledger, mut tally) = (self.project.ledger(Access::Read)?, Tally::default());
+        let (mut ledger, mut tally) = (
+            self.project.ledger(Access::Read)?,
+            Tally {
+                period,
+                ..Tally::default()
+            },
+        );
         for (scope, _) in ledger.scopes()? {
             let is_own = scope.campaign == self.project.campaign.name;
             match &column {
@@ -49,7 +104,7 @@ impl Engine {
 
 impl LedgerAt {
     /// As [`Engine::spend`] for every campaign. `by` is one of [`Spend::GROUPINGS`].
-    pub fn spend(&self, by: &str, waits: &Waits) -> Result<Spend> {
+    pub fn spend(&self, by: &str, period: Period, waits: &Waits) -> Result<Spend> {
         let location = &self.0;
         // A slip in the name must not read as nothing spent.
         if location.path().is_some_and(|path| !path.exists()) {
@@ -57,7 +112,13 @@ impl LedgerAt {
             return Err(Error::new(ErrorKind::Input, "ledger_location", message)
                 .with_hint("check its path; the first run makes a ledger"));
         }
-        let (mut ledger, mut tally) = (location.open(Access::Read, waits)?, Tally::default());
+        let (mut ledger, mut tally) = (
+            location.open(Access::Read, waits)?,
+            Tally {
+                period,
+                ..Tally::default()
+            },
+        );
         for (scope, _) in ledger.scopes()? {
             tally.add(&mut ledger, &scope, |_, it| group(by, &scope, it))?;
         }
@@ -67,6 +128,7 @@ impl LedgerAt {
 
 #[derive(Default)]
 struct Tally {
+    period: Period,
     groups: BTreeMap<String, (u64, Usd)>,
     costs_unknown: u64,
 }
@@ -80,10 +142,13 @@ impl Tally {
         group_of: impl Fn(&str, &Ending) -> String,
     ) -> Result<()> {
         for under_way in ledger.unsettled(scope)? {
-            self.costs_unknown += u64::from(under_way.pending);
+            if self.period.holds(under_way.submission.claimed_ms) {
+                self.costs_unknown += u64::from(under_way.pending + under_way.uncharged);
+            }
         }
         ledger.endings(scope, |key, ending| match ending.final_cost() {
-            None => self.costs_unknown += 1,
+            None => {}
+            Some(_) if !self.period.holds(ending.charged_ms) => {}
             Some(Usd::ZERO) if !ending.was_completed() => {}
             Some(cost) => {
                 let group = self.groups.entry(group_of(key, &ending)).or_default();

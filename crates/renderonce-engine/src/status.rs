@@ -3,7 +3,7 @@
 use renderonce_base::Result;
 use renderonce_ledger::{Access, Ledger};
 use renderonce_run::project::Opened;
-use renderonce_run::recovery::receipts_of;
+
 use renderonce_run::report::{RowHistory, Status};
 use renderonce_run::session::caps;
 use renderonce_run::standing::{Standing, status};
@@ -24,7 +24,9 @@ impl Engine {
 
     /// Fails if the receipts show that the ledger is lost or out of date, as in a fresh clone.
     pub fn check_receipts(&self) -> Result<()> {
-        receipts_of(&self.project.campaign).check(&mut self.project.ledger(Access::Read)?)
+        self.project
+            .ledger(Access::Read)?
+            .check_receipts(&self.project.campaign.name)
     }
 
     /// The item and the history of the row with this id. A product's id means all of its

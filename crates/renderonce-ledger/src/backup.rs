@@ -3,8 +3,6 @@
 mod export;
 mod format;
 mod import;
-mod merge;
-mod record;
 
 use std::fs::File;
 use std::io::{self, BufReader};

@@ -4,10 +4,10 @@ use renderonce_base::Result;
 use renderonce_keys::{Fingerprint, IdempotencyKey};
 use sha2::{Digest, Sha256};
 
-use super::{Access, fault};
+use super::fault;
 
 /// The most columns that a query may select.
-pub(super) const COLUMNS_MAX: usize = 14;
+pub(super) const COLUMNS_MAX: usize = 17;
 
 /// An open database. Statements are SQL that both databases understand, with parameters
 /// written `?1`.
@@ -31,6 +31,11 @@ pub(super) trait Driver: Send {
 
     /// Fails if a lock that it took has been lost. A file's lock cannot be.
     fn check_locks(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// As [`Ledger::check_whole`](super::Ledger::check_whole). A server looks after its own files.
+    fn check_whole(&mut self) -> Result<()> {
         Ok(())
     }
 
@@ -196,4 +201,13 @@ pub(super) fn digest<Part: AsRef<[u8]>>(parts: &[Part]) -> [u8; 32] {
 pub(super) fn lock_number(name: &[&str]) -> i64 {
     let hash = digest(name);
     i64::from_be_bytes(std::array::from_fn(|index| hash[index]))
+}
+
+/// What a ledger is opened for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Creates and changes nothing. A ledger that does not exist reads as empty.
+    Read,
+    /// Creates the ledger if it does not exist, and upgrades one of an older format.
+    Write,
 }

@@ -4,8 +4,6 @@ use std::fmt::Display;
 
 use renderonce_base::{Action, Error, ErrorKind};
 
-use super::schema::VERSION;
-
 const DAMAGED: &str = "ledger_damaged";
 
 /// The database cannot do what was asked.
@@ -32,15 +30,6 @@ pub(super) fn locate(error: Error, ledger: impl Display) -> Error {
          its ledger, a campaign may be paid for again",
     )
     .offering([Action::Import, Action::Recover, Action::NameLedger])
-}
-
-pub(super) fn newer(ledger: impl Display, version: i64) -> Error {
-    let message = format!(
-        "the ledger {ledger} was written by a newer renderonce: it has format version {version}, \
-         and this one knows up to {VERSION}"
-    );
-    Error::new(ErrorKind::Storage, "ledger_too_new", message)
-        .with_hint("upgrade renderonce; the ledger was not changed")
 }
 
 pub(super) fn other_origin(ours: &str, theirs: &str) -> Error {

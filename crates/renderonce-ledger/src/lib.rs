@@ -6,11 +6,17 @@
 #![allow(missing_docs)]
 
 mod backup;
+mod decisions_file;
 mod driver;
 mod fault;
+mod files;
+pub mod history;
+mod import;
+mod lines;
 mod location;
 pub mod model;
 mod money;
+mod older;
 mod postgres;
 mod reader;
 pub mod receipts;
@@ -28,13 +34,17 @@ use renderonce_base::{Action, Error, ErrorKind, Result, Scope};
 use renderonce_keys::IdempotencyKey;
 
 pub use self::backup::{Backup, export, import, is_backup};
+pub use self::decisions_file::has_decisions;
+pub use self::driver::Access;
 use self::driver::{Driver, values};
-pub use self::location::{Access, Location, in_memory};
+pub use self::files::{Files, Stamp, stamp};
+pub use self::lines::has_records;
+pub use self::location::{Location, in_memory};
 pub use self::money::{Spent, Unsettled};
 use self::reader::{ALL, InOrder, Reader};
-pub use self::rows::Hex;
 use crate::model::{
-    Change, Ending, Payload, Proof, Published, SANDBOX, Snapshot, Submission, stale,
+    Change, Decision, DecisionId, Ending, Payload, Proof, Published, SANDBOX, Snapshot, Submission,
+    stale,
 };
 
 /// One connection to a ledger.
@@ -44,6 +54,7 @@ pub struct Ledger {
     name: String,
     access: Access,
     waits: Waits,
+    files: Option<Files>,
     /// Called before each write with no changes, and after it with those that were made.
     pub around_writes: Option<WriteHook>,
 }
@@ -86,6 +97,12 @@ impl Ledger {
         self.transaction(Access::Read, reader::scopes)
     }
 
+    /// The scope of each target that a campaign has had.
+    pub fn scopes_of(&mut self, campaign: &str) -> Result<Vec<Scope>> {
+        let scopes = self.scopes()?.into_iter().map(|(scope, _)| scope);
+        Ok(scopes.filter(|scope| scope.campaign == campaign).collect())
+    }
+
     /// As in a [`Snapshot`].
     pub fn submissions(&mut self, scope: &Scope) -> Result<Vec<Submission>> {
         let all = self.read(scope, |reader| reader.submissions(&ALL))?;
@@ -94,7 +111,40 @@ impl Ledger {
     }
 
     pub fn snapshot(&mut self, scope: &Scope) -> Result<Snapshot> {
-        self.read(scope, |reader| reader.snapshot())
+        self.transaction(Access::Read, |driver| reader::snapshot(driver, scope))
+    }
+
+    /// The decisions that were stored under `scope` after the one with this number, each with its own.
+    pub fn decisions_after(
+        &mut self,
+        scope: &Scope,
+        number: i64,
+    ) -> Result<Vec<(i64, DecisionId, Decision)>> {
+        self.read(scope, |reader| {
+            reader.decisions_after(number, &scope.target)
+        })
+    }
+
+    /// The number of the last decision that was stored under `scope`, or 0.
+    pub fn last_decision_number(&mut self, scope: &Scope) -> Result<i64> {
+        self.read(scope, |reader| reader.last_decision_number())
+    }
+
+    /// What [`Change::ListJobs`] last stored.
+    pub fn listed_jobs(&mut self, scope: &Scope) -> Result<Option<String>> {
+        let sql = "SELECT listed_jobs FROM scopes WHERE id = ?1";
+        self.read(scope, |reader| {
+            Ok(reader
+                .since_format(3, sql, |row| row.next())?
+                .pop()
+                .flatten())
+        })
+    }
+
+    /// Reads the whole database, so that damage shows before money is spent, and not when the result
+    /// is to be stored.
+    pub fn check_whole(&mut self) -> Result<()> {
+        self.transaction(Access::Read, |driver| driver.check_whole())
     }
 
     /// Fails if the bytes are not those that were claimed under this key.
@@ -103,12 +153,7 @@ impl Ledger {
             let Some((number, _)) = reader.submission(key)? else {
                 return Err(stale(format!("it has no submission `{key}`")));
             };
-            let payload = reader.driver.find(
-                "SELECT digest, route, body FROM payloads WHERE scope = ?1 AND submission = ?2",
-                &values![reader.scope, number],
-                |row| rows::payload(row, key),
-            )?;
-            payload.ok_or_else(|| fault::damaged(format!("the body of `{key}` is missing")))
+            reader.payload(number, key)
         })
     }
 
@@ -176,18 +221,50 @@ impl Ledger {
     }
 
     /// Makes all of `changes`, in order and durably, or none.
+    ///
+    /// Their lines go to the files just before the commit. A decision is stored in both places or in
+    /// neither. The ledger must get an id even if its receipt cannot be written, so that error comes
+    /// after the commit, and before anything more is sent.
     pub fn apply(&mut self, scope: &Scope, changes: &[Change]) -> Result<()> {
         if changes.is_empty() {
             return Ok(());
         }
+        self.hook(&[])?;
+        let (files, mut decisions, mut receipts) = (self.files.clone(), None, Ok(()));
+        let stored = self.transaction(Access::Write, |driver| {
+            let lines = steps::apply(driver, scope, changes, files.is_some())?;
+            if let Some(files) = &files {
+                decisions = files.append_decisions(&scope.campaign, changes)?;
+                // Only a chunk's line before its send cannot be had again from the service or the ledger.
+                let is_irreplaceable = lines
+                    .iter()
+                    .any(|it| it.submission_id.is_none() && it.names_items());
+                receipts = lines::append(&files.receipts[0], &lines).and_then(|it| {
+                    it.filter(|_| is_irreplaceable)
+                        .map_or(Ok(()), lines::Appended::sync)
+                });
+                let facts = changes.iter().filter_map(|it| match it {
+                    Change::Fact(fact) => Some(fact.clone()),
+                    _ => None,
+                });
+                receipts = receipts
+                    .clone()
+                    .and_then(|()| files.append_facts(&scope.campaign, facts).map(drop));
+            }
+            Ok(())
+        });
+        if let Some(decisions) = decisions.filter(|_| stored.is_err()) {
+            decisions.take_back();
+        }
+        stored?;
+        self.hook(changes)?;
+        receipts
+    }
+
+    fn hook(&mut self, changes: &[Change]) -> Result<()> {
         self.around_writes
             .as_mut()
-            .map_or(Ok(()), |hook| hook(&[]))?;
-        self.transaction(Access::Write, |driver| steps::apply(driver, scope, changes))?;
-        self.around_writes
-            .as_mut()
-            .map_or(Ok(()), |hook| hook(changes))?;
-        Ok(())
+            .map_or(Ok(()), |hook| hook(changes))
     }
 
     /// Gives every scope of the campaign `old` the name `new`.

@@ -6,18 +6,9 @@ use std::path::{Path, PathBuf};
 use renderonce_base::system::Waits;
 use renderonce_base::{Error, ErrorKind, Result};
 
-use super::driver::Driver;
+use super::driver::{Access, Driver};
 use super::postgres::{self, Address, Variables};
 use super::{Ledger, fault, sqlite};
-
-/// What a ledger is opened for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// Creates and changes nothing. A ledger that does not exist reads as empty.
-    Read,
-    /// Creates the ledger if it does not exist, and upgrades one of an older format.
-    Write,
-}
 
 /// A SQLite file or a PostgreSQL database. It never shows a password.
 #[derive(Clone)]
@@ -121,6 +112,7 @@ fn ledger(driver: Box<dyn Driver>, name: String, access: Access, waits: Waits) -
         name,
         access,
         waits,
+        files: None,
         around_writes: None,
     }
 }

@@ -1,16 +1,22 @@
 //! What the ledger holds, as values, and the rules by which they change. Nothing here does I/O.
 
 mod change;
+mod decision;
+mod fact;
 mod ids;
+mod row_status;
 mod snapshot;
 mod submission;
 mod take;
 
 pub use renderonce_base::Scope;
 
-pub use self::change::{Alias, Change, Keep, Proof, Published, TakeVerdict, Verdict};
-pub use self::ids::{RowIndex, Settings, SubmissionIndex, TakeId, TakeIndex};
-pub use self::snapshot::Snapshot;
+pub use self::change::{Alias, Change, Proof, Published, Wording};
+pub use self::decision::{Ask, Decision, DecisionId, Kind, TakeName, TakeVerdict};
+pub use self::fact::Fact;
+pub use self::ids::{Hex, RowIndex, Settings, SubmissionIndex, TakeId, TakeIndex};
+pub use self::row_status::RowStatus;
+pub use self::snapshot::{Earlier, Snapshot};
 pub use self::submission::{
     Claim, FirstSend, NewTake, Payload, Quote, State, Step, Submission, stale,
 };

@@ -126,7 +126,8 @@ impl Reader<'_> {
     }
 
     pub(super) fn proofs(&mut self) -> Result<Vec<Proof>> {
-        self.new_in_format_2(
+        self.since_format(
+            2,
             "SELECT settings, price_micros, at_ms FROM prices WHERE scope = ?1 ORDER BY settings",
             |row| {
                 Ok(Proof {

@@ -19,6 +19,7 @@ use self::connection::{Connection, Parameter};
 pub(super) use self::defaults::Variables;
 use self::locks::Locks;
 use super::driver::{COLUMNS_MAX, Cell, Driver, Row, Value, Visit, lock_number};
+use super::older;
 use super::schema::{self, Dialect, VERSION};
 use super::{Access, fault};
 
@@ -99,10 +100,14 @@ impl Postgres {
         if self.connection.script(schema)?.is_none() {
             self.connection.script("CREATE SCHEMA renderonce")?;
         }
-        self.connection.script(&format!(
-            "{preparation}; {} UPDATE version SET number = {VERSION}",
-            schema::upgrade(version.unwrap_or(0), &DIALECT)
-        ))?;
+        self.connection.script(preparation)?;
+        self.version = version.unwrap_or(0);
+        older::carry_over(self, |it| {
+            let script = schema::upgrade(std::mem::replace(&mut it.version, VERSION), &DIALECT);
+            it.connection
+                .script(&format!("{script} UPDATE version SET number = {VERSION}"))
+                .map(drop)
+        })?;
         // In a message of its own: the server would finish the script after this process has died.
         self.commit().map(|()| VERSION)
     }

@@ -7,30 +7,27 @@ use renderonce_keys::IdempotencyKey;
 
 use super::driver::{Driver, Row, values};
 use super::fault;
-use super::rows::{self, Mark, TakeRow};
-use crate::model::{Ending, Snapshot, Submission, SubmissionIndex, Take};
+use super::rows::{self, TakeRow};
+use crate::model::{Ending, Payload, Snapshot, Submission, SubmissionIndex, Take};
 
-/// A query whose last columns came with format 2. A ledger of format 1, which is read without
-/// being changed, gives the nulls in their place.
-macro_rules! select {
-    ($reader:expr, $old:literal, $new:literal or $nulls:literal, $rest:expr) => {
-        match $reader.is_format_1() {
-            true => concat!("SELECT ", $old, ", ", $nulls, " ", $rest),
-            false => concat!("SELECT ", $old, ", ", $new, " ", $rest),
-        }
-    };
-}
-
-/// Selects what [`rows::submission`] reads.
+/// Selects what [`rows::submission`] reads. A ledger of an earlier format is read without being
+/// changed, and gives stand-ins for the columns that it lacks.
 macro_rules! select_submissions {
     ($reader:expr, $rest:literal) => {
-        select!(
-            $reader,
-            "number, key, state, items, unanswered, first_send_ms, first_sender, is_unreadable,
-                service_id, status_route, error",
-            "claimed_ms, settings, quote_micros"
-                or "CAST(NULL AS BIGINT), CAST(NULL AS BIGINT), CAST(NULL AS BIGINT)",
-            concat!("FROM submissions ", $rest)
+        match $reader.driver.version() {
+            1 => select_submissions!("CAST(NULL AS BIGINT), CAST(NULL AS BIGINT), CAST(NULL AS BIGINT)"; $rest),
+            2 => select_submissions!("claimed_ms, settings, quote_micros"; $rest),
+            _ => select_submissions!("claimed_ms, settings, quote_micros", "former_id, has_service_ids, lacks_body"; $rest),
+        }
+    };
+    ($of_2:literal; $rest:literal) => {
+        select_submissions!($of_2, "CAST(NULL AS BIGINT), CAST(0 AS BIGINT), CAST(0 AS BIGINT)"; $rest)
+    };
+    ($of_2:literal, $of_3:literal; $rest:literal) => {
+        concat!(
+            "SELECT number, key, state, items, unanswered, first_send_ms, first_sender,
+                is_unreadable, service_id, status_route, error, ",
+            $of_2, ", ", $of_3, " FROM submissions ", $rest
         )
     };
 }
@@ -60,6 +57,58 @@ pub(super) fn scopes(driver: &mut dyn Driver) -> Result<Vec<(Scope, u64)>> {
     })
 }
 
+/// For each of a campaign's scopes, a number that changes whenever its work does. `None` in a
+/// format that has none.
+pub(super) fn revisions(driver: &mut dyn Driver, campaign: &str) -> Result<Option<Vec<i64>>> {
+    let sql = "SELECT revision FROM scopes WHERE campaign = ?1 ORDER BY id";
+    (driver.version() >= 3)
+        .then(|| driver.all(sql, &values![campaign], |row| row.next()))
+        .transpose()
+}
+
+/// The scope's own work, that of the campaign's other targets, and the decisions of them all.
+pub(super) fn snapshot(driver: &mut dyn Driver, own: &Scope) -> Result<Snapshot> {
+    let mut snapshot = Reader::new(driver, own)?.own_work()?;
+    let mut others = Vec::new();
+    for (scope, _) in scopes(driver)?
+        .into_iter()
+        .filter(|it| it.0.campaign == own.campaign)
+    {
+        let mut reader = Reader::new(driver, &scope)?;
+        let decisions = reader.decisions_after(0, &scope.target)?;
+        snapshot
+            .decisions
+            .extend(decisions.into_iter().map(|(_, id, it)| (id, it)));
+        snapshot.wordings.extend(reader.wordings(&scope.target)?);
+        if scope != *own {
+            others.push((scope.target, reader.own_work()?));
+        }
+    }
+    others.sort_by_key(|(_, work)| work.submissions.last().and_then(|it| it.claimed_ms));
+    for (target, work) in others {
+        let (first, id_start) = (
+            snapshot.submissions.len() + snapshot.earlier.submissions.len(),
+            offset(&snapshot.row_ids)?,
+        );
+        snapshot.row_ids.push_str(&work.row_ids);
+        offset(&snapshot.row_ids)?;
+        let earlier = &mut snapshot.earlier;
+        earlier
+            .targets
+            .push((target, first..first + work.submissions.len()));
+        earlier.submissions.extend(work.submissions);
+        earlier.aliases.extend(work.aliases);
+        earlier
+            .takes
+            .extend(work.takes.into_iter().map(|take| Take {
+                submission: SubmissionIndex::new(first + take.submission.get()),
+                row_id: id_start + take.row_id.start..id_start + take.row_id.end,
+                ..take
+            }));
+    }
+    Ok(snapshot)
+}
+
 /// One scope, inside a transaction.
 pub(super) struct Reader<'a> {
     pub(super) driver: &'a mut dyn Driver,
@@ -85,16 +134,27 @@ impl<'a> Reader<'a> {
         self.driver.version() == 1
     }
 
-    /// The scope's rows of a table that format 1 lacks.
-    pub(super) fn new_in_format_2<T>(
+    /// The scope's rows of a table that came with some format.
+    pub(super) fn since_format<T>(
         &mut self,
+        format: i64,
         sql: &'static str,
         read: impl FnMut(&mut Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        match self.is_format_1() {
+        match self.driver.version() < format {
             true => Ok(Vec::new()),
             false => self.driver.all(sql, &values![self.scope], read),
         }
+    }
+
+    /// Fails if the bytes are not those that were claimed under this key.
+    pub(super) fn payload(&mut self, number: i64, key: &IdempotencyKey) -> Result<Payload> {
+        let payload = self.driver.find(
+            "SELECT digest, route, body FROM payloads WHERE scope = ?1 AND submission = ?2",
+            &values![self.scope, number],
+            |row| rows::payload(row, key),
+        )?;
+        payload.ok_or_else(|| fault::damaged(format!("the body of `{key}` is missing")))
     }
 
     pub(super) fn submission(&mut self, key: &IdempotencyKey) -> Result<Option<(i64, Submission)>> {
@@ -130,7 +190,7 @@ impl<'a> Reader<'a> {
         mut visit: impl FnMut(i64, TakeRow) -> Result<()>,
     ) -> Result<()> {
         self.driver.query(
-            "SELECT submission, position, fingerprint, number, state, is_marked, row_id FROM takes
+            "SELECT submission, position, fingerprint, number, state, row_id FROM takes
             WHERE scope = ?1 AND submission BETWEEN ?2 AND ?3 ORDER BY submission, position",
             &values![self.scope, *numbers.start(), *numbers.end()],
             &mut |row| visit(row.next()?, TakeRow::read(row)?),
@@ -142,13 +202,21 @@ impl<'a> Reader<'a> {
         numbers: &RangeInclusive<i64>,
         mut visit: impl FnMut(i64, Ending) -> Result<()>,
     ) -> Result<()> {
-        let sql = select!(
-            self,
-            "submission, position, state, cost_micros, is_cost_pending, run_id, error, artifacts",
-            "charged_ms" or "CAST(NULL AS BIGINT)",
-            "FROM endings WHERE scope = ?1 AND submission BETWEEN ?2 AND ?3
+        macro_rules! select {
+    ($charged_ms:literal) => {
+        concat!(
+            "SELECT submission, position, state, cost_micros, is_cost_pending, run_id, error,
+                artifacts, ",
+            $charged_ms,
+            " FROM endings WHERE scope = ?1 AND submission BETWEEN ?2 AND ?3
             ORDER BY submission, position"
-        );
+        )
+    };
+}
+        let sql = match self.is_format_1() {
+            true => select!("CAST(NULL AS BIGINT)"),
+            false => select!("charged_ms"),
+        };
         self.driver.query(
             sql,
             &values![self.scope, *numbers.start(), *numbers.end()],
@@ -156,7 +224,8 @@ impl<'a> Reader<'a> {
         )
     }
 
-    pub(super) fn snapshot(&mut self) -> Result<Snapshot> {
+    /// A snapshot with only the scope's submissions, takes and aliases.
+    pub(super) fn own_work(&mut self) -> Result<Snapshot> {
         let mut snapshot = Snapshot::default();
         let mut indexes = Vec::new();
         let submissions = self.submissions(&ALL)?.into_iter();
@@ -186,14 +255,14 @@ impl<'a> Reader<'a> {
                 submission,
                 position: take.position,
                 state: take.state,
-                is_marked: take.mark == Mark::Marked,
+
                 row_id: start..offset(&snapshot.row_ids)?,
             });
             Ok(())
         })?;
-        snapshot.keeps = self.keeps()?;
+
         snapshot.aliases = self.aliases()?;
-        snapshot.verdicts = self.verdicts()?;
+
         Ok(snapshot)
     }
 }

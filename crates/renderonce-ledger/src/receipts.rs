@@ -1,82 +1,152 @@
-//! A line outside the ledger for each accepted submission. Receipts tell a lost ledger from an
-//! empty one, and hold enough to rebuild it.
+//! Lines outside the ledger for each submission. Receipts tell a lost ledger from an empty one, and
+//! hold enough to rebuild it.
 //!
 //! The file is only ever appended to, and the order of its lines means nothing, so it stays right
 //! when git joins two people's lines.
 
-pub mod lines;
+mod compare;
+mod facts;
+mod read;
 
-use std::collections::BTreeMap;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::ops::Not;
 
-use hashbrown::{HashMap, HashSet};
-use renderonce_base::system::write_whole;
-use renderonce_base::{Action, Error, ErrorKind, Result, Scope};
-use renderonce_keys::Fingerprint;
+use renderonce_base::Scope;
+use renderonce_keys::{Fingerprint, IdempotencyKey};
+use renderonce_sume::Usd;
 use serde::{Deserialize, Serialize};
 
-use super::Ledger;
-use super::rows::Hex;
-use crate::model::{NewTake, Snapshot, Submission};
+pub use self::compare::{Adopted, Missing};
+use self::facts::FactLine;
+pub use self::facts::Facts;
+use crate::model::{FirstSend, Hex, NewTake, Payload, Quote, Settings, State, Submission};
+use crate::rows::payload_digest;
 
-const VERSION: u32 = 2;
-
-/// Version 1 had only the first four members.
-#[derive(Clone, Serialize, Deserialize)]
+/// One line, or all that the lines tell of one submission. Version 1 had only the first four members.
+///
+/// A chunk has a line before it is sent, with `sender` and `digest`. A later line has either its
+/// `submission_id`, or `is_closed` if the service has nothing of it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Receipt {
-    campaign: String,
+    pub(crate) campaign: String,
     pub target: String,
     pub key: String,
-    pub submission_id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub submission_id: Option<String>,
+    /// 2 also for a line of today about a submission whose takes have their ids from its key.
     #[serde(default)]
     version: u32,
     pub origin: Option<String>,
-    /// When it was claimed, since 1970.
+    /// When it was claimed, since 1970. With the key, it tells which lines belong together.
     pub at_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub status_route: Option<String>,
+    status_route: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    former_id: Option<String>,
+    /// The tag of the API key that it is sent with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sender: Option<String>,
+    /// Of its key, route and body.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<Hex>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) is_closed: bool,
+    /// Its settings, and the price of a render in millionths of a dollar.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    quote: Option<(Settings, u64)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    items: Option<u32>,
     /// By position: the fingerprint, the take's number and the row's id. Null for a take that was
-    /// given up. It comes last, so that a reader can stop before it.
-    #[serde(default)]
+    /// given up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     takes: Vec<Option<(Hex, u32, String)>>,
+
+    /// The file that is written has a whole line of it.
+    #[serde(skip)]
+    is_written: bool,
+    /// Nothing is known of its item. It is remembered as given up, until a row gives its key.
+    #[serde(skip)]
+    is_unmatched_job: bool,
 }
 
 impl Receipt {
-    fn new(
+    /// A line that only names a submission.
+    pub(crate) fn naming(scope: &Scope, submission: &Submission) -> Self {
+        Self {
+            campaign: scope.campaign.clone(),
+            target: scope.target.clone(),
+            key: submission.sent_key().to_owned(),
+            submission_id: submission.service_id.clone(),
+            version: if submission.has_service_ids { 3 } else { 2 },
+            at_ms: submission.claimed_ms,
+            ..Self::default()
+        }
+    }
+
+    /// The line of a submission that is accepted, or with its `payload` of one that is being sent.
+    pub(crate) fn whole(
         scope: &Scope,
         origin: &str,
         submission: &Submission,
+        payload: Option<&Payload>,
         takes: &[NewTake],
-    ) -> Option<Self> {
-        // A job that was given up has lost its take, and an earlier line says more of it.
-        if takes.is_empty() && submission.items == 1 {
-            return None;
-        }
-        let mut by_position = vec![None; submission.items as usize];
-        for take in takes {
-            let place = by_position.get_mut(take.position as usize)?;
-            *place = Some((take.fingerprint.into(), take.number, take.row_id.clone()));
-        }
-        Some(Self {
-            campaign: scope.campaign.clone(),
-            target: scope.target.clone(),
-            key: submission.key.to_string(),
-            submission_id: submission.service_id.clone()?,
-            version: VERSION,
+    ) -> Self {
+        let line = Self {
             origin: Some(origin.to_owned()),
-            at_ms: submission.claimed_ms,
             // A query may hold a token, and this file is committed.
             status_route: submission
                 .status_route
                 .clone()
                 .filter(|it| !it.contains('?')),
-            takes: by_position,
-        })
+            former_id: submission.former_id.clone(),
+            sender: payload
+                .and(submission.first_send.as_ref())
+                .map(|it| it.sender.clone()),
+            digest: payload.map(|it| Hex(payload_digest(&submission.key, it))),
+            quote: submission.quote.map(|it| (it.settings, it.price.micros())),
+            ..Self::naming(scope, submission)
+        };
+        line.with_takes(submission.items, takes)
     }
 
-    /// How many items its submission has, and their takes. `None` in version 1.
-    pub fn takes(&self) -> Option<(u32, Vec<NewTake>)> {
+    /// What the service's list of jobs tells of one.
+    pub fn of_job(scope: &Scope, key: &IdempotencyKey, id: &str, at_ms: Option<u64>) -> Self {
+        Self {
+            campaign: scope.campaign.clone(),
+            target: scope.target.clone(),
+            key: key.to_string(),
+            submission_id: Some(id.to_owned()),
+            version: 3,
+            at_ms,
+            ..Self::default()
+        }
+    }
+
+    #[must_use]
+    pub fn with_takes(mut self, items: u32, takes: &[NewTake]) -> Self {
+        (self.items, self.takes) = (Some(items), vec![None; items as usize]);
+        for take in takes {
+            if let Some(place) = self.takes.get_mut(take.position as usize) {
+                *place = Some((take.fingerprint.into(), take.number, take.row_id.clone()));
+            }
+        }
+        self
+    }
+
+    /// For a job whose item no row has.
+    #[must_use]
+    pub fn as_unmatched_job(&self) -> Self {
+        Self {
+            is_unmatched_job: true,
+            ..self.clone().with_takes(1, &[])
+        }
+    }
+
+    /// Whether it tells what its submission held. Version 1 does not, nor a line that is cut short.
+    pub fn names_items(&self) -> bool {
+        !self.takes.is_empty()
+    }
+
+    pub fn takes(&self) -> Vec<NewTake> {
         let takes = (0..).zip(&self.takes).filter_map(|(position, take)| {
             let (fingerprint, number, row_id) = take.clone()?;
             Some(NewTake {
@@ -86,239 +156,52 @@ impl Receipt {
                 row_id,
             })
         });
-        (!self.takes.is_empty()).then(|| (self.takes.len() as u32, takes.collect()))
+        takes.collect()
     }
 
-    fn scope(&self) -> Scope {
-        Scope {
-            campaign: self.campaign.clone(),
-            target: self.target.clone(),
-        }
-    }
-}
-
-/// The receipts of one campaign's name, on any target.
-pub struct Receipts {
-    campaign: String,
-    /// The file that is written comes first.
-    paths: Vec<PathBuf>,
-}
-
-impl Receipts {
-    /// `paths` has the file that is written first.
-    pub fn new(campaign: &str, paths: Vec<PathBuf>) -> Self {
-        Self {
-            campaign: campaign.to_owned(),
-            paths,
-        }
+    pub fn items(&self) -> impl Iterator<Item = Fingerprint> {
+        self.takes.iter().flatten().map(|take| take.0.into())
     }
 
-    /// The same files, for another name.
-    pub fn named(self, campaign: &str) -> Self {
-        Self {
-            campaign: campaign.to_owned(),
-            ..self
-        }
+    /// Whether `payload` is, byte for byte, what was sent under `key`.
+    pub fn was_sent_as(&self, key: &IdempotencyKey, payload: &Payload) -> bool {
+        self.digest == Some(Hex(payload_digest(key, payload)))
     }
 
-    /// One for each submission, in the order of the files. Takes are most of a line, and are
-    /// read only `with_takes`.
-    pub fn read(&self, with_takes: bool) -> Result<Vec<Receipt>> {
-        let mut receipts: Vec<Receipt> = Vec::new();
-        for path in &self.paths {
-            for_each_line(path, with_takes, |_, receipt| {
-                receipts.extend(receipt.filter(|receipt| receipt.campaign == self.campaign));
-                Ok(())
-            })?;
-        }
-        let mut best = HashMap::new();
-        for (index, receipt) in receipts.iter().enumerate() {
-            let best = best
-                .entry((&receipt.target, &receipt.submission_id))
-                .or_insert(index);
-            if receipts[*best].version < receipt.version {
-                *best = index;
-            }
-        }
-        let mut is_best = vec![false; receipts.len()];
-        best.into_values().for_each(|index| is_best[index] = true);
-        let pairs = receipts.into_iter().zip(is_best);
-        Ok(pairs
-            .filter_map(|(receipt, is_best)| is_best.then_some(receipt))
-            .collect())
-    }
-
-    /// Another name under which some item that `is_wanted` was sent to `target`.
-    pub fn other_name(
-        &self,
-        target: &str,
-        is_wanted: impl Fn(&Fingerprint) -> bool,
-    ) -> Result<Option<String>> {
-        let mut name = None;
-        for path in self.paths.iter().rev() {
-            for_each_line(path, true, |_, receipt| {
-                let fits = |it: &Receipt| {
-                    let mut items = it.takes.iter().flatten().map(|take| take.0.into());
-                    it.campaign != self.campaign
-                        && it.target == target
-                        && items.any(|item| is_wanted(&item))
-                };
-                name = receipt.filter(fits).map(|it| it.campaign).or(name.take());
-                Ok(())
-            })?;
-        }
-        Ok(name)
-    }
-
-    /// Adds a line under this name for each of another name's `receipts` that has none.
-    pub fn take_over(&self, receipts: Vec<Receipt>) -> Result<()> {
-        let own = self.read(false)?;
-        let own: HashSet<&str> = own.iter().map(|it| it.submission_id.as_str()).collect();
-        let new = receipts
-            .into_iter()
-            .filter(|it| !own.contains(&*it.submission_id));
-        let renamed = |receipt| Receipt {
-            campaign: self.campaign.clone(),
-            ..receipt
+    /// Its submission, as far as it tells of it. `None` if its key is not one.
+    pub(crate) fn submission(&self) -> Option<Submission> {
+        let is_doubt = self.submission_id.is_none();
+        let first_send = FirstSend {
+            at_ms: self.at_ms.unwrap_or(0),
+            sender: self.sender.clone().unwrap_or_default(),
         };
-        lines::append_all(&self.paths[0], new.map(renamed))
-    }
-
-    /// Those of work that the ledger has not heard of.
-    pub fn missing(&self, ledger: &mut Ledger) -> Result<Vec<Receipt>> {
-        let mut by_scope: BTreeMap<Scope, Vec<Receipt>> = BTreeMap::new();
-        for receipt in self.read(false)? {
-            by_scope.entry(receipt.scope()).or_default().push(receipt);
-        }
-        let mut missing = Vec::new();
-        for (scope, receipts) in by_scope {
-            let submissions = ledger.submissions(&scope)?;
-            let ids: HashSet<&str> = submissions
-                .iter()
-                .filter_map(|it| it.service_id.as_deref())
-                .collect();
-            let by_key: HashMap<&str, &Submission> =
-                submissions.iter().map(|it| (it.key.as_str(), it)).collect();
-            // A key that was sent again after the service had lost its work has a second id. A
-            // colleague's use of the same key was claimed at another time.
-            let is_known = |receipt: &Receipt| {
-                ids.contains(receipt.submission_id.as_str())
-                    || by_key.get(receipt.key.as_str()).is_some_and(|own| {
-                        receipt.at_ms.is_none() || receipt.at_ms == own.claimed_ms
-                    })
-            };
-            missing.extend(receipts.into_iter().filter(|receipt| !is_known(receipt)));
-        }
-        Ok(missing)
-    }
-
-    /// Fails if the receipts show that the ledger is lost, or is an old copy.
-    pub fn check(&self, ledger: &mut Ledger) -> Result<()> {
-        let missing = self.missing(ledger)?;
-        let Some(first) = missing.first() else {
-            return Ok(());
-        };
-        let lost = |message| Error::new(ErrorKind::Storage, "ledger_lost", message);
-        for (scope, _) in ledger.scopes()? {
-            let has_it = |it: &Submission| it.service_id.as_ref() == Some(&first.submission_id);
-            if scope.target == first.target && ledger.submissions(&scope)?.iter().any(has_it) {
-                // Either this campaign file or this ledger has missed a renaming.
-                let (own, other) = (self.campaign.clone(), scope.campaign);
-                let message =
-                    format!("the ledger has the history of `{own}` under the name `{other}`");
-                let cure =
-                    format!("if that is its new name, set name = \"{other}\" in the campaign file");
-                return Err(lost(message)
-                    .with_hint(cure)
-                    .offering([Action::Rename(other, own)]));
-            }
-        }
-        let message = format!(
-            "the ledger is lost or out of date: it lacks {} of the submissions in {}, such as {}",
-            missing.len(),
-            self.paths[0].display(),
-            first.submission_id
-        );
-        Err(lost(message).offering([Action::Recover, Action::NameLedger, Action::StartOver]))
-    }
-
-    /// Moves the receipts that the ledger lacks to a file of their own.
-    pub fn set_aside_missing(&self, ledger: &mut Ledger) -> Result<()> {
-        let missing = self.missing(ledger)?;
-        let ids: HashSet<&str> = missing.iter().map(|it| it.submission_id.as_str()).collect();
-        for path in self
-            .paths
-            .iter()
-            .filter(|path| !ids.is_empty() && path.exists())
-        {
-            let mut old = lines::open_to_append(&path.with_extension("old.jsonl"))?;
-            write_whole(path, |rest| {
-                for_each_line(path, false, |line, receipt| {
-                    let is_missing = receipt.is_some_and(|receipt| {
-                        receipt.campaign == self.campaign && ids.contains(&*receipt.submission_id)
-                    });
-                    let out: &mut dyn Write = if is_missing { &mut old } else { rest };
-                    out.write_all(&[line, b"\n"].concat()).map_err(Error::file)
-                })
-            })?;
-        }
-        Ok(())
-    }
-
-    /// Opens the file to add to it, and first adds the accepted submissions of `snapshot` that it
-    /// lacks, or has only in version 1.
-    pub fn complete(&self, scope: &Scope, origin: &str, snapshot: &Snapshot) -> Result<ReceiptLog> {
-        let mut written = HashSet::new();
-        for_each_line(&self.paths[0], false, |_, receipt| {
-            let is_whole = |it: &Receipt| it.version >= VERSION && it.scope() == *scope;
-            written.extend(receipt.filter(is_whole).map(|it| it.submission_id));
-            Ok(())
-        })?;
-        let mut log = ReceiptLog {
-            file: lines::open_to_append(&self.paths[0])?,
-            scope: scope.clone(),
-            origin: origin.to_owned(),
-        };
-        for (index, submission) in snapshot.indexed_submissions() {
-            if submission
-                .service_id
-                .as_ref()
-                .is_some_and(|id| !written.contains(id))
-            {
-                log.add(submission, &snapshot.claimed_takes(index))?;
-            }
-        }
-        Ok(log)
+        Some(Submission {
+            key: self.key.parse().ok()?,
+            state: match (is_doubt, self.is_unmatched_job) {
+                (true, _) => State::Claimed,
+                (false, true) => State::Released,
+                (false, false) => State::Accepted,
+            },
+            items: self.takes.len() as u32,
+            unanswered: is_doubt.into(),
+            first_send: is_doubt.then_some(first_send),
+            is_unreadable: false,
+            service_id: self.submission_id.clone(),
+            former_id: self.former_id.clone(),
+            status_route: self.status_route.clone(),
+            error: None,
+            claimed_ms: self.at_ms,
+            quote: self.quote.map(|(settings, micros)| Quote {
+                settings,
+                price: Usd::from_micros(micros),
+            }),
+            has_service_ids: self.version >= 3,
+            lacks_body: true,
+        })
     }
 }
 
-/// The receipts file, open for one scope.
-pub struct ReceiptLog {
-    file: fs_err::File,
-    scope: Scope,
-    origin: String,
-}
-
-impl ReceiptLog {
-    pub fn add(&mut self, submission: &Submission, takes: &[NewTake]) -> Result<()> {
-        let Some(receipt) = Receipt::new(&self.scope, &self.origin, submission, takes) else {
-            return Ok(());
-        };
-        lines::append(&mut self.file, &receipt)
-    }
-}
-
-fn for_each_line(
-    path: &Path,
-    with_takes: bool,
-    visit: impl FnMut(&[u8], Option<Receipt>) -> Result<()>,
-) -> Result<()> {
-    let parse = |line: &[u8]| {
-        let takes_start = memchr::memmem::find(line, b",\"takes\":[");
-        match takes_start.filter(|_| !with_takes && line.ends_with(b"]]}")) {
-            Some(end) => serde_json::from_slice(&[&line[..end], b"}"].concat()),
-            None => serde_json::from_slice(line),
-        }
-    };
-    lines::for_each(path, parse, visit)
+/// A job that was in doubt is found in the account's list, but queues cannot be listed.
+pub(crate) fn has_line_before_sending(scope: &Scope) -> bool {
+    scope.is_format()
 }

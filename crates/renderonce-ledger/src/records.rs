@@ -1,41 +1,66 @@
-//! A scope's small records, read and written: keeps, aliases, verdicts, prices and what is published.
+//! A scope's small records, read and written: decisions, facts, wordings, aliases, prices and
+//! what is published.
 
 use std::collections::BTreeMap;
 
 use renderonce_base::Result;
 
-use super::driver::{digest, values};
+use super::driver::{Driver, Row, digest, values};
+use super::fault;
 use super::reader::Reader;
 use super::rows;
-use super::writer::Writer;
-use crate::model::{Alias, Keep, Proof, Published, Verdict};
-
-/// What happens when a record comes for which the ledger has one already.
-#[derive(Clone, Copy)]
-pub(super) enum OnConflict {
-    Keep,
-    Replace,
-}
-
-/// An `INSERT` that ends in `ON CONFLICT (…)`, with what it does on one.
-macro_rules! upsert {
-    ($on_conflict:expr, $insert:literal, $replace:literal) => {
-        match $on_conflict {
-            OnConflict::Keep => concat!($insert, " DO NOTHING"),
-            OnConflict::Replace => concat!($insert, " DO UPDATE SET ", $replace),
-        }
-    };
-}
-pub(super) use upsert;
+use super::writer::{OnConflict, Writer, upsert};
+use crate::model::{Alias, Decision, DecisionId, Fact, Proof, Published, Wording};
 
 impl Reader<'_> {
-    pub(super) fn keeps(&mut self) -> Result<Vec<Keep>> {
-        let sql = "SELECT row_id, item, render FROM keeps WHERE scope = ?1 ORDER BY pair";
-        self.driver.all(sql, &values![self.scope], |row| {
-            Ok(Keep {
-                row_id: row.next()?,
-                item: row.next()?,
-                render: row.next()?,
+    /// The decisions that were stored after the one with this number, each with its own.
+    pub(super) fn decisions_after(
+        &mut self,
+        number: i64,
+        target: &str,
+    ) -> Result<Vec<(i64, DecisionId, Decision)>> {
+        if self.driver.version() < 3 {
+            let older = self.older_decisions(target)?.into_iter();
+            return Ok(older.map(|it| (0, it.id(), it)).collect());
+        }
+        let sql = "SELECT number, id, decision FROM decisions WHERE scope = ?1 AND number > ?2 ORDER BY number";
+        self.driver.all(sql, &values![self.scope, number], |row| {
+            Ok((
+                row.next()?,
+                DecisionId(row.next::<i64>()?.to_be_bytes()),
+                json(row)?,
+            ))
+        })
+    }
+
+    pub(super) fn last_decision_number(&mut self) -> Result<i64> {
+        let sql = "SELECT number FROM decisions WHERE scope = ?1 ORDER BY number DESC LIMIT 1";
+        Ok(self
+            .since_format(3, sql, |row| row.next())?
+            .pop()
+            .unwrap_or(0))
+    }
+
+    /// Its facts with this name, or all of them.
+    pub(super) fn facts(&mut self, name: Option<&str>) -> Result<Vec<Fact>> {
+        let Some(name) = name.filter(|_| self.driver.version() >= 3) else {
+            return self.since_format(
+                3,
+                "SELECT fact FROM facts WHERE scope = ?1 ORDER BY name, item, take",
+                json,
+            );
+        };
+        let sql = "SELECT fact FROM facts WHERE scope = ?1 AND name = ?2";
+        self.driver.all(sql, &values![self.scope, name], json)
+    }
+
+    pub(super) fn wordings(&mut self, target: &str) -> Result<Vec<Wording>> {
+        let sql = "SELECT at_ms, item FROM wordings WHERE scope = ?1 ORDER BY at_ms, digest";
+        self.since_format(3, sql, |row| {
+            Ok(Wording {
+                target: target.to_owned(),
+                at_ms: row.next()?,
+                item: json(row)?,
             })
         })
     }
@@ -50,24 +75,9 @@ impl Reader<'_> {
         })
     }
 
-    pub(super) fn verdicts(&mut self) -> Result<Vec<Verdict>> {
-        self.new_in_format_2(
-            "SELECT fingerprint, take, verdict, reason, at_ms FROM verdicts WHERE scope = ?1
-            ORDER BY fingerprint, take",
-            |row| {
-                Ok(Verdict {
-                    item: row.next()?,
-                    take: row.next()?,
-                    verdict: row.next()?,
-                    reason: row.next()?,
-                    at_ms: row.next()?,
-                })
-            },
-        )
-    }
-
     pub(super) fn published(&mut self) -> Result<Vec<Published>> {
-        self.new_in_format_2(
+        self.since_format(
+            2,
             "SELECT row_id, fingerprint, take, file, destination, name FROM published
             WHERE scope = ?1 ORDER BY digest",
             |row| {
@@ -84,26 +94,72 @@ impl Reader<'_> {
     }
 }
 
+fn json<T: serde::de::DeserializeOwned>(row: &mut Row) -> Result<T> {
+    serde_json::from_slice(row.next()?).map_err(fault::damaged)
+}
+
+/// Adds those that the scope lacks.
+pub(super) fn add_decisions<'d>(
+    reader: &mut Reader,
+    decisions: impl IntoIterator<Item = &'d Decision>,
+) -> Result<()> {
+    let numbered = (reader.last_decision_number()? + 1..).zip(decisions);
+    let rows: Vec<_> = numbered
+        .map(|(number, it)| (number, it, it.json()))
+        .collect();
+    let sql = "INSERT INTO decisions (scope, number, id, item, take_item, decision)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING";
+    let rows = rows.iter().map(|(number, it, json)| {
+        let id = i64::from_be_bytes(DecisionId::of_json(json).0);
+        values![reader.scope, *number, id, &it.item, &it.take.item, json]
+    });
+    let rows: Vec<_> = rows.collect();
+    reader.driver.execute_each(sql, rows).map(drop)
+}
+
+/// Adds it to the scope of its own target, unless that has it.
+pub(super) fn add_wording(
+    driver: &mut dyn Driver,
+    campaign: &str,
+    wording: &Wording,
+) -> Result<()> {
+    let (item, target) = (wording.item.to_string(), &wording.target);
+    let sql =
+        "INSERT INTO scopes (campaign, target, accepted) VALUES (?1, ?2, 0) ON CONFLICT DO NOTHING";
+    driver.execute(sql, &values![campaign, target])?;
+    let sql = "INSERT INTO wordings (scope, digest, at_ms, item)
+        SELECT id, ?3, ?4, ?5 FROM scopes WHERE campaign = ?1 AND target = ?2 ON CONFLICT DO NOTHING";
+    driver
+        .execute(
+            sql,
+            &values![
+                campaign,
+                target,
+                &digest(&[&item]),
+                Some(wording.at_ms),
+                &item
+            ],
+        )
+        .map(drop)
+}
+
 // One statement may not change a row twice, so each of these first keeps the last record for it.
 impl Writer<'_> {
-    pub(super) fn keep<'k>(
-        &mut self,
-        keeps: impl Iterator<Item = &'k Keep>,
-        on_conflict: OnConflict,
-    ) -> Result<()> {
-        let sql = upsert!(
-            on_conflict,
-            "INSERT INTO keeps (scope, pair, row_id, item, render)
-            VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (scope, pair)",
-            "render = excluded.render"
-        );
-        let last: BTreeMap<_, _> = keeps
-            .map(|keep| (rows::pair(&keep.row_id, &keep.item), keep))
-            .collect();
+    pub(super) fn add_facts<'f>(&mut self, facts: impl Iterator<Item = &'f Fact>) -> Result<()> {
+        let last = latest(facts, |it| ((it.name.clone(), it.item, it.take), it.at_ms));
+        let texts = |it: &'f Fact| {
+            let take = it.take.map(|take| take.to_string()).unwrap_or_default();
+            Ok((it, take, serde_json::to_string(it).map_err(fault::damaged)?))
+        };
+        let last: Vec<_> = last.into_values().map(texts).collect::<Result<_>>()?;
         let Reader { driver, scope } = &mut self.reader;
-        let rows = last
-            .iter()
-            .map(|(pair, keep)| values![*scope, pair, &keep.row_id, &keep.item, &keep.render]);
+        let sql = "INSERT INTO facts (scope, item, name, take, at_ms, fact)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (scope, name, item, take)
+            DO UPDATE SET at_ms = excluded.at_ms, fact = excluded.fact
+            WHERE facts.at_ms <= excluded.at_ms";
+        let rows = last.iter().map(|(it, take, json)| {
+            values![*scope, &it.item, &it.name, take, Some(it.at_ms), json]
+        });
         driver.execute_each(sql, rows).map(drop)
     }
 
@@ -129,21 +185,6 @@ impl Writer<'_> {
             .collect();
         let rows = last.iter().map(|(pair, (number, alias))| {
             values![*scope, *number, pair, &alias.row_id, &alias.item]
-        });
-        driver.execute_each(sql, rows).map(drop)
-    }
-
-    pub(super) fn judge<'v>(&mut self, verdicts: impl Iterator<Item = &'v Verdict>) -> Result<()> {
-        let last = latest(verdicts, |it| ((it.item, it.take), it.at_ms));
-        let Reader { driver, scope } = &mut self.reader;
-        let sql = "INSERT INTO verdicts (scope, fingerprint, take, verdict, reason, at_ms)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (scope, fingerprint, take)
-            DO UPDATE SET verdict = excluded.verdict, reason = excluded.reason,
-                at_ms = excluded.at_ms
-            WHERE verdicts.at_ms <= excluded.at_ms";
-        let rows = last.values().map(|it| {
-            let at_ms = Some(it.at_ms);
-            values![*scope, &it.item, it.take, it.verdict, &it.reason, at_ms]
         });
         driver.execute_each(sql, rows).map(drop)
     }

@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::driver::{Cell, FromCell, Row, Value, digest};
 use super::fault;
 use crate::model::{
-    Ending, FirstSend, Payload, Quote, Settings, State, Submission, TakeState, TakeVerdict,
+    Ending, FirstSend, NewTake, Payload, Quote, Settings, State, Submission, TakeState, TakeVerdict,
 };
+
+use crate::older::Mark;
 
 /// Which step a raw reply came with. The last of each kind is kept, so that a
 /// later error cannot push out a success that could not be read.
@@ -22,15 +24,6 @@ pub(super) enum ReplyKind {
     Refused,
     Conflict,
     Ending,
-}
-
-/// Whether the user has asked for a take after this one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Mark {
-    Unmarked,
-    Marked,
-    /// It differs from `Unmarked` only in that an older backup does not mark it again.
-    TakenBack,
 }
 
 macro_rules! codes {
@@ -58,17 +51,11 @@ codes! { State {
     Claimed = 0, Accepted = 1, Finished = 2, Refused = 3, Conflict = 4, Lost = 5, Released = 6
 } }
 codes! { TakeState { Pending = 0, Done = 1, Failed = 2, Canceled = 3, Refused = 4, Empty = 5 } }
-codes! { Mark { Unmarked = 0, Marked = 1, TakenBack = 2 } }
+codes! { Mark { Marked = 1, TakenBack = 2 } }
 codes! { TakeVerdict { Approved = 1, Rejected = 2 } }
 codes! { ReplyKind {
     Error = 0, Unreadable = 1, Accepted = 2, Refused = 3, Conflict = 4, Ending = 5
 } }
-
-impl From<Option<TakeVerdict>> for Value<'_> {
-    fn from(verdict: Option<TakeVerdict>) -> Self {
-        verdict.map_or(Self::Integer(None), Self::from)
-    }
-}
 
 /// A take, with its row's id borrowed.
 #[derive(Clone, Copy)]
@@ -77,11 +64,30 @@ pub(super) struct TakeRow<'a> {
     pub(super) fingerprint: Fingerprint,
     pub(super) number: u32,
     pub(super) state: TakeState,
-    pub(super) mark: Mark,
+
     pub(super) row_id: &'a str,
 }
 
 impl<'a> TakeRow<'a> {
+    pub(super) fn of(take: &'a NewTake) -> Self {
+        Self {
+            position: take.position,
+            fingerprint: take.fingerprint,
+            number: take.number,
+            state: TakeState::Pending,
+            row_id: &take.row_id,
+        }
+    }
+
+    pub(super) fn claimed(&self) -> NewTake {
+        NewTake {
+            position: self.position,
+            fingerprint: self.fingerprint,
+            number: self.number,
+            row_id: self.row_id.to_owned(),
+        }
+    }
+
     #[inline]
     pub(super) fn read(row: &mut Row<'a>) -> Result<Self> {
         Ok(Self {
@@ -89,7 +95,7 @@ impl<'a> TakeRow<'a> {
             fingerprint: row.next()?,
             number: row.next()?,
             state: row.next()?,
-            mark: row.next()?,
+
             row_id: row.next()?,
         })
     }
@@ -114,6 +120,9 @@ pub(super) fn submission(row: &mut Row) -> Result<(i64, Submission)> {
             settings: Settings(settings),
             price: Usd::from_micros(micros),
         }),
+        former_id: row.next()?,
+        has_service_ids: row.next()?,
+        lacks_body: row.next()?,
     };
     Ok((number, submission))
 }
@@ -163,7 +172,7 @@ pub(super) fn payload_digest(key: &IdempotencyKey, payload: &Payload) -> [u8; 32
     digest(&[key.as_str(), &payload.route, &payload.body])
 }
 
-/// What tells one keep or alias from another.
+/// What tells one alias from another.
 pub(super) fn pair(row_id: &str, item: &Fingerprint) -> [u8; 32] {
     digest(&[row_id.as_bytes(), item.as_bytes()])
 }
@@ -174,21 +183,5 @@ pub(super) fn accepted_items(submission: &Submission) -> i64 {
         submission.items.into()
     } else {
         0
-    }
-}
-
-/// A SHA-256, written as 64 hex digits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Hex(#[serde(with = "hex")] pub(super) [u8; 32]);
-
-impl From<Fingerprint> for Hex {
-    fn from(fingerprint: Fingerprint) -> Self {
-        Self(*fingerprint.as_bytes())
-    }
-}
-
-impl From<Hex> for Fingerprint {
-    fn from(hex: Hex) -> Self {
-        Self::from_bytes(hex.0)
     }
 }

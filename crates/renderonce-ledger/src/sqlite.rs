@@ -128,6 +128,15 @@ impl Driver for Sqlite {
         Ok(true)
     }
 
+    fn check_whole(&mut self) -> Result<()> {
+        let verdict: Option<String> =
+            (self as &mut dyn Driver).find("PRAGMA quick_check(1)", &[], |row| row.next())?;
+        match verdict.filter(|verdict| verdict != "ok") {
+            Some(verdict) => Err(fault::damaged(verdict.lines().last().unwrap_or_default())),
+            None => Ok(()),
+        }
+    }
+
     fn query(&mut self, sql: &'static str, values: &[Value], visit: Visit) -> Result<()> {
         let explain = |error| self.explain(&error);
         let mut statement = self.prepare(sql)?;

@@ -5,12 +5,13 @@ use std::mem::discriminant;
 use renderonce_base::{Result, Scope};
 use renderonce_keys::IdempotencyKey;
 
-use super::driver::Driver;
-use super::records::OnConflict;
-use super::rows::{Mark, ReplyKind, TakeRow};
-use super::writer::{self, Replies, Writer};
-use super::{fault, reader};
-use crate::model::{Change, Claim, Ending, NewTake, Step, Submission, TakeState, stale};
+use super::driver::{Driver, values};
+
+use super::receipts::{Receipt, has_line_before_sending};
+use super::rows::{ReplyKind, TakeRow};
+use super::writer::{self, OnConflict, Replies, Writer};
+use super::{fault, reader, records};
+use crate::model::{Change, Claim, Ending, NewTake, State, Step, Submission, TakeState, stale};
 
 /// The members of those `$changes` that match.
 macro_rules! members {
@@ -22,26 +23,73 @@ macro_rules! members {
     };
 }
 
-/// Makes `changes` inside a transaction that writes.
-pub(super) fn apply(driver: &mut dyn Driver, scope: &Scope, changes: &[Change]) -> Result<()> {
+/// Makes `changes` inside a transaction that writes. If it `gives_receipts`, it gives the lines
+/// that they call for.
+pub(super) fn apply(
+    driver: &mut dyn Driver,
+    scope: &Scope,
+    changes: &[Change],
+    gives_receipts: bool,
+) -> Result<Vec<Receipt>> {
     apply_shared(driver, changes)?;
-    let adds = |change: &Change| {
-        !matches!(
-            change,
-            Change::Withdraw | Change::Mark(..) | Change::Unmark(..) | Change::Upload { .. }
-        )
-    };
+    let adds = |change: &Change| !matches!(change, Change::Withdraw | Change::Upload { .. });
     let mut writer = Writer::new(driver, scope, changes.iter().any(adds))?;
-    write(&mut writer, changes, OnConflict::Replace)?;
-    writer.finish()
+    let touched = write(&mut writer, scope, changes, OnConflict::Replace)?;
+    let mut receipts = Vec::new();
+    for it in touched.iter().filter(|_| gives_receipts) {
+        receipts.extend(it.receipt(&mut writer, scope)?);
+    }
+    let is_record_of_work = |change: &Change| matches!(change, Change::Alias(_) | Change::Fact(_));
+    writer.finish(!touched.is_empty() || changes.iter().any(is_record_of_work))?;
+    Ok(receipts)
+}
+
+/// A submission that was changed, and what the receipts must be told of it.
+pub(super) struct Touched<'a> {
+    number: i64,
+    submission: Submission,
+    news: News<'a>,
+}
+
+enum News<'a> {
+    Nothing,
+    /// It is being sent, to the service at this origin.
+    Sent(&'a str),
+    Accepted(&'a str),
+    /// The service has nothing of it, or the user has said so.
+    Closed,
+}
+
+impl Touched<'_> {
+    fn receipt(&self, writer: &mut Writer, scope: &Scope) -> Result<Option<Receipt>> {
+        let (submission, is_chunk) = (&self.submission, has_line_before_sending(scope));
+        let mut line = Receipt::naming(scope, submission);
+        match &self.news {
+            News::Accepted(origin) => {
+                return writer
+                    .reader
+                    .receipt(scope, origin, self.number, submission);
+            }
+            News::Sent(origin) if is_chunk => {
+                return writer
+                    .reader
+                    .receipt(scope, origin, self.number, submission);
+            }
+            News::Closed if is_chunk => line.is_closed = true,
+            _ => return Ok(None),
+        }
+        Ok(Some(line))
+    }
 }
 
 /// Makes the changes that concern the writer's scope alone.
-pub(super) fn write(
+pub(super) fn write<'a>(
     writer: &mut Writer,
-    changes: &[Change],
+    scope: &Scope,
+    changes: &'a [Change],
     on_conflict: OnConflict,
-) -> Result<()> {
+) -> Result<Vec<Touched<'a>>> {
+    let mut touched = Vec::new();
     // Neighbours of one kind share their statements, and so their round trips.
     let is_alike = |one: &Change, next: &Change| match (one, next) {
         (_, Change::Step(_, Step::Claim(_))) => false,
@@ -52,22 +100,38 @@ pub(super) fn write(
         match &alike[0] {
             Change::Step(key, _) => {
                 let steps: Vec<&Step> = members!(alike, Change::Step(_, step) => step).collect();
-                take_steps(writer, key, &steps)?;
+                touched.push(take_steps(writer, key, &steps)?);
             }
-            Change::Withdraw => writer.withdraw()?,
-            Change::Mark(..) => {
-                writer.mark(members!(alike, Change::Mark(item, number) => (*item, *number)))?;
+            Change::Fact(_) => writer.add_facts(members!(alike, Change::Fact(it) => it))?,
+            Change::Withdraw => {
+                let closed = |submission| Touched {
+                    number: 0,
+                    submission,
+                    news: News::Closed,
+                };
+                touched.extend(writer.withdraw()?.into_iter().map(closed));
             }
-            Change::Keep(_) => {
-                writer.keep(members!(alike, Change::Keep(keep) => keep), on_conflict)?;
+            Change::Decide(_) => {
+                records::add_decisions(
+                    &mut writer.reader,
+                    members!(alike, Change::Decide(it) => &**it),
+                )?;
+            }
+            Change::Word(_) => {
+                for wording in members!(alike, Change::Word(it) => it) {
+                    records::add_wording(writer.reader.driver, &scope.campaign, wording)?;
+                }
+            }
+            Change::ListJobs(listed) => {
+                let sql = "UPDATE scopes SET listed_jobs = ?2 WHERE id = ?1";
+                writer
+                    .reader
+                    .driver
+                    .execute(sql, &values![writer.reader.scope, listed])?;
             }
             Change::Alias(_) => {
                 writer.alias(members!(alike, Change::Alias(alias) => alias), on_conflict)?;
             }
-            Change::Unmark(..) => {
-                writer.unmark(members!(alike, Change::Unmark(item, number) => (*item, *number)))?;
-            }
-            Change::Verdict(_) => writer.judge(members!(alike, Change::Verdict(it) => it))?,
             Change::Prove(_) => writer.prove(members!(alike, Change::Prove(it) => it))?,
             Change::Publish(_) => {
                 writer.publish(members!(alike, Change::Publish(it) => it), on_conflict)?;
@@ -75,7 +139,7 @@ pub(super) fn write(
             Change::Upload { .. } => {}
         }
     }
-    Ok(())
+    Ok(touched)
 }
 
 /// The part of `changes` that concerns every scope: the uploads and the origin.
@@ -113,16 +177,14 @@ fn apply_shared(driver: &mut dyn Driver, changes: &[Change]) -> Result<()> {
 }
 
 /// Steps of one submission, of which only the first may be a claim.
-fn take_steps(writer: &mut Writer, key: &IdempotencyKey, steps: &[&Step]) -> Result<()> {
+fn take_steps<'a>(
+    writer: &mut Writer,
+    key: &IdempotencyKey,
+    steps: &[&'a Step],
+) -> Result<Touched<'a>> {
     let ((number, stored), steps) = match steps {
         [Step::Claim(new), rest @ ..] => (claim(writer, key, new)?, rest),
-        _ => {
-            let found = writer.reader.submission(key)?;
-            (
-                found.ok_or_else(|| stale(format!("it has no submission `{key}`")))?,
-                steps,
-            )
-        }
+        _ => (find(writer, key)?, steps),
     };
     let mut submission = stored.clone();
     let check_ended = |has_ended: bool, position: u32| match has_ended {
@@ -142,7 +204,10 @@ fn take_steps(writer: &mut Writer, key: &IdempotencyKey, steps: &[&Step]) -> Res
                 writer.delete_pending_takes(number)?;
             }
             Step::Release => writer.delete_pending_takes(number)?,
-            Step::Reopen(takes) => add_takes(writer, number, &submission, takes)?,
+            Step::Reopen(takes) => {
+                writer.add_paid_takes(number, &take_rows(&submission, takes)?)?
+            }
+            Step::RestoreBody(payload) => writer.store_payload(number, key, payload)?,
             Step::Relist { position, files } => {
                 check_ended(writer.relist(number, *position, files)?, *position)?;
             }
@@ -158,7 +223,29 @@ fn take_steps(writer: &mut Writer, key: &IdempotencyKey, steps: &[&Step]) -> Res
     }
     let replies: Replies = steps.iter().filter_map(|step| reply(step)).collect();
     writer.keep_replies(number, &replies)?;
-    writer.update(number, &stored, &submission)
+    writer.update(number, &stored, &submission)?;
+    let news = steps.iter().rev().find_map(|step| match step {
+        Step::Accept { origin, .. } => Some(News::Accepted(origin)),
+        Step::CountUp { origin, .. }
+            if stored.unanswered == 0 && submission.state == State::Claimed =>
+        {
+            Some(News::Sent(origin))
+        }
+        Step::Refuse { .. } | Step::Release if submission.service_id.is_none() => {
+            Some(News::Closed)
+        }
+        _ => None,
+    });
+    Ok(Touched {
+        number,
+        submission,
+        news: news.unwrap_or(News::Nothing),
+    })
+}
+
+fn find(writer: &mut Writer, key: &IdempotencyKey) -> Result<(i64, Submission)> {
+    let found = writer.reader.submission(key)?;
+    found.ok_or_else(|| stale(format!("it has no submission `{key}`")))
 }
 
 fn claim(writer: &mut Writer, key: &IdempotencyKey, claim: &Claim) -> Result<(i64, Submission)> {
@@ -167,32 +254,19 @@ fn claim(writer: &mut Writer, key: &IdempotencyKey, claim: &Claim) -> Result<(i6
     let Some(number) = writer.add_submission(&submission, payload)? else {
         return Err(stale(format!("the key `{key}` is already claimed")));
     };
-    add_takes(writer, number, &submission, takes)?;
+    if !writer.add_takes(number, &take_rows(&submission, takes)?)? {
+        return Err(stale(format!("an item of `{key}` is already claimed")));
+    }
     Ok((number, submission))
 }
 
-fn add_takes(
-    writer: &mut Writer,
-    number: i64,
-    submission: &Submission,
-    takes: &[NewTake],
-) -> Result<()> {
-    takes
-        .iter()
-        .try_for_each(|take| submission.check_position(take.position))?;
-    let takes = takes.iter().map(|take| TakeRow {
-        position: take.position,
-        fingerprint: take.fingerprint,
-        number: take.number,
-        state: TakeState::Pending,
-        mark: Mark::Unmarked,
-        row_id: &take.row_id,
-    });
-    if !writer.add_takes(number, &takes.collect::<Vec<_>>())? {
-        let key = &submission.key;
-        return Err(stale(format!("an item of `{key}` is already claimed")));
-    }
-    Ok(())
+fn take_rows<'a>(submission: &Submission, takes: &'a [NewTake]) -> Result<Vec<TakeRow<'a>>> {
+    let row = |take: &'a NewTake| {
+        submission
+            .check_position(take.position)
+            .map(|()| TakeRow::of(take))
+    };
+    takes.iter().map(row).collect()
 }
 
 fn refusal((position, cause): &(u32, String)) -> Ending {

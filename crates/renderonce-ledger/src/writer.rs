@@ -1,18 +1,36 @@
 //! The statements that change a scope's submissions, takes and endings.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use renderonce_base::system::calendar_ms;
 use renderonce_base::{Error, ErrorKind, Result, Scope};
-use renderonce_keys::{Fingerprint, IdempotencyKey};
+use renderonce_keys::IdempotencyKey;
 use renderonce_sume::Usd;
 
 use super::driver::{Driver, Value, values};
 use super::fault;
 use super::reader::{self, Reader};
-use super::records::{OnConflict, upsert};
+
 use super::rows::{self, ReplyKind, TakeRow};
 use crate::model::{Ending, File, Payload, Submission};
+
+/// What happens when a record comes for which the ledger has one already.
+#[derive(Clone, Copy)]
+pub(super) enum OnConflict {
+    Keep,
+    Replace,
+}
+
+/// An `INSERT` that ends in `ON CONFLICT (…)`, with what it does on one.
+macro_rules! upsert {
+    ($on_conflict:expr, $insert:literal, $replace:literal) => {
+        match $on_conflict {
+            OnConflict::Keep => concat!($insert, " DO NOTHING"),
+            OnConflict::Replace => concat!($insert, " DO UPDATE SET ", $replace),
+        }
+    };
+}
+pub(super) use upsert;
 
 /// Waits for the turn to write what all scopes share: the origin and the
 /// uploads. It comes before any scope's turn, so no two can wait for each other.
@@ -60,9 +78,16 @@ pub(super) fn rename(driver: &mut dyn Driver, old: &str, new: &str) -> Result<()
             return Err(Error::new(ErrorKind::Refused, "name_taken", message)
                 .with_hint("choose a name that the ledger does not have; nothing was renamed"));
         }
-        // A run that sent nothing may have left it, with no more than aliases.
+        // A run that sent nothing may have left it, with records that the decisions file has too.
         let empty = values![occupant.reader.scope];
-        driver.execute("DELETE FROM aliases WHERE scope = ?1", &empty)?;
+        for sql in [
+            "DELETE FROM aliases WHERE scope = ?1",
+            "DELETE FROM decisions WHERE scope = ?1",
+            "DELETE FROM wordings WHERE scope = ?1",
+            "DELETE FROM facts WHERE scope = ?1",
+        ] {
+            driver.execute(sql, &empty)?;
+        }
         driver.execute("DELETE FROM scopes WHERE id = ?1", &empty)?;
         let sql = "UPDATE scopes SET campaign = ?2 WHERE id = ?1";
         driver.execute(sql, &values![id, new])?;
@@ -110,15 +135,21 @@ impl<'a> Writer<'a> {
             .map(drop)
     }
 
-    pub(super) fn finish(mut self) -> Result<()> {
+    /// `has_changed_work` unless only decisions were added, or files published.
+    pub(super) fn finish(mut self, has_changed_work: bool) -> Result<()> {
         if self.has_undated {
             self.bound_undated(calendar_ms())?;
         }
-        if self.accepted != 0 {
-            let sql = "UPDATE scopes SET accepted = accepted + ?2 WHERE id = ?1";
+        if has_changed_work {
+            // By the clock, so that a restored copy never comes to a revision that the original had.
+            let step = std::time::UNIX_EPOCH
+                .elapsed()
+                .map_or(0, |it| it.subsec_micros())
+                + 1;
+            let sql = "UPDATE scopes SET accepted = accepted + ?2, revision = revision + ?3 WHERE id = ?1";
             self.reader
                 .driver
-                .execute(sql, &values![self.reader.scope, self.accepted])?;
+                .execute(sql, &values![self.reader.scope, self.accepted, step])?;
         }
         Ok(())
     }
@@ -137,12 +168,12 @@ impl<'a> Writer<'a> {
         let Reader { driver, scope } = &mut self.reader;
         let sql = "INSERT INTO submissions (scope, number, state, unanswered, first_send_ms,
                 first_sender, is_unreadable, service_id, status_route, error, settings,
-                quote_micros, key, items, claimed_ms)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
+                quote_micros, former_id, lacks_body, key, items, claimed_ms, has_service_ids)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18)
             ON CONFLICT DO NOTHING";
         let columns = [
             &changing_columns(*scope, number, new)[..],
-            &values![&new.key, new.items, new.claimed_ms],
+            &values![&new.key, new.items, new.claimed_ms, new.has_service_ids],
         ]
         .concat();
         if driver.execute(sql, &columns)? == 0 {
@@ -175,7 +206,7 @@ impl<'a> Writer<'a> {
             self.reader.driver.execute(
                 "UPDATE submissions SET state = ?3, unanswered = ?4, first_send_ms = ?5,
                     first_sender = ?6, is_unreadable = ?7, service_id = ?8, status_route = ?9,
-                    error = ?10, settings = ?11, quote_micros = ?12
+                    error = ?10, settings = ?11, quote_micros = ?12, former_id = ?13, lacks_body = ?14
                 WHERE scope = ?1 AND number = ?2",
                 &changing_columns(self.reader.scope, number, new),
             )?;
@@ -186,33 +217,30 @@ impl<'a> Writer<'a> {
 
     /// False if another take has the fingerprint and number of one of them.
     pub(super) fn add_takes(&mut self, number: i64, takes: &[TakeRow]) -> Result<bool> {
+        Ok(self.insert_takes(number, takes, 0)? == takes.len() as u64)
+    }
+
+    /// Adds takes that are paid for, beside any that another clone has given the same numbers.
+    pub(super) fn add_paid_takes(&mut self, number: i64, takes: &[TakeRow]) -> Result<()> {
+        if !self.add_takes(number, takes)? {
+            self.insert_takes(number, takes, number)?;
+        }
+        let sql = "UPDATE takes SET state = endings.state FROM endings
+            WHERE takes.scope = ?1 AND takes.submission = ?2 AND endings.scope = ?1
+            AND endings.submission = ?2 AND endings.position = takes.position";
+        self.reader
+            .driver
+            .execute(sql, &values![self.reader.scope, number])
+            .map(drop)
+    }
+
+    fn insert_takes(&mut self, number: i64, takes: &[TakeRow], twin: i64) -> Result<u64> {
         let Reader { driver, scope } = &mut self.reader;
-        let added = driver.execute_each(
-            "INSERT INTO takes
-                (scope, submission, position, fingerprint, number, state, is_marked, row_id)
+        driver.execute_each(
+            "INSERT INTO takes (scope, submission, position, fingerprint, number, state, twin, row_id)
             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO NOTHING",
-            takes.iter().map(|take| {
-                let TakeRow {
-                    position,
-                    state,
-                    mark,
-                    row_id,
-                    ..
-                } = *take;
-                let fingerprint = &take.fingerprint;
-                values![
-                    *scope,
-                    number,
-                    position,
-                    fingerprint,
-                    take.number,
-                    state,
-                    mark,
-                    row_id
-                ]
-            }),
-        )?;
-        Ok(added == takes.len() as u64)
+            takes.iter().map(|it| values![*scope, number, it.position, &it.fingerprint, it.number, it.state, twin, it.row_id]),
+        )
     }
 
     pub(super) fn delete_pending_takes(&mut self, number: i64) -> Result<()> {
@@ -323,58 +351,38 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    pub(super) fn withdraw(&mut self) -> Result<()> {
-        let Reader { driver, scope } = &mut self.reader;
-        let unsent: Vec<i64> = driver.all(
+    /// Deletes the submissions that were claimed and cost nothing, and gives them.
+    pub(super) fn withdraw(&mut self) -> Result<Vec<Submission>> {
+        let unsent: Vec<i64> = self.reader.driver.all(
             "SELECT number FROM submissions WHERE scope = ?1 AND state = 0 AND unanswered = 0",
-            &values![*scope],
+            &values![self.reader.scope],
             |row| row.next(),
         )?;
+        let mut withdrawn = Vec::new();
         for number in unsent {
-            for sql in [
-                "DELETE FROM takes WHERE scope = ?1 AND submission = ?2",
-                "DELETE FROM payloads WHERE scope = ?1 AND submission = ?2",
-                "DELETE FROM endings WHERE scope = ?1 AND submission = ?2",
-                "DELETE FROM replies WHERE scope = ?1 AND submission = ?2",
-                "DELETE FROM submissions WHERE scope = ?1 AND number = ?2",
-            ] {
-                driver.execute(sql, &values![*scope, number])?;
-            }
+            withdrawn.extend(
+                self.reader
+                    .submissions(&(number..=number))?
+                    .pop()
+                    .map(|it| it.1),
+            );
+            self.delete(number)?;
         }
-        Ok(())
+        Ok(withdrawn)
     }
 
-    /// Marks the takes of each fingerprint up to its number.
-    pub(super) fn mark(&mut self, marks: impl Iterator<Item = (Fingerprint, u32)>) -> Result<()> {
-        let mut highest = BTreeMap::new();
-        for (fingerprint, number) in marks {
-            let highest = highest.entry(fingerprint).or_insert(number);
-            *highest = number.max(*highest);
+    pub(super) fn delete(&mut self, number: i64) -> Result<()> {
+        for sql in [
+            "DELETE FROM takes WHERE scope = ?1 AND submission = ?2",
+            "DELETE FROM payloads WHERE scope = ?1 AND submission = ?2",
+            "DELETE FROM endings WHERE scope = ?1 AND submission = ?2",
+            "DELETE FROM replies WHERE scope = ?1 AND submission = ?2",
+            "DELETE FROM submissions WHERE scope = ?1 AND number = ?2",
+        ] {
+            self.reader
+                .driver
+                .execute(sql, &values![self.reader.scope, number])?;
         }
-        let Reader { driver, scope } = &mut self.reader;
-        driver.execute_each(
-            "UPDATE takes SET is_marked = 1 FROM (VALUES (?1, ?2, ?3)) AS given
-            WHERE fingerprint = given.column1 AND number <= given.column2
-                AND scope = given.column3",
-            highest
-                .iter()
-                .map(|(fingerprint, &number)| values![fingerprint, number, *scope]),
-        )?;
-        Ok(())
-    }
-
-    /// Takes back the marks of the takes with these fingerprints and numbers.
-    pub(super) fn unmark(&mut self, takes: impl Iterator<Item = (Fingerprint, u32)>) -> Result<()> {
-        let takes: BTreeSet<_> = takes.collect();
-        let Reader { driver, scope } = &mut self.reader;
-        driver.execute_each(
-            "UPDATE takes SET is_marked = 2 FROM (VALUES (?1, ?2, ?3)) AS given
-            WHERE fingerprint = given.column1 AND number = given.column2
-                AND scope = given.column3",
-            takes
-                .iter()
-                .map(|(fingerprint, number)| values![fingerprint, *number, *scope]),
-        )?;
         Ok(())
     }
 }
@@ -383,7 +391,7 @@ impl<'a> Writer<'a> {
 pub(super) type Replies<'a> = BTreeMap<(ReplyKind, u32), &'a str>;
 
 /// A submission's place, and its columns that change.
-fn changing_columns(scope: i64, number: i64, submission: &Submission) -> [Value<'_>; 12] {
+fn changing_columns(scope: i64, number: i64, submission: &Submission) -> [Value<'_>; 14] {
     let first_send = submission.first_send.as_ref();
     values![
         scope,
@@ -398,6 +406,8 @@ fn changing_columns(scope: i64, number: i64, submission: &Submission) -> [Value<
         &submission.error,
         submission.quote.map(|quote| quote.settings.0),
         submission.quote.map(|quote| quote.price.micros()),
+        &submission.former_id,
+        submission.lacks_body,
     ]
 }
 

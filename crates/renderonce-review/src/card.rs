@@ -8,7 +8,9 @@ use hashbrown::HashMap;
 use renderonce_base::Result;
 use renderonce_delivery::export::{shortened, web_link};
 use renderonce_ledger::Ledger;
-use renderonce_ledger::model::{Ending, File, RowIndex, TakeId, TakeIndex, TakeVerdict};
+use renderonce_ledger::model::{
+    Decision, DecisionId, Ending, File, RowIndex, TakeId, TakeIndex, TakeVerdict,
+};
 use renderonce_run::report::{ChangedMember, RowStatus};
 use renderonce_run::results::{MediaFile, Results};
 use renderonce_run::standing::changes;
@@ -17,7 +19,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::index::Index;
-use super::{Pricing, short_fingerprint};
+use super::short_fingerprint;
+use super::totals::Pricing;
 
 const ERROR_CHARS_MAX: usize = 2_000;
 const SHARERS_NAMED_MAX: usize = 3;
@@ -49,6 +52,9 @@ pub(crate) struct Card<'a> {
     uploads: Vec<Source<'a>>,
     #[serde(skip_serializing_if = "Not::not")]
     has_new_take: bool,
+    /// The row's latest decision, which one that is made on this card has seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seen: Option<DecisionId>,
     /// A place in `takes`.
     #[serde(skip_serializing_if = "Option::is_none")]
     subject: Option<usize>,
@@ -84,6 +90,8 @@ struct TakeCard<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     decided_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    decided_by: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     cost: Option<Usd>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Cow<'a, str>>,
@@ -116,7 +124,7 @@ pub(crate) struct Cards<'a> {
     pub results: &'a Results<'a>,
     pub index: &'a Index,
     pub(crate) titles: &'a [String],
-    pub(crate) pricing: &'a Pricing<'a>,
+    pub(crate) pricing: &'a Pricing,
 }
 
 /// How the changed ones among some rows differ from their old renders' items.
@@ -164,7 +172,9 @@ impl Cards<'_> {
             error: (self.results.error(at)).map(|text| shortened(text, ERROR_CHARS_MAX)),
             item: serde_json::from_str(row.item()).ok(),
             fingerprint: entry.takes.first().map(|_| short_fingerprint(row)),
-            price: entry.subject.and_then(|_| self.pricing.micros(row)),
+            price: entry
+                .subject
+                .and_then(|_| self.pricing.micros(self.results.campaign, row)),
             shares: sharers.len().checked_sub(1).map(|count| Shares {
                 count,
                 ids: (others.take(SHARERS_NAMED_MAX))
@@ -173,6 +183,7 @@ impl Cards<'_> {
             }),
             changes: changes.0.get(row.id()).map(Vec::as_slice),
             has_new_take: entry.has_new_take,
+            seen: entry.latest_decision(standing.history, row),
             subject: entry.takes.iter().position(|&it| Some(it) == entry.subject),
             takes: (entry.takes.iter())
                 .map(|&take| self.take(at, take, link))
@@ -205,8 +216,9 @@ impl Cards<'_> {
         TakeCard {
             id: history.take_id(take),
             status: history.status_of_take(take),
-            is_of_other_item: take.fingerprint != *row.fingerprint(),
-            verdict: decision.and_then(|it| it.verdict),
+            is_of_other_item: !history.is_of(take, row.fingerprint()),
+            verdict: decision.and_then(Decision::verdict),
+            decided_by: decision.and_then(Decision::judge),
             reason: decision.and_then(|it| it.reason.as_deref()),
             decided_ms: decision.map(|it| it.at_ms),
             cost: ending.and_then(Ending::final_cost),

@@ -1,13 +1,13 @@
 //! What the review needs to know of every row at once: its takes, its filters and its place.
 
-use std::collections::BTreeMap;
-
 use hashbrown::HashMap;
 use rayon::prelude::*;
+use renderonce_catalog::Row;
 use renderonce_keys::Fingerprint;
-use renderonce_ledger::model::{RowIndex, TakeIndex, TakeState, TakeVerdict};
+use renderonce_ledger::model::{DecisionId, RowIndex, TakeIndex, TakeState, TakeVerdict};
+use renderonce_run::decide::latest_on;
 use renderonce_run::report::RowStatus;
-use renderonce_run::standing::{RowTakes, Standing};
+use renderonce_run::standing::{History, RowTakes, Standing};
 
 pub struct Index {
     /// By row.
@@ -32,6 +32,78 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// `old_render` is the one that a changed row showed last.
+    fn new(
+        standing: &Standing<'_>,
+        row: RowIndex,
+        mut takes: RowTakes,
+        old_render: Option<TakeIndex>,
+    ) -> Self {
+        let (history, own) = (standing.history, standing.of(row));
+        let subject = own.shown.or(match own.status {
+            RowStatus::Failed | RowStatus::Again => own.deciding,
+            _ => None,
+        });
+        let mut good = takes
+            .iter()
+            .copied()
+            .rev()
+            .filter(|&take| history.take(take).state == TakeState::Done);
+        // An approval that came after the newest take was a choice between them.
+        let is_chosen = |take: TakeIndex| {
+            let approval = history
+                .decision(history.take(take))
+                .filter(|_| history.is_approved(take));
+            let mut later = history.decisions_on(standing.row(row).fingerprint());
+            approval.is_some_and(|approval| {
+                !later.any(|(_, it)| it.asks.is_some() && it.order() > approval.order())
+            })
+        };
+        let has_new_take = own.status == RowStatus::Done
+            && takes.len() > 1
+            && good
+                .next()
+                .is_some_and(|take| history.verdict(take).is_none())
+            && good.next().is_some()
+            && !subject.is_some_and(is_chosen);
+        let (verdict, subject) = (
+            subject.and_then(|take| history.verdict(take)),
+            subject.or(old_render),
+        );
+        // An invalid row's id may be blank or another row's.
+        if own.status == RowStatus::Invalid {
+            takes.clear();
+        }
+        // A kept render whose row was renamed since is in no past of that id.
+        takes.extend(subject.filter(|take| !takes.contains(take)));
+        Self {
+            status: own.status,
+            takes,
+            subject,
+            verdict,
+            has_new_take,
+        }
+    }
+
+    /// The row's item, and those of its takes. A decision on any of them bears on the row.
+    pub(crate) fn items<'a>(
+        &'a self,
+        history: &'a History,
+        row: Row<'a>,
+    ) -> impl Iterator<Item = &'a Fingerprint> {
+        let others = self
+            .takes
+            .iter()
+            .map(|&take| &history.take(take).fingerprint);
+        others
+            .filter(move |item| *item != row.fingerprint())
+            .chain([row.fingerprint()])
+    }
+
+    pub(crate) fn latest_decision(&self, history: &History, row: Row<'_>) -> Option<DecisionId> {
+        latest_on(history, self.items(history, row)).map(|(id, _)| id)
+    }
+
     /// The names of the filters that have this row. `filtersOf` in `page/rows.js` is its twin.
     pub(crate) fn filters(&self) -> impl Iterator<Item = &'static str> {
         let verdict = match (self.status, self.verdict) {
@@ -50,45 +122,16 @@ impl Index {
     pub fn new(standing: &Standing<'_>) -> Self {
         let history = standing.history;
         let is_good = |take: &TakeIndex| history.take(*take).state == TakeState::Done;
-        let entry = |(row, takes): (RowIndex, RowTakes)| {
-            let own = standing.of(row);
-            let subject = own.shown.or(match own.status {
-                RowStatus::Failed | RowStatus::Again => own.deciding,
-                _ => None,
-            });
-            let mut good = takes.iter().copied().rev().filter(is_good);
-            let is_unjudged = |take| history.verdict(take).is_none();
-            // Approving a take unmarks it, so a mark on it is newer than its approval.
-            let is_chosen = |take| history.is_approved(take) && !history.take(take).is_marked;
-            Entry {
-                has_new_take: own.status == RowStatus::Done
-                    && takes.len() > 1
-                    && good.next().is_some_and(is_unjudged)
-                    && good.next().is_some()
-                    && !subject.is_some_and(is_chosen),
-                status: own.status,
-                verdict: subject.and_then(|take| history.verdict(take)),
-                subject,
-                takes,
-            }
-        };
         let takes = standing.takes_of(standing.indexes());
         let rows: Vec<RowIndex> = standing.indexes().collect();
-        let mut entries: Vec<Entry> = rows.par_iter().copied().zip(takes).map(entry).collect();
-
         let changed: Vec<RowIndex> = standing.rows_that_are(RowStatus::Changed).collect();
-        for (row, render) in changed.iter().zip(standing.last_renders(&changed)) {
-            entries[row.get()].subject = render;
-        }
-        // An invalid row's id may be blank or another row's.
-        for row in standing.rows_that_are(RowStatus::Invalid) {
-            entries[row.get()].takes.clear();
-        }
-        for entry in &mut entries {
-            // A kept render whose row was renamed since is in no past of that id.
-            let missing = entry.subject.filter(|take| !entry.takes.contains(take));
-            entry.takes.extend(missing);
-        }
+        let old: HashMap<_, _> = changed
+            .iter()
+            .zip(standing.last_renders(&changed))
+            .collect();
+        let entry =
+            |(row, takes)| Entry::new(standing, row, takes, old.get(&row).copied().flatten());
+        let entries: Vec<Entry> = rows.par_iter().copied().zip(takes).map(entry).collect();
 
         let rank = |row: &RowIndex| match &entries[row.get()] {
             entry if entry.subject.as_ref().is_some_and(is_good) => 0,
@@ -130,6 +173,17 @@ impl Index {
         }
     }
 
+    /// Works out a row's entry again, after a decision. It keeps its place.
+    pub(crate) fn update(&mut self, standing: &Standing<'_>, row: RowIndex) {
+        let entry = &mut self.entries[row.get()];
+        let old_render = match (standing.status(row), entry.status) {
+            (RowStatus::Changed, RowStatus::Changed) => entry.subject,
+            (RowStatus::Changed, _) => standing.last_renders(&[row])[0],
+            _ => None,
+        };
+        *entry = Entry::new(standing, row, std::mem::take(&mut entry.takes), old_render);
+    }
+
     pub fn of(&self, row: RowIndex) -> &Entry {
         &self.entries[row.get()]
     }
@@ -138,13 +192,5 @@ impl Index {
     pub(crate) fn sharers(&self, standing: &Standing<'_>, row: RowIndex) -> &[RowIndex] {
         let rows = self.item(standing, row).and_then(|it| self.sharers.get(it));
         rows.map_or(&[], Vec::as_slice)
-    }
-
-    pub fn counts(&self) -> BTreeMap<&'static str, usize> {
-        let mut counts = BTreeMap::new();
-        for name in self.entries.iter().flat_map(Entry::filters) {
-            *counts.entry(name).or_default() += 1;
-        }
-        counts
     }
 }

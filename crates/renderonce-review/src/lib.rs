@@ -13,23 +13,15 @@ pub(crate) mod search;
 pub mod served;
 pub mod server;
 pub(crate) mod titles;
+mod totals;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use renderonce_base::{Result, Scope};
 use renderonce_campaign::Campaign;
 use renderonce_catalog::{Catalog, Row};
-use renderonce_ledger::{Ledger, Location};
-use renderonce_run::plan::price::{Estimates, Prices};
-use renderonce_run::report::RowStatus;
-use renderonce_run::service::target::settings;
-use renderonce_run::standing::Standing;
-use renderonce_sume::Usd;
+use renderonce_ledger::Location;
 use serde::Serialize;
 use serde_json::Value;
-
-use self::index::Index;
 
 /// What stays the same until the campaign file is edited.
 #[derive(Serialize)]
@@ -74,67 +66,4 @@ impl About {
 /// What a decision names a row's item by. It need only differ from the row's other items.
 pub(crate) fn short_fingerprint(row: Row<'_>) -> String {
     format!("{:.12}", row.fingerprint())
-}
-
-/// The totals at the top of the page.
-#[derive(Serialize)]
-pub struct Totals {
-    /// How many rows each filter has.
-    counts: BTreeMap<&'static str, usize>,
-    spent: Usd,
-    costs_unknown: u64,
-    /// The new takes that have been asked for, and not yet sent.
-    asked: usize,
-    /// Their price in millionths of a dollar, if all are known.
-    asked_micros: Option<u64>,
-}
-
-impl Totals {
-    pub fn read(
-        standing: &Standing<'_>,
-        index: &Index,
-        pricing: &Pricing<'_>,
-        ledger: &mut Ledger,
-    ) -> Result<Self> {
-        let spent = ledger.spent(&standing.history.scope, 0)?;
-        let mut items = hashbrown::HashSet::new();
-        let asked = standing.rows_that_are(RowStatus::Again);
-        let asked: Vec<_> = asked
-            .map(|row| standing.row(row))
-            .filter(|row| items.insert(row.fingerprint()))
-            .collect();
-        Ok(Self {
-            counts: index.counts(),
-            spent: spent.captured,
-            costs_unknown: spent.unknown,
-            asked: asked.len(),
-            asked_micros: asked.into_iter().map(|row| pricing.micros(row)).sum(),
-        })
-    }
-}
-
-/// What another take is likely to cost, as far as that is known without asking the service.
-pub struct Pricing<'a> {
-    campaign: &'a Campaign,
-    prices: Prices,
-}
-
-impl<'a> Pricing<'a> {
-    pub fn read(campaign: &'a Campaign, scope: &Scope, ledger: &mut Ledger) -> Result<Self> {
-        let mut prices = Prices::proven(ledger.proofs(scope)?);
-        let estimate = match campaign.price {
-            // A ledger of format 1 has charges, but no proven prices.
-            None if prices.proofs.is_empty() => ledger.last_charge(scope)?.map(|it| it.1),
-            price => price,
-        };
-        if let Some(price) = estimate {
-            prices.estimates = Estimates::Flat(price);
-        }
-        Ok(Self { campaign, prices })
-    }
-
-    pub(crate) fn micros(&self, row: Row<'_>) -> Option<u64> {
-        let settings = settings(&self.campaign.target, row.item());
-        self.prices.of(settings).map(Usd::micros)
-    }
 }

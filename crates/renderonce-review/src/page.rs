@@ -21,7 +21,8 @@ use sha2::{Digest, Sha256};
 use super::card::{Cards, Changes};
 use super::index::Index;
 use super::paths::Paths;
-use super::{About, Pricing, Totals, titles};
+use super::totals::{Pricing, Totals};
+use super::{About, titles};
 
 const PAGE: &str = include_str!("page/page.html");
 const STYLES: [&str; 3] = [
@@ -94,7 +95,7 @@ fn write_to(
     let pricing = Pricing::read(campaign, &standing.history.scope, ledger)?;
     let head = Head {
         about: About::new(campaign, standing.catalog, named_ledger),
-        summary: Totals::read(standing, &index, &pricing, ledger)?,
+        summary: Totals::read(campaign, standing.catalog, &index, &pricing, ledger)?,
         written_ms: calendar_ms(),
     };
     let page = shell("'none'");

@@ -2,7 +2,7 @@
 
 mod live;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -10,19 +10,20 @@ use hashbrown::HashMap;
 use renderonce_base::system::{calendar_ms, lock};
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_keys::Fingerprint;
-use renderonce_ledger::model::RowIndex;
+use renderonce_ledger::model::{Decision, RowIndex, TakeVerdict};
+use renderonce_ledger::stamp;
+use renderonce_run::decide::named::{self, Named};
+use renderonce_run::decide::{decide, undo};
 use renderonce_run::project::Project;
 use renderonce_run::report::RowStatus;
 use renderonce_run::results::Results;
-use renderonce_run::standing::verdicts::undo::Undo;
-use renderonce_run::standing::verdicts::{self, Named};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::live::Live;
 use crate::card::Cards;
 use crate::search::{Query, fold};
-use crate::{About, Pricing, Totals, page, short_fingerprint};
+use crate::{About, page, short_fingerprint};
 
 const CARDS_A_CALL_MAX: usize = 2_000;
 const UNDOS_MAX: usize = 200;
@@ -33,8 +34,13 @@ pub struct Review {
     /// The files that cards have named, by the names that they gave them. No other is served.
     files: Mutex<HashMap<String, PathBuf>>,
     /// The latest decisions, by number.
-    undos: Mutex<VecDeque<(u64, Undo)>>,
+    undos: Mutex<VecDeque<(u64, Made)>>,
+    /// Who decides, where the page names nobody.
+    reviewer: Option<String>,
 }
+
+/// The decisions that one call made, each with its row.
+type Made = Vec<(RowIndex, Decision)>;
 
 /// What the page asks.
 #[derive(Deserialize)]
@@ -65,6 +71,7 @@ enum Call {
 impl Review {
     pub fn new(project: Project) -> Result<Self> {
         Ok(Self {
+            reviewer: named::reviewer(project.reviewer.as_deref())?,
             live: Live::read(project)?.into(),
             files: Mutex::default(),
             undos: Mutex::default(),
@@ -91,7 +98,8 @@ impl Review {
         let call = serde_json::from_slice(call)
             .map_err(|cause| Error::new(ErrorKind::Input, "review_call", cause))?;
         let live = &mut *lock(&self.live);
-        live.refresh(matches!(call, Call::Decide { .. } | Call::Undo { .. }))?;
+        let is_undo = matches!(call, Call::Undo { .. });
+        live.refresh(is_undo || matches!(call, Call::Decide { .. }), is_undo)?;
         match call {
             Call::List { query, find } => list(live, &query, find.as_deref()),
             Call::Cards { edition, .. } if edition != live.edition => Ok(Value::Null),
@@ -107,27 +115,29 @@ impl Review {
         let rows: Vec<_> = rows.filter(|row| row.get() < live.catalog.len()).collect();
         let (campaign, standing) = (&live.project.campaign, live.standing());
         let ledger = &mut live.ledger()?;
-        let takes = rows.iter().flat_map(|&row| &live.index.of(row).takes);
+        let takes = rows
+            .iter()
+            .flat_map(|&row| &live.joined.index.of(row).takes);
         let results = Results::of_takes(campaign, &standing, ledger, takes.copied())?;
-        let pricing = Pricing::read(campaign, &live.history.scope, ledger)?;
+
         let cards = Cards {
             results: &results,
-            index: &live.index,
+            index: &live.joined.index,
             titles: &live.titles,
-            pricing: &pricing,
+            pricing: &live.joined.pricing,
         };
         let changes = cards.changes(&rows, ledger)?;
         let mut link = |path: &Path| self.link(path);
         let cards = rows.iter().map(|&row| cards.of(row, &changes, &mut link));
         Ok(json!({
             "cards": cards.collect::<Vec<_>>(),
-            "summary": Totals::read(&standing, &live.index, &pricing, ledger)?,
+            "summary": live.joined.totals,
         }))
     }
 
     /// A file that is replaced gets another name, so a browser may keep what it has loaded.
     fn link(&self, path: &Path) -> Option<String> {
-        let name = Fingerprint::of(&format!("{path:?} {:?}", live::stamp(path)?));
+        let name = Fingerprint::of(&format!("{path:?} {:?}", stamp(path)?));
         let name = format!("{name:.32}");
         lock(&self.files).insert(name.clone(), path.to_owned());
         Some(format!("files/{name}"))
@@ -135,29 +145,54 @@ impl Review {
 
     fn decide(&self, live: &mut Live, named: &[Named]) -> Result<Value> {
         let standing = live.standing();
-        let decisions = verdicts::resolve(&standing, named).into_iter();
-        let decisions = decisions.collect::<Result<Vec<_>>>()?;
-        let marks = verdicts::decide(&standing, &decisions, calendar_ms());
-        let undo = Undo::of(&standing, &marks.changes);
+        let pasts = |rows: &[RowIndex]| {
+            rows.iter()
+                .map(|&row| live.joined.index.of(row).takes.clone())
+                .collect()
+        };
+        let mut requests = named::resolve(&standing, named, &pasts)
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?;
         drop(standing);
-        live.store(&marks)?;
+        for request in requests.iter_mut().filter(|it| it.by.is_none()) {
+            request.by.clone_from(&self.reviewer);
+        }
+        let decided = decide(
+            &live.catalog,
+            &mut live.joined.history,
+            &requests,
+            calendar_ms(),
+        );
+        live.store(&decided.made)?;
+        let seen = requests.iter().map(|it| {
+            let row = live.catalog.row(it.row.get());
+            (
+                row.id(),
+                live.joined
+                    .index
+                    .of(it.row)
+                    .latest_decision(&live.joined.history, row),
+            )
+        });
+        let seen: BTreeMap<_, _> = seen.collect();
 
         let mut undos = lock(&self.undos);
         let number = undos.back().map_or(1, |(last, _)| last + 1);
-        undos.push_back((number, undo));
+        undos.push_back((number, decided.made));
         if undos.len() > UNDOS_MAX {
             undos.pop_front();
         }
-        Ok(json!({"number": number}))
+        Ok(json!({"number": number, "skipped": decided.skipped, "seen": seen}))
     }
 
     fn undo(&self, live: &mut Live, number: u64) -> Result<Value> {
         let undos = lock(&self.undos);
-        let Some((_, undo)) = undos.iter().find(|it| it.0 == number) else {
+        let Some((_, made)) = undos.iter().find(|it| it.0 == number) else {
             let message = "that decision is too old to be undone";
             return Err(Error::new(ErrorKind::Input, "undo", message));
         };
-        live.store(&undo.marks(&live.history, calendar_ms())?)?;
+        let undoings = undo::undo(&mut live.joined.history, made, calendar_ms())?;
+        live.store(&undoings)?;
         Ok(Value::Null)
     }
 }
@@ -174,16 +209,23 @@ fn list(live: &Live, query: &Query, id: Option<&str>) -> Result<Value> {
 }
 
 fn subjects(live: &Live, query: &Query) -> Result<Value> {
-    let history = &live.history;
-    let pricing = Pricing::read(&live.project.campaign, &history.scope, &mut live.ledger()?)?;
+    let (history, standing) = (&live.joined.history, live.standing());
     let subject = |at: RowIndex| {
-        let row = live.catalog.row(at.get());
-        let take_id = history.take_id(history.take(live.index.of(at).subject?));
+        let (row, entry) = (standing.row(at), live.joined.index.of(at));
+        let take = match entry.status {
+            RowStatus::Failed => standing.of(at).deciding?,
+            // Keeping a render never ends its rejection.
+            RowStatus::Changed => entry
+                .subject
+                .filter(|&it| history.verdict(it) != Some(TakeVerdict::Rejected))?,
+            _ => entry.subject?,
+        };
         Some(json!({
             "id": row.id(),
-            "take_id": take_id,
+            "take_id": history.take_id(history.take(take)),
             "fingerprint": short_fingerprint(row),
-            "price": pricing.micros(row),
+            "seen": entry.latest_decision(history, row),
+            "price": live.joined.pricing.micros(&live.project.campaign, row),
         }))
     };
     Ok(find(live, query)?.into_iter().filter_map(subject).collect())
@@ -198,9 +240,9 @@ fn find(live: &Live, query: &Query) -> Result<Vec<RowIndex>> {
         let ledger = &mut live.ledger()?;
         let results = Results::of_takes(&live.project.campaign, &standing, ledger, failed)?;
         for row in standing.indexes() {
-            let takes = live.index.of(row).takes.iter();
-            let decisions =
-                takes.filter_map(|&take| live.history.decision(live.history.take(take)));
+            let takes = live.joined.index.of(row).takes.iter();
+            let decisions = takes
+                .filter_map(|&take| live.joined.history.decision(live.joined.history.take(take)));
             let reasons = decisions.filter_map(|it| it.reason.as_deref());
             let texts: Vec<&str> = reasons.chain(results.error(row)).collect();
             if !texts.is_empty() {
@@ -208,5 +250,7 @@ fn find(live: &Live, query: &Query) -> Result<Vec<RowIndex>> {
             }
         }
     }
-    Ok(live.texts.find(query, &live.catalog, &live.index, &notes))
+    Ok(live
+        .texts
+        .find(query, &live.catalog, &live.joined.index, &notes))
 }

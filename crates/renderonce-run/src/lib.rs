@@ -5,6 +5,7 @@
 
 #![allow(missing_docs)]
 
+pub mod decide;
 pub mod plan;
 pub mod project;
 pub mod recovery;

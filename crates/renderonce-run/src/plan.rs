@@ -134,7 +134,7 @@ pub fn describe(
         ledger_fault: None,
         is_sandbox: campaign.is_sandbox,
     };
-    remarks::add(&mut plan, standing, work, &background.scopes);
+    remarks::add(&mut plan, campaign, standing, work, &background.scopes);
     plan
 }
 

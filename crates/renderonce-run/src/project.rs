@@ -10,7 +10,7 @@ use renderonce_base::system::Waits;
 use renderonce_base::{Action, Result};
 use renderonce_campaign::Campaign;
 use renderonce_catalog::Catalog;
-use renderonce_ledger::{Access, Ledger, Location};
+use renderonce_ledger::{Access, Files, Ledger, Location};
 
 use crate::standing::History;
 
@@ -21,6 +21,8 @@ pub struct Project {
     pub named_ledger: Option<Location>,
     pub waits: Waits,
     pub wording: Option<Wording>,
+    /// The name that its decisions are made under.
+    pub reviewer: Option<String>,
     /// The files of the campaigns for which this one is being read as an upstream.
     downstream: Vec<PathBuf>,
 }
@@ -36,6 +38,15 @@ pub struct Opened {
     pub ledger: Ledger,
 }
 
+/// The receipts and the decisions file of a campaign.
+pub fn files_of(campaign: &Campaign) -> Files {
+    Files {
+        receipts: campaign.receipts_paths(),
+        decisions: campaign.decisions_paths(),
+        memo: campaign.memo_path("receipts"),
+    }
+}
+
 impl Project {
     pub fn new(campaign: Campaign) -> Self {
         Self {
@@ -43,6 +54,7 @@ impl Project {
             named_ledger: None,
             waits: Waits::default(),
             wording: None,
+            reviewer: None,
             downstream: Vec::new(),
         }
     }
@@ -53,6 +65,7 @@ impl Project {
             named_ledger: self.named_ledger.clone(),
             waits: self.waits.clone(),
             wording: self.wording.clone(),
+            reviewer: self.reviewer.clone(),
             ..Self::new(campaign)
         }
     }
@@ -63,7 +76,10 @@ impl Project {
     }
 
     pub fn ledger(&self, access: Access) -> Result<Ledger> {
-        self.location().open(access, &self.waits)
+        Ok(self
+            .location()
+            .open(access, &self.waits)?
+            .with_files(files_of(&self.campaign)))
     }
 
     /// Reads the catalog and the ledger side by side, as each can be large. Writes nothing.

@@ -4,14 +4,15 @@
 
 mod money;
 mod plan;
-
 mod rows;
 mod status;
+
+pub use renderonce_ledger::model::RowStatus;
 
 pub use self::money::{Budget, Spend, SpendGroup};
 pub use self::plan::{LeftOut, Plan, Planned};
 pub use self::rows::{
-    ChangedMember, ChangedRow, FailedRow, InvalidRow, Marked, RowCounts, RowHistory, RowStatus,
+    ChangedMember, ChangedRow, FailedRow, InvalidRow, Marked, RowCounts, RowHistory, Skipped,
     TakeHistory, WaitingRow,
 };
 pub use self::status::{Canceled, Doubt, Recovered, Status, SubmissionCounts, Summary};

@@ -2,17 +2,18 @@
 
 pub mod files;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use renderonce_base::Result;
+use renderonce_base::{Result, Scope};
 use renderonce_campaign::Campaign;
 use renderonce_catalog::{Catalog, Combination};
 use renderonce_ledger::Ledger;
 use renderonce_ledger::model::{
-    Ending, File, RowIndex, Snapshot, Take, TakeId, TakeIndex, TakeState, TakeVerdict,
+    Decision, Ending, File, RowIndex, Snapshot, SubmissionIndex, Take, TakeId, TakeIndex,
+    TakeState, TakeVerdict,
 };
 use renderonce_sume::Usd;
 
@@ -41,6 +42,7 @@ pub struct RowResult<'a> {
     pub take_id: Option<TakeId>,
     pub verdict: Option<TakeVerdict>,
     pub reason: Option<&'a str>,
+    pub decided_by: Option<&'a str>,
     pub media: Vec<MediaFile<'a>>,
 
     pub key: Option<&'a str>,
@@ -59,9 +61,17 @@ pub struct MediaFile<'a> {
 /// By take.
 type Endings = Vec<Option<Box<Ending>>>;
 
-/// Puts the ending of one of `takes`, which are those of its submission, in its place.
-fn put(endings: &mut Endings, snapshot: &Snapshot, takes: Range<usize>, ending: Ending) {
-    let own = &snapshot.takes[takes.clone()];
+/// Puts an ending in its place. `takes` are those of its submission.
+fn put(
+    endings: &mut Endings,
+    snapshot: &Snapshot,
+    (submission, takes): (SubmissionIndex, Range<usize>),
+    ending: Ending,
+) {
+    let own = match snapshot.takes.get(takes.clone()) {
+        Some(own) => own,
+        None => snapshot.takes_in(submission),
+    };
     let at = own.binary_search_by_key(&ending.position, |take| take.position);
     // A live runner may have stored the ending after the snapshot was taken.
     if let Some(at) = at.ok().filter(|&at| own[at].state != TakeState::Pending) {
@@ -99,19 +109,41 @@ impl<'a> Results<'a> {
         ledger: &mut Ledger,
         trim: impl Fn(&mut Ending),
     ) -> Result<Self> {
-        let history = standing.history;
-        let mut endings = vec![None; history.snapshot.takes.len()];
-        let (mut current_key, mut takes) = (String::new(), 0..0);
-        ledger.endings(&history.scope, |key, mut ending| {
-            trim(&mut ending);
-            if key != current_key {
-                key.clone_into(&mut current_key);
-                takes = history
-                    .find(key)
-                    .map_or(0..0, |(index, _)| history.snapshot.range_of(index));
-            }
-            put(&mut endings, &history.snapshot, takes.clone(), ending);
-        })?;
+        let snapshot = &standing.history.snapshot;
+        let mut endings = vec![None; snapshot.take_count()];
+        let earlier = snapshot
+            .earlier
+            .targets
+            .iter()
+            .map(|(target, own)| (target, own.clone()));
+        for (target, own) in earlier.chain([(
+            &standing.history.scope.target,
+            0..snapshot.submissions.len(),
+        )]) {
+            let scope = Scope {
+                target: target.clone(),
+                ..standing.history.scope.clone()
+            };
+            // Endings come in the order of their submissions.
+            let (mut rest, mut current) = (
+                own.map(SubmissionIndex::new),
+                None::<(SubmissionIndex, Range<usize>)>,
+            );
+            ledger.endings(&scope, |key, mut ending| {
+                let is_its = |it: &SubmissionIndex| snapshot.submission_at(*it).key.as_str() == key;
+                if !current.as_ref().is_some_and(|(it, _)| is_its(it)) {
+                    let mut later = rest.clone();
+                    current = later.find(is_its).map(|it| (it, snapshot.range_of(it)));
+                    if current.is_some() {
+                        rest = later;
+                    }
+                }
+                if let Some(current) = current.clone() {
+                    trim(&mut ending);
+                    put(&mut endings, snapshot, current, ending);
+                }
+            })?;
+        }
         Ok(Self::new(campaign, standing, endings))
     }
 
@@ -123,15 +155,19 @@ impl<'a> Results<'a> {
         takes: impl Iterator<Item = TakeIndex>,
     ) -> Result<Self> {
         let (history, snapshot) = (standing.history, &standing.history.snapshot);
-        let mut endings = vec![None; snapshot.takes.len()];
-        let submissions: BTreeSet<_> = takes.map(|take| history.take(take).submission).collect();
-        for submission in submissions {
-            let key = &snapshot.submissions[submission.get()].key;
-            for ending in ledger.endings_of(&history.scope, key)? {
+        let mut endings = vec![None; snapshot.take_count()];
+        let by_submission: BTreeMap<_, _> = takes
+            .map(|take| history.take(take))
+            .map(|take| (take.submission, take))
+            .collect();
+        for (submission, take) in by_submission {
+            for ending in
+                ledger.endings_of(&history.scope_of(take), &snapshot.submission(take).key)?
+            {
                 put(
                     &mut endings,
                     snapshot,
-                    snapshot.range_of(submission),
+                    (submission, snapshot.range_of(submission)),
                     ending,
                 );
             }
@@ -237,7 +273,8 @@ impl<'a> Results<'a> {
             combination: self.standing.row(index).combination(),
             status: own.status,
             take_id: named.map(|take| history.take_id(take)),
-            verdict: decision.and_then(|it| it.verdict),
+            verdict: decision.and_then(Decision::verdict),
+            decided_by: decision.and_then(Decision::judge),
             reason: decision
                 .and_then(|it| it.reason.as_deref())
                 .or(self.standing.row(index).waiting()),

@@ -46,6 +46,7 @@ use crate::standing::{History, Standing};
 /// How long a halted run waits for the answers to its sends, each of which is a doubt less.
 const GRACE: Duration = Duration::from_millis(700);
 
+#[derive(Default)]
 pub struct RunOutcome {
     pub progress: Progress,
     /// The charges that became final.
@@ -53,6 +54,8 @@ pub struct RunOutcome {
     /// The items with a render that could not be read.
     pub unread: Vec<Fingerprint>,
     pub has_upload_failed: bool,
+    /// No file of a render is known to be missing.
+    pub has_every_file: bool,
     /// Why it stopped short.
     pub error: Option<Error>,
 }
@@ -65,6 +68,7 @@ pub struct Runner<'a> {
     uploads: Uploads,
     downloads: Option<Downloads>,
     submitter: Option<Submitter<'a>>,
+    has_every_file: bool,
 }
 
 impl<'a> Runner<'a> {
@@ -79,7 +83,7 @@ impl<'a> Runner<'a> {
     ) -> Result<Self> {
         let prices = Prices::proven(ledger.proofs(&history.scope)?);
         let spending = Spending::new(Vec::new(), prices, [], None);
-        let mut follower = Follower::new(campaign.wire(), true, false);
+        let mut follower = Follower::new(campaign.wire_of(&history.scope), true, false);
         let left = follower::left_by_earlier_runs(history, ledger, reread, None, &HashSet::new())?;
         let mut run = RunState::new(history.scope.clone(), ledger, api, None);
         left.into_iter()
@@ -91,6 +95,7 @@ impl<'a> Runner<'a> {
             uploads: Uploads::default(),
             downloads: None,
             submitter: None,
+            has_every_file: true,
         })
     }
 
@@ -153,6 +158,7 @@ impl<'a> Runner<'a> {
         );
         Ok(Self {
             submitter: Some(submitter),
+            has_every_file: true,
             downloads,
             run,
             spending,
@@ -175,6 +181,7 @@ impl<'a> Runner<'a> {
             charged: self.spending.charged(),
             error: self.spending.last_word(error, &mut self.run),
             has_upload_failed: self.uploads.has_failed(),
+            has_every_file: self.has_every_file,
             unread: self.follower.into_unread(),
         }
     }
@@ -302,6 +309,7 @@ impl<'a> Runner<'a> {
         }
         if let Some(downloads) = self.downloads.take() {
             let has_sent_all = self.submitter.as_ref().is_some_and(Submitter::has_sent_all);
+            self.has_every_file = downloads.has_every_file();
             downloads.finish(has_sent_all, &mut self.run);
         }
         self.run.commit()

@@ -1,8 +1,10 @@
 //! What a command does while it has a campaign's ledger and its service: looking, planning,
 //! carrying out, recovering and resolving.
 
+mod bodies;
 pub mod caps;
 pub mod carry_out;
+pub mod idle;
 mod look;
 pub mod prepare;
 pub mod recover;
@@ -11,9 +13,11 @@ pub mod resolve;
 use renderonce_base::Result;
 use renderonce_campaign::Campaign;
 use renderonce_ledger::Ledger;
+use renderonce_ledger::receipts::{Adopted, Receipt};
 
 use crate::service::{Api, Sender};
 use crate::standing::History;
+use crate::standing::doubt::Replay;
 
 /// A campaign with its ledger, which is locked, and its service. A simulation supplies its own.
 pub struct Session<'a> {
@@ -23,8 +27,21 @@ pub struct Session<'a> {
     pub sender: &'a Sender,
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
     pub fn history(&mut self) -> Result<History> {
         History::read(self.ledger, &self.campaign.scope())
+    }
+
+    fn adopt(&mut self, receipts: Vec<Receipt>) -> Result<Adopted> {
+        self.ledger
+            .adopt(&self.campaign.name, &self.sender.origin, receipts)
+    }
+
+    fn replay(&self) -> Replay<'a> {
+        Replay {
+            calendar_ms: self.api.service.calendar_ms(),
+            window: self.campaign.replay_window,
+            sender: Some(self.sender),
+        }
     }
 }

@@ -3,19 +3,19 @@
 pub(crate) mod aliases;
 pub mod changes;
 pub mod doubt;
-mod history;
-pub mod marks;
 pub mod status;
-pub mod verdicts;
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use hashbrown::HashMap;
 use rayon::prelude::*;
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_catalog::{Catalog, Row};
 use renderonce_keys::Fingerprint;
-use renderonce_ledger::model::{RowIndex, TakeIndex, TakeState};
+pub use renderonce_ledger::history::{History, RowStanding, RowTakes, hash};
+use renderonce_ledger::model::{Kind, RowIndex, TakeIndex, TakeState};
 
-pub use self::history::{History, RowTakes, hash};
 use crate::report::{RowCounts, RowStatus, WaitingRow};
 
 /// Fewer rows than this are joined sooner than another thread wakes.
@@ -27,35 +27,37 @@ pub struct Standing<'a> {
     pub catalog: &'a Catalog,
     pub history: &'a History,
     /// In the catalog's order.
-    rows: Vec<RowStanding>,
-    keeps: HashMap<(&'a str, &'a Fingerprint), &'a Fingerprint>,
+    rows: Cow<'a, [RowStanding]>,
     /// For a row whose item has no take: its last item that has one.
-    last_items: HashMap<&'a str, Option<&'a Fingerprint>>,
+    last_items: OnceLock<HashMap<RowIndex, Fingerprint>>,
 }
 
-/// Where a row or an item stands.
-#[derive(Clone, Copy)]
-pub struct RowStanding {
-    pub status: RowStatus,
-    /// The take that the status comes from.
-    pub deciding: Option<TakeIndex>,
-    /// Its approved take, or else its newest good one.
-    pub shown: Option<TakeIndex>,
+/// Where one row stands, with `New` for `Changed` too.
+pub fn fold(catalog: &Catalog, history: &History, row: Row<'_>) -> RowStanding {
+    let newest = history.takes_of(row.fingerprint()).next();
+    fold_from(catalog, history, row, newest.map(|(take, _)| take))
 }
 
-impl RowStanding {
-    fn without_takes(status: RowStatus) -> Self {
-        Self {
-            status,
-            deciding: None,
-            shown: None,
-        }
+/// `newest` is the last take of the row's item.
+fn fold_from(
+    catalog: &Catalog,
+    history: &History,
+    row: Row<'_>,
+    newest: Option<TakeIndex>,
+) -> RowStanding {
+    if row.waiting().is_some() {
+        RowStanding::without_takes(RowStatus::Waiting)
+    } else if !row.is_valid() {
+        RowStanding::without_takes(RowStatus::Invalid)
+    } else {
+        history.fold_row((row.id(), row.fingerprint()), newest, |id| {
+            catalog.find_any(id).is_none()
+        })
     }
 }
 
 impl<'a> Standing<'a> {
     pub fn new(catalog: &'a Catalog, history: &'a History) -> Self {
-        let mut standing = Self::without_rows(catalog, history);
         let mut rows = vec![RowStanding::without_takes(RowStatus::New); catalog.len()];
         let blocks = rows.par_chunks_mut(BLOCK_ROWS).enumerate();
         let blocks = blocks.with_min_len(ROWS_A_THREAD_MIN / BLOCK_ROWS);
@@ -63,122 +65,82 @@ impl<'a> Standing<'a> {
             let row = |place| catalog.row(number * BLOCK_ROWS + place);
             let items: Vec<_> = (0..block.len()).map(|it| row(it).fingerprint()).collect();
             for (place, newest) in history.newest_of_each(&items).into_iter().enumerate() {
-                block[place] = standing.judge(row(place), newest);
+                block[place] = fold_from(catalog, history, row(place), newest);
             }
         });
-        standing.rows = rows;
-
-        standing.find_last_items();
-        if !standing.last_items.is_empty() {
+        let mut standing = Self {
+            catalog,
+            history,
+            rows: rows.into(),
+            last_items: OnceLock::new(),
+        };
+        if history.snapshot.take_count() > 0 {
             for row in standing.indexes() {
                 if standing.status(row) == RowStatus::New && standing.last_item(row).is_some() {
-                    standing.rows[row.get()].status = RowStatus::Changed;
+                    standing.rows.to_mut()[row.get()].status = RowStatus::Changed;
                 }
             }
+            standing.show_renders_that_were_kept();
         }
-        standing.show_renders_that_were_kept();
         standing
     }
 
     /// The standing that `rows` were taken from, for a caller that cannot keep the borrows.
-    pub fn from_rows(catalog: &'a Catalog, history: &'a History, rows: &[RowStanding]) -> Self {
-        let mut standing = Self::without_rows(catalog, history);
-        standing.rows = rows.to_vec();
-        standing.find_last_items();
-        standing
-    }
-
-    pub fn into_rows(self) -> Vec<RowStanding> {
-        self.rows
-    }
-
-    fn without_rows(catalog: &'a Catalog, history: &'a History) -> Self {
-        let keeps = history.snapshot.keeps.iter();
-        let keeps = keeps.map(|keep| ((keep.row_id.as_str(), &keep.item), &keep.render));
+    pub fn from_rows(catalog: &'a Catalog, history: &'a History, rows: &'a [RowStanding]) -> Self {
         Self {
             catalog,
             history,
-            rows: Vec::new(),
-            keeps: keeps.collect(),
-            last_items: HashMap::new(),
+            rows: rows.into(),
+            last_items: OnceLock::new(),
         }
     }
 
-    fn find_last_items(&mut self) {
-        let has_no_take =
-            |&row: &RowIndex| matches!(self.status(row), RowStatus::New | RowStatus::Changed);
-        let ids = self
-            .indexes()
-            .filter(has_no_take)
-            .map(|row| self.row(row).id());
-        self.last_items = self.history.last_items(ids, |_| true);
+    pub fn into_rows(self) -> Vec<RowStanding> {
+        self.rows.into_owned()
     }
 
-    /// A row's standing, with `New` for `Changed` too. `newest` is its item's last take.
-    fn judge(&self, row: Row<'_>, newest: Option<TakeIndex>) -> RowStanding {
-        if row.waiting().is_some() {
-            RowStanding::without_takes(RowStatus::Waiting)
-        } else if !row.is_valid() {
-            RowStanding::without_takes(RowStatus::Invalid)
-        } else {
-            let own = self.history.standing_from(newest);
-            self.judge_item(row.fingerprint(), own, self.kept(row))
-        }
-    }
-
-    /// Where a row stands while it has `item`, which stands at `own`, and is bound to the render
-    /// of `kept`.
-    fn judge_item(
-        &self,
-        item: &Fingerprint,
-        own: Option<RowStanding>,
-        kept: Option<&Fingerprint>,
-    ) -> RowStanding {
-        let earlier = kept.filter(|render| *render != item);
-        match (own, earlier.and_then(|render| self.history.shown(render))) {
-            (Some(own), Some(kept))
-                if own.status == RowStatus::Done && !self.history.is_approved(kept) =>
-            {
-                own
-            }
-            // Marks on the kept render are another row's business.
-            (_, Some(kept)) => RowStanding {
-                status: RowStatus::Done,
-                deciding: Some(kept),
-                shown: Some(kept),
-            },
-            (Some(own), None) => own,
-            // Asking for another take of a kept row binds it back to its own item.
-            (None, None) if kept.is_some() => RowStanding::without_takes(RowStatus::Again),
-            (None, None) => RowStanding::without_takes(RowStatus::New),
-        }
-    }
-
-    /// A row that had kept a render goes on showing it until its own item has a good one.
+    /// A row that had kept a render goes on showing it until its own item has a good one. Format 2
+    /// did not say which render that was.
     fn show_renders_that_were_kept(&mut self) {
-        if self.keeps.is_empty() {
-            return;
+        let requests = self.history.decisions().map(|(_, it)| it);
+        let requests = requests.filter(|it| it.asks.is_some() && it.take.number == 0);
+        let rows = requests.filter_map(|it| {
+            let row = RowIndex::new(self.catalog.find(&it.row)?);
+            (*self.row(row).fingerprint() == it.item && self.shown(row).is_none()).then_some(row)
+        });
+        let rows: Vec<RowIndex> = rows.collect();
+        for (row, render) in rows.iter().zip(self.last_renders(&rows)) {
+            self.rows.to_mut()[row.get()].shown = render;
         }
-        let is_bare =
-            |&row: &RowIndex| self.shown(row).is_none() && self.kept(self.row(row)).is_some();
-        let rows: Vec<RowIndex> = self.indexes().filter(is_bare).collect();
-        let renders = self.last_renders(&rows);
-        for (row, render) in rows.into_iter().zip(renders) {
-            self.rows[row.get()].shown = render;
-        }
+    }
+
+    /// The good take that the row with this id shows while it has `item`, on any target.
+    pub(crate) fn render_for(&self, id: &str, item: &Fingerprint) -> Option<TakeIndex> {
+        let newest = self.history.takes_of(item).next().map(|(take, _)| take);
+        let own = self
+            .history
+            .fold_row((id, item), newest, |id| self.catalog.find_any(id).is_none());
+        own.shown.or_else(|| self.history.shown_anywhere(item))
     }
 
     /// For each of `rows`, the good take that it showed last.
     pub fn last_renders(&self, rows: &[RowIndex]) -> Vec<Option<TakeIndex>> {
-        let ids = || rows.iter().map(|&row| self.row(row).id());
-        let history = self.history;
-        let items = history.last_items(ids(), |item| history.shown(item).is_some());
-        let shown_for = |(id, item): (&'a str, Option<&'a Fingerprint>)| {
-            let kept = self.keeps.get(&(id, item?)).copied();
-            let own = history.standing_of(item?);
-            Some((id, self.judge_item(item?, own, kept).shown?))
+        if rows.is_empty() {
+            return Vec::new();
+        }
+        let (history, rows) = (self.history, || rows.iter().map(|&row| self.row(row)));
+        let items = history.last_items(rows().map(Row::id), |item| {
+            history.shown_anywhere(item).is_some()
+        });
+        let render = |row: Row<'a>| {
+            let item = items
+                .get(row.id())
+                .copied()
+                .flatten()
+                .unwrap_or(row.fingerprint());
+            Some((row.id(), self.render_for(row.id(), item)?))
         };
-        let mut last: HashMap<_, _> = items.into_iter().filter_map(shown_for).collect();
+        let mut last: HashMap<_, _> = rows().filter_map(render).collect();
 
         // An item that was never rendered has no place in a row's past. If an older take was
         // approved for it, only the times tell whether that came after the last render.
@@ -187,25 +149,30 @@ impl<'a> Standing<'a> {
             let approval = history
                 .decision(take)
                 .filter(|_| history.is_approved(index));
-            let claimed_ms = history.snapshot.submission(take).claimed_ms;
-            approval.map(|it| it.at_ms).or(claimed_ms)
+            (
+                approval
+                    .map(|it| it.order())
+                    .or(history.snapshot.submission(take).claimed_ms),
+                index,
+            )
         };
-        for keep in &history.snapshot.keeps {
-            if let Some(last) = last.get_mut(keep.row_id.as_str())
-                && history.shown(&keep.item).is_none()
-                && let Some(kept) = history.shown(&keep.render)
+        for (_, decision) in history.decisions() {
+            if let Some(last) = last.get_mut(decision.row.as_str())
+                && matches!(decision.kind, Kind::Approve | Kind::Keep)
+                && history.shown(&decision.item).is_none()
+                && let Some(kept) = history.take_named(decision)
                 && history.is_approved(kept)
                 && chosen_ms(kept) > chosen_ms(*last)
             {
                 *last = kept;
             }
         }
-        ids().map(|id| last.get(id).copied()).collect()
+        rows().map(|row| last.get(row.id()).copied()).collect()
     }
 
     /// A good take of the row's item that nobody has judged, and that an approved one keeps it
     /// from showing.
-    pub(crate) fn unjudged_rival(&self, row: RowIndex) -> Option<TakeIndex> {
+    pub fn unjudged_rival(&self, row: RowIndex) -> Option<TakeIndex> {
         let history = self.history;
         let shown = self.shown(row).filter(|&it| history.is_approved(it))?;
         let mut takes = history.takes_of(self.row(row).fingerprint());
@@ -239,17 +206,28 @@ impl<'a> Standing<'a> {
         self.of(row).shown
     }
 
-    /// The item whose render this row is bound to.
-    pub fn kept(&self, row: Row<'_>) -> Option<&'a Fingerprint> {
-        if self.keeps.is_empty() {
-            return None;
-        }
-        self.keeps.get(&(row.id(), row.fingerprint())).copied()
-    }
-
-    /// What a changed row's item was before.
-    pub(crate) fn last_item(&self, row: RowIndex) -> Option<&'a Fingerprint> {
-        *self.last_items.get(self.row(row).id())?
+    /// What a changed row's item was before. On an earlier target, that may be today's item.
+    pub fn last_item(&self, row: RowIndex) -> Option<&Fingerprint> {
+        let find_all = || {
+            let has_no_take =
+                |&row: &RowIndex| matches!(self.status(row), RowStatus::New | RowStatus::Changed);
+            let rows = || self.indexes().filter(has_no_take);
+            let by_id = self
+                .history
+                .last_items(rows().map(|row| self.row(row).id()), |_| true);
+            let last_item = |index| {
+                let (row, history) = (self.row(index), self.history);
+                let own = || {
+                    history
+                        .all_takes_of(row.fingerprint())
+                        .next()
+                        .map(|_| row.fingerprint())
+                };
+                Some((index, *by_id.get(row.id())?.or_else(own)?))
+            };
+            rows().filter_map(last_item).collect()
+        };
+        self.last_items.get_or_init(find_all).get(&row)
     }
 
     pub fn rows_that_are(&self, status: RowStatus) -> impl Iterator<Item = RowIndex> + use<'_> {

@@ -84,6 +84,10 @@ impl Hints {
                 "if the old renders will do, {} keeps them",
                 command("keep --all")
             ),
+            Action::KeepReworded => format!(
+                "if the old renders will do, {} keeps those of the rows whose own cells are unchanged",
+                command("keep --reworded")
+            ),
             Action::Adopt(key) => format!(
                 "if your Sume account has the work, {} takes it up and pays nothing. If it has \
                  not, `--release` in the place of `--id` makes its rows owed, to be paid for",
@@ -110,7 +114,8 @@ impl Hints {
             Action::Export => format!("{} shows the replies", command("ledger export FILE")),
             Action::NameLedger => "`--ledger` names a ledger that is elsewhere".into(),
             Action::StartOver => {
-                "`--start-over` goes on without it, and may pay again for what is rendered".into()
+                "`--start-over` goes on without those receipts, and may pay again for their rows"
+                    .into()
             }
             Action::SetApiKey => "set SUME_API_KEY".into(),
             Action::NameService => {

@@ -27,6 +27,7 @@ struct Line<'a> {
     take_id: Option<TakeId>,
     verdict: Option<TakeVerdict>,
     reason: Option<&'a str>,
+    decided_by: Option<&'a str>,
     published: &'a [String],
     matrix: BTreeMap<&'a str, &'a serde_json::Value>,
 }
@@ -64,6 +65,7 @@ fn lines(
             take_id: row.take_id,
             verdict: row.verdict,
             reason: row.reason,
+            decided_by: row.decided_by,
             published: &register.urls(results, index),
             matrix: row.combination.values().collect(),
         };

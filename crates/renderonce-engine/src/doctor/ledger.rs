@@ -8,7 +8,6 @@ use renderonce_base::Result;
 use renderonce_base::system::folder_of;
 use renderonce_campaign::{Campaign, Target};
 use renderonce_ledger::Access;
-use renderonce_run::recovery::receipts_of;
 
 use super::{Check, Verdict};
 use crate::Engine;
@@ -31,13 +30,13 @@ pub(super) fn examine(engine: &Engine) -> [Check; 2] {
     }
 }
 
-/// Fails where a run would.
+/// Fails for a ledger that is another service's, lost or out of date.
 fn count_submissions(engine: &Engine) -> Result<usize> {
     let ledger = &mut engine.project.ledger(Access::Read)?;
     if let Some(origin) = engine.origin() {
         ledger.check_origin(&origin)?;
     }
-    receipts_of(&engine.project.campaign).check(ledger)?;
+    ledger.check_receipts(&engine.project.campaign.name)?;
     Ok(ledger.submissions(&engine.project.campaign.scope())?.len())
 }
 
@@ -54,14 +53,7 @@ fn judge_receipts(engine: &Engine, has_history: bool) -> Check {
     }
     let paths = campaign.receipts_paths();
     let file = paths[0].display();
-    let cure = match campaign.named_receipts() {
-        Some(_) => format!("commit and push {file} after each run"),
-        None => format!(
-            "set receipts = \"{}.receipts.jsonl\" under [results], and commit and push that file \
-             after each run",
-            campaign.name
-        ),
-    };
+    let cure = format!("commit and push {file} after each run");
     if !has_history {
         return ok("nothing is paid for yet").with_hint(cure);
     }
@@ -77,7 +69,8 @@ fn judge_receipts(engine: &Engine, has_history: bool) -> Check {
 
 /// A row whose kept render is lost with this disk is paid for again.
 fn warn_of_decisions(campaign: &Campaign) -> Option<Check> {
-    let path = Some(campaign.decisions_path()).filter(|path| path.exists())?;
+    let path = Some(campaign.decisions_paths().swap_remove(0))
+        .filter(|path| renderonce_ledger::has_decisions(path))?;
     let (reason, file) = (why_only_here(&path)?, path.display());
     let message = "a rebuilt ledger would lack the approvals, rejections and kept renders";
     let check = Check::new("receipts", Verdict::Warning, message);

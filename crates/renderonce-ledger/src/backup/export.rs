@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use super::Backup;
 use super::format::{Header, Line, VERSION};
-use super::record::Record;
 use crate::driver::Driver;
+use crate::import::Record;
 use crate::model::Change;
 use crate::reader::{self, Reader};
 use crate::{Access, Location, fault, sqlite};
@@ -106,7 +106,7 @@ impl Output<'_> {
         let undated_until_ms = reader.undated_until_ms()?;
         self.line(&Line::Scope {
             campaign,
-            target,
+            target: target.clone(),
             undated_until_ms,
         })?;
         for first in (1..=reader.last_number()?).step_by(PAGE) {
@@ -118,10 +118,11 @@ impl Output<'_> {
                 }
             }
         }
-        let keeps = reader.keeps()?.into_iter().map(Change::Keep);
-        let records = keeps
+        let decisions = reader.decisions_after(0, &target)?.into_iter();
+        let records = (decisions.map(|(_, _, it)| Change::Decide(it.into())))
             .chain(reader.aliases()?.into_iter().map(Change::Alias))
-            .chain(reader.verdicts()?.into_iter().map(Change::Verdict))
+            .chain(reader.wordings(&target)?.into_iter().map(Change::Word))
+            .chain(reader.facts(None)?.into_iter().map(Change::Fact))
             .chain(reader.proofs()?.into_iter().map(Change::Prove))
             .chain(reader.published()?.into_iter().map(Change::Publish));
         records

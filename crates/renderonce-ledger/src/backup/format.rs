@@ -5,12 +5,13 @@ use std::io::{self, BufRead};
 use renderonce_sume::Usd;
 use serde::{Deserialize, Serialize};
 
-use super::record::Record;
-use crate::model::{Alias, Change, Keep, Proof, Published, Settings, TakeVerdict, Verdict};
-use crate::rows::Hex;
+use crate::import::Record;
+use crate::model::{
+    Alias, Change, Decision, Fact, Hex, Proof, Published, Settings, TakeVerdict, Wording,
+};
 
-/// Version 2 only adds lines and members, so one reader serves both.
-pub(super) const VERSION: u64 = 2;
+/// Each version only adds lines and members, so one reader serves all.
+pub(super) const VERSION: u64 = 3;
 
 /// Bounds what is read of a file that is no backup.
 const HEADER_BYTES_MAX: u64 = 64 * 1024;
@@ -49,6 +50,10 @@ pub(super) enum Line {
         undated_until_ms: Option<u64>,
     },
     Submission(Box<Record>),
+    Decision(Box<Decision>),
+    Wording(Wording),
+    Fact(Fact),
+    /// Of formats 1 and 2, as is `Verdict`.
     Keep {
         row_id: String,
         item: Hex,
@@ -88,25 +93,12 @@ impl Line {
     /// The line of a change that stores a small record.
     pub(super) fn of_record(record: Change) -> Option<Self> {
         Some(match record {
-            Change::Keep(Keep {
-                row_id,
-                item,
-                render,
-            }) => Self::Keep {
-                row_id,
-                item: item.into(),
-                render: render.into(),
-            },
+            Change::Decide(it) => Self::Decision(it),
+            Change::Word(it) => Self::Wording(it),
+            Change::Fact(it) => Self::Fact(it),
             Change::Alias(Alias { row_id, item }) => Self::Alias {
                 row_id,
                 item: item.into(),
-            },
-            Change::Verdict(it) => Self::Verdict {
-                item: it.item.into(),
-                take: it.take,
-                verdict: it.verdict,
-                reason: it.reason,
-                at_ms: it.at_ms,
             },
             Change::Prove(it) => Self::Price {
                 settings: it.settings,
@@ -128,31 +120,12 @@ impl Line {
     /// The other way round. Any other line is given back.
     pub(super) fn into_record(self) -> Result<Change, Self> {
         Ok(match self {
-            Self::Keep {
-                row_id,
-                item,
-                render,
-            } => Change::Keep(Keep {
-                row_id,
-                item: item.into(),
-                render: render.into(),
-            }),
+            Self::Decision(it) => Change::Decide(it),
+            Self::Wording(it) => Change::Word(it),
+            Self::Fact(it) => Change::Fact(it),
             Self::Alias { row_id, item } => Change::Alias(Alias {
                 row_id,
                 item: item.into(),
-            }),
-            Self::Verdict {
-                item,
-                take,
-                verdict,
-                reason,
-                at_ms,
-            } => Change::Verdict(Verdict {
-                item: item.into(),
-                take,
-                verdict,
-                reason,
-                at_ms,
             }),
             Self::Price {
                 settings,

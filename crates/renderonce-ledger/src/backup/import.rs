@@ -1,5 +1,6 @@
 //! Reading a backup into a ledger.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
@@ -10,11 +11,12 @@ use renderonce_base::{Action, Error, ErrorKind, Result, Scope};
 
 use super::Backup;
 use super::format::{Header, Line, VERSION};
-use super::merge::{Merged, merge};
 use crate::driver::Driver;
-use crate::records::OnConflict;
-use crate::writer::{self, Writer};
-use crate::{Access, Location, fault, reader, steps};
+use crate::import::{Merged, merge};
+use crate::older::{Keep, OlderRecords, Verdict};
+
+use crate::writer::{self, OnConflict, Writer};
+use crate::{Access, Location, fault, reader, records, steps};
 
 /// How many small records are held at once, to share their round trips.
 const BATCH: usize = 1000;
@@ -78,13 +80,16 @@ fn scope(
     let mut writer = Writer::new(driver, scope, true)?;
     writer.withdraw()?;
     undated_until_ms.map_or(Ok(()), |until_ms| writer.bound_undated(until_ms))?;
-    let mut records = Vec::new();
+    let (mut records, mut older) = (Vec::new(), OlderRecords::default());
     let mut after = None;
     loop {
         match input.next()? {
             Line::Submission(record) => {
                 if let Some(flaw) = record.flaw() {
                     return Err(input.broken(format!("`{}` {flaw}", record.key)));
+                }
+                if input.version < 3 {
+                    record.note_marks(&mut older);
                 }
                 match merge(&mut writer, &record)? {
                     Merged::Added => {
@@ -95,18 +100,65 @@ fn scope(
                     Merged::Disputed(cause) => return Err(input.disputed(&cause)),
                 }
             }
+            Line::Keep {
+                row_id,
+                item,
+                render,
+            } => older.keeps.push(Keep {
+                row_id,
+                item: item.into(),
+                render: render.into(),
+            }),
+            Line::Verdict {
+                item,
+                take,
+                verdict,
+                reason,
+                at_ms,
+            } => older.verdicts.push(Verdict {
+                item: item.into(),
+                take,
+                verdict,
+                reason,
+                at_ms,
+            }),
             other => match other.into_record() {
                 Ok(record) => records.push(record),
                 Err(other) => after = Some(other),
             },
         }
         if after.is_some() || records.len() == BATCH {
-            steps::write(&mut writer, &std::mem::take(&mut records), OnConflict::Keep)?;
+            steps::write(
+                &mut writer,
+                scope,
+                &std::mem::take(&mut records),
+                OnConflict::Keep,
+            )?;
         }
         if let Some(after) = after {
-            return writer.finish().map(|()| after);
+            add_older(&mut writer, scope, older)?;
+            return writer.finish(true).map(|()| after);
         }
     }
+}
+
+/// Adds the marks, keeps and verdicts of a backup of format 1 or 2. Its keeps have no time, so
+/// where the ledger has decided on such a row and item, the ledger's decision stays.
+fn add_older(writer: &mut Writer, scope: &Scope, mut older: OlderRecords) -> Result<()> {
+    if older.marks.is_empty() && older.keeps.is_empty() && older.verdicts.is_empty() {
+        return Ok(());
+    }
+    let own = writer.reader.decisions_after(0, &scope.target)?;
+    let decided: HashSet<_> = own
+        .iter()
+        .filter(|it| it.2.item != it.2.take.item || it.2.asks.is_some())
+        .map(|(_, _, it)| (it.row.as_str(), it.item))
+        .collect();
+    older
+        .keeps
+        .retain(|keep| !decided.contains(&(keep.row_id.as_str(), keep.item)));
+    let decisions = older.into_decisions(&writer.reader.own_work()?, &scope.target);
+    records::add_decisions(&mut writer.reader, &decisions)
 }
 
 struct Input<'a> {
@@ -116,6 +168,7 @@ struct Input<'a> {
     /// Of the line that was read last.
     number: u64,
     blank_lines: u64,
+    version: u64,
 }
 
 impl<'a> Input<'a> {
@@ -128,9 +181,16 @@ impl<'a> Input<'a> {
             text: Vec::new(),
             number: 1,
             blank_lines: 0,
+            version: 0,
         };
         match Header::read(&mut input.file).map_err(unreadable)? {
-            Some(header) if (1..=VERSION).contains(&header.version) => Ok((input, header)),
+            Some(header) if (1..=VERSION).contains(&header.version) => Ok((
+                Self {
+                    version: header.version,
+                    ..input
+                },
+                header,
+            )),
             Some(Header { version, .. }) if version > VERSION => {
                 let cause = format!(
                     "a newer renderonce wrote this backup: it has version {version}, and this one \

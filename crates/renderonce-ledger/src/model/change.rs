@@ -4,7 +4,9 @@ use renderonce_keys::{Fingerprint, IdempotencyKey};
 use renderonce_sume::Usd;
 use serde::{Deserialize, Serialize};
 
-use super::{Settings, Step};
+use serde_json::Value;
+
+use super::{Decision, Fact, Settings, Step};
 
 /// One change to a scope.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,16 +15,16 @@ pub enum Change {
     Step(IdempotencyKey, Step),
     /// Deletes every claimed submission that has no unanswered send, with its takes.
     Withdraw,
-    /// Marks the takes of this fingerprint up to this number.
-    Mark(Fingerprint, u32),
-    /// Takes back the mark of this fingerprint's take with this number.
-    Unmark(Fingerprint, u32),
-    /// Replaces one for the same row and item.
-    Keep(Keep),
+    /// Adds it to the log, unless that has it.
+    Decide(Box<Decision>),
+    /// Replaces one with the same subject and name, unless that is later.
+    Fact(Fact),
+    /// Adds it, unless the scope has it.
+    Word(Wording),
+    /// Replaces what the last reading of the account's jobs found.
+    ListJobs(String),
     /// Replaces one for the same row and item, and becomes the newest.
     Alias(Alias),
-    /// Replaces one for the same take, unless that is later.
-    Verdict(Verdict),
     /// Replaces one for the same settings, unless that is later.
     Prove(Proof),
     /// Replaces one for the same row, file and destination.
@@ -31,32 +33,12 @@ pub enum Change {
     Upload { sha256: String, url: String },
 }
 
-/// While this row's item is `item`, the render of `render` serves it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Keep {
-    pub row_id: String,
-    pub item: Fingerprint,
-    pub render: Fingerprint,
-}
-
 /// A row had this item, though the take names another row: they shared it, or
 /// the id was renamed. The row's last render is found by it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Alias {
     pub row_id: String,
     pub item: Fingerprint,
-}
-
-/// A person's decision on one take.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Verdict {
-    pub item: Fingerprint,
-    pub take: u32,
-    /// `None` once it is taken back. The record stays, so that an older backup cannot revive it.
-    pub verdict: Option<TakeVerdict>,
-    pub reason: Option<String>,
-    /// Since 1970.
-    pub at_ms: u64,
 }
 
 /// A real charge for one render with these settings: final, and above zero.
@@ -82,22 +64,18 @@ pub struct Published {
     pub name: String,
 }
 
-/// A person's decision on a take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TakeVerdict {
-    /// It is the one to use.
-    Approved,
-    /// It is not to be used.
-    Rejected,
+/// An `[item]` table that a target has been run with. With it, a later edit of the table can be
+/// told from an edit of a row.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wording {
+    pub target: String,
+    /// When it was first used, since 1970.
+    pub at_ms: u64,
+    pub item: Value,
 }
 
-impl TakeVerdict {
-    /// Its name in JSON and in exports.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Approved => "approved",
-            Self::Rejected => "rejected",
-        }
+impl Wording {
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.target, &self.item) == (&other.target, &other.item)
     }
 }

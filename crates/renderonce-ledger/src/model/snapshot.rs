@@ -1,8 +1,10 @@
-//! One scope of the ledger, in memory.
+//! One campaign of the ledger, in memory.
 
 use std::ops::Range;
 
-use super::{Alias, Keep, NewTake, Submission, SubmissionIndex, Take, Verdict};
+use super::{
+    Alias, Decision, DecisionId, NewTake, Submission, SubmissionIndex, Take, TakeIndex, Wording,
+};
 
 /// All that a plan needs of one scope, as of one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -12,14 +14,29 @@ pub struct Snapshot {
     pub submissions: Vec<Submission>,
     /// By submission, then by position.
     pub takes: Vec<Take>,
-    pub(crate) row_ids: String,
-    pub keeps: Vec<Keep>,
+    pub row_ids: String,
     /// Oldest first.
     pub aliases: Vec<Alias>,
-    pub verdicts: Vec<Verdict>,
+    pub earlier: Earlier,
+    /// Those of every target of the campaign.
+    pub decisions: Vec<(DecisionId, Decision)>,
+    /// Likewise.
+    pub wordings: Vec<Wording>,
+}
+
+/// The work of the campaign's other targets, whose renders a row can keep. The indexes of its
+/// submissions and takes go on after the scope's own.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Earlier {
+    /// Each target, the one that was used longest ago first, with the indexes of its submissions.
+    pub targets: Vec<(String, Range<usize>)>,
+    pub submissions: Vec<Submission>,
+    pub takes: Vec<Take>,
+    pub aliases: Vec<Alias>,
 }
 
 impl Snapshot {
+    /// The scope's own.
     pub fn indexed_submissions(
         &self,
     ) -> impl DoubleEndedIterator<Item = (SubmissionIndex, &Submission)> {
@@ -27,14 +44,47 @@ impl Snapshot {
         submissions.map(|(index, submission)| (SubmissionIndex::new(index), submission))
     }
 
-    /// Where in `takes` those of a submission are.
+    /// How many takes there are, on any target.
+    pub fn take_count(&self) -> usize {
+        self.takes.len() + self.earlier.takes.len()
+    }
+
+    #[inline]
+    pub fn take(&self, index: TakeIndex) -> &Take {
+        let earlier = || &self.earlier.takes[index.get() - self.takes.len()];
+        self.takes.get(index.get()).unwrap_or_else(earlier)
+    }
+
+    #[inline]
+    pub fn submission_at(&self, index: SubmissionIndex) -> &Submission {
+        let earlier = || &self.earlier.submissions[index.get() - self.submissions.len()];
+        self.submissions.get(index.get()).unwrap_or_else(earlier)
+    }
+
+    pub fn submission(&self, take: &Take) -> &Submission {
+        self.submission_at(take.submission)
+    }
+
+    /// The target of a submission, unless that is the scope's own.
+    pub fn earlier_target(&self, submission: SubmissionIndex) -> Option<&str> {
+        let mut targets = self.earlier.targets.iter();
+        Some(&targets.find(|(_, own)| own.contains(&submission.get()))?.0)
+    }
+
+    /// The indexes of a submission's takes.
     pub fn range_of(&self, submission: SubmissionIndex) -> Range<usize> {
-        let start = self.takes.partition_point(|it| it.submission < submission);
-        start..self.takes.partition_point(|it| it.submission <= submission)
+        let count = |is_before: &dyn Fn(&Take) -> bool| {
+            self.takes.partition_point(is_before) + self.earlier.takes.partition_point(is_before)
+        };
+        count(&|it| it.submission < submission)..count(&|it| it.submission <= submission)
     }
 
     pub fn takes_in(&self, submission: SubmissionIndex) -> &[Take] {
-        &self.takes[self.range_of(submission)]
+        let (range, own) = (self.range_of(submission), self.takes.len());
+        match submission.get() < self.submissions.len() {
+            true => &self.takes[range],
+            false => &self.earlier.takes[range.start - own..range.end - own],
+        }
     }
 
     /// The takes of a submission, as its claim had them.
@@ -50,9 +100,5 @@ impl Snapshot {
 
     pub fn row_id(&self, take: &Take) -> &str {
         &self.row_ids[take.row_id.start as usize..take.row_id.end as usize]
-    }
-
-    pub fn submission(&self, take: &Take) -> &Submission {
-        &self.submissions[take.submission.get()]
     }
 }

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ending, File, Settings, TakeState};
 
+const SUFFIX_DIGITS: usize = 12;
+
 /// Where a submission stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,12 +45,18 @@ pub struct Submission {
     pub is_unreadable: bool,
     /// The id of the queue or job.
     pub service_id: Option<String>,
+    /// The id that it had first, if the service lost that and it was sent again.
+    pub former_id: Option<String>,
     pub status_route: Option<String>,
     /// The last thing that went wrong with it.
     pub error: Option<String>,
     /// Since 1970. Format 1 kept neither this nor the quote.
     pub claimed_ms: Option<u64>,
     pub quote: Option<Quote>,
+    /// Its takes' ids come from the service's id. In formats 1 and 2 they came from its key.
+    pub has_service_ids: bool,
+    /// It was recovered, and neither a receipt nor the service can tell its body.
+    pub lacks_body: bool,
 }
 
 /// What one render is expected to cost, and the settings that decide it.
@@ -107,6 +115,8 @@ pub enum Step {
     /// Claimed: counts up, and stores the first send if there is none. Fails
     /// if the ledger belongs to another origin.
     CountUp { send: FirstSend, origin: String },
+    /// Claimed, with no body: gets this one, which is known to be what was sent.
+    RestoreBody(Payload),
     /// Claimed, count above 0: counts down, and at 0 forgets the first send.
     CountDown,
     /// Claimed, accepted or lost: stays so, with this as its last error. `is_unreadable`, once
@@ -176,7 +186,30 @@ impl Submission {
             error: None,
             claimed_ms: claim.at_ms,
             quote: claim.quote,
+            former_id: None,
+            has_service_ids: true,
+            lacks_body: false,
         }
+    }
+
+    /// The id by which decisions and take ids know it.
+    pub fn first_id(&self) -> Option<&str> {
+        self.former_id.as_deref().or(self.service_id.as_deref())
+    }
+
+    /// The key that it was sent with. The ledger stores a second use of one key with a suffix.
+    pub fn sent_key(&self) -> &str {
+        let key = self.key.as_str();
+        let is_suffix =
+            |it: &str| it.len() == SUFFIX_DIGITS && it.bytes().all(|it| it.is_ascii_hexdigit());
+        key.rsplit_once('@')
+            .filter(|it| is_suffix(it.1))
+            .map_or(key, |it| it.0)
+    }
+
+    pub(crate) fn key_with_suffix(&self, mark: &Fingerprint) -> IdempotencyKey {
+        let key = format!("{:.240}@{mark:.SUFFIX_DIGITS$}", self.key);
+        key.parse().unwrap_or_else(|_| self.key.clone())
     }
 
     /// Whether it cost nothing, and counts as never claimed.
@@ -198,6 +231,7 @@ impl Submission {
                 self.unanswered = self.unanswered.saturating_add(1);
                 self.first_send.get_or_insert_with(|| send.clone());
             }
+            (Claimed, Step::RestoreBody(_)) if self.lacks_body => self.lacks_body = false,
             (Claimed, Step::CountDown) if self.unanswered > 0 => {
                 self.unanswered -= 1;
                 if self.unanswered == 0 {
@@ -254,7 +288,8 @@ impl Submission {
                 self.state = Claimed;
                 self.unanswered = self.unanswered.max(1);
                 self.first_send = None;
-                self.service_id = None;
+                let lost_id = self.service_id.take();
+                self.former_id = self.former_id.take().or(lost_id);
                 self.status_route = None;
             }
             (Claimed | Accepted | Conflict | Lost, Step::Release) => self.end_doubt(Released),

@@ -6,7 +6,7 @@ use renderonce_keys::Fingerprint;
 use renderonce_sume::{Artifact, Usd};
 use serde::{Deserialize, Serialize};
 
-use super::SubmissionIndex;
+use super::{Submission, SubmissionIndex, TakeName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -31,10 +31,20 @@ pub struct Take {
     /// The item's index in the body.
     pub position: u32,
     pub state: TakeState,
-    /// The user has asked for a take after this one.
-    pub is_marked: bool,
     /// Where in the snapshot's `row_ids` the id of its row is.
     pub row_id: Range<u32>,
+}
+
+impl Take {
+    pub(crate) fn name(&self, submission: &Submission) -> TakeName {
+        TakeName {
+            item: self.fingerprint,
+            number: self.number,
+            at: submission
+                .first_id()
+                .map(|id| (id.to_owned(), self.position)),
+        }
+    }
 }
 
 /// How one item of a submission ended.

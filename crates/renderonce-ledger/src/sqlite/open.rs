@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use renderonce_base::Result;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags};
 use url::Url;
 
 use super::files::{self, Stamp};
 use super::{Sqlite, explain};
+use crate::driver::Driver;
 use crate::schema::{self, Dialect, VERSION};
-use crate::{Access, fault};
+use crate::{Access, fault, older};
 
 pub(super) const MEMORY: &str = ":memory:";
 
@@ -39,9 +40,10 @@ const WRITING: &str =
 
 pub(crate) fn in_memory() -> Result<Sqlite> {
     let explain = |error| explain(&error, Path::new(MEMORY));
-    let mut connection = Connection::open_in_memory().map_err(explain)?;
-    upgrade(&mut connection).map_err(explain)?;
-    Ok(Sqlite::new(connection, None))
+    upgrade(Sqlite::new(
+        Connection::open_in_memory().map_err(explain)?,
+        None,
+    ))
 }
 
 /// `None` if there is no ledger to read.
@@ -50,7 +52,7 @@ pub(crate) fn open(given: &Path, access: Access) -> Result<Option<Sqlite>> {
     let path = files::resolve(given).map_err(failure)?;
     let explain = |error| explain(&error, &path);
     if access == Access::Write && files::metadata(&path).map_err(failure)?.is_none() {
-        files::create(&path, |draft| build(draft).map_err(explain))?;
+        files::create(&path, build)?;
     }
     let Some(opened) = files::metadata(&path).map_err(failure)? else {
         return match access {
@@ -90,47 +92,58 @@ pub(crate) fn open(given: &Path, access: Access) -> Result<Option<Sqlite>> {
         )));
     }
 
-    // Damage must show before money is spent, not when the result is to be stored.
-    let verdict = reading.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0));
-    let verdict = verdict.map_err(explain)?;
-    if verdict != "ok" {
-        return Err(fault::damaged(verdict.lines().last().unwrap_or_default()));
-    }
     drop(reading);
-    let mut writing = connect_to_write(&path, WRITING).map_err(explain)?;
-    if version < VERSION {
-        upgrade(&mut writing).map_err(explain)?;
-    }
-    Ok(Some(Sqlite::new(
-        writing,
-        Some(Stamp {
-            path,
-            opened,
-            is_unlocked: false,
-        }),
-    )))
+    let stamp = Stamp {
+        path: path.clone(),
+        opened,
+        is_unlocked: false,
+    };
+    let writing = Sqlite::new(
+        connect_to_write(&path, WRITING).map_err(explain)?,
+        Some(stamp),
+    );
+    Ok(Some(if version < VERSION {
+        upgrade(writing)?
+    } else {
+        writing
+    }))
 }
 
 /// Brings the tables up to date in one transaction, unless another process just has.
-fn upgrade(connection: &mut Connection) -> rusqlite::Result<()> {
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let version = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    if version < VERSION {
-        transaction.execute_batch(&schema::upgrade(version, &DIALECT))?;
-        transaction.pragma_update(None, "user_version", VERSION)?;
+fn upgrade(mut sqlite: Sqlite) -> Result<Sqlite> {
+    sqlite.begin(Access::Write)?;
+    if sqlite.version < VERSION {
+        sqlite.check_whole()?;
+        older::carry_over(&mut sqlite, |it| {
+            let script = schema::upgrade(it.version, &DIALECT);
+            it.version = VERSION;
+            let script = format!("{script} PRAGMA user_version = {VERSION};");
+            it.connection
+                .execute_batch(&script)
+                .map_err(|error| it.explain(&error))
+        })?;
     }
-    transaction.commit()
+    sqlite.commit().map(|()| sqlite)
 }
 
-fn build(draft: &Path) -> rusqlite::Result<()> {
-    let mut connection = Connection::open(draft)?;
-    connection.execute_batch(&format!(
+fn build(draft: &Path) -> Result<()> {
+    let explain = |error| explain(&error, draft);
+    let pragmas = format!(
         "PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = MEMORY; {WRITING}
         PRAGMA application_id = {APPLICATION_ID};"
-    ))?;
-    upgrade(&mut connection)?;
-    connection.execute_batch("PRAGMA journal_mode = WAL;")?;
-    connection.close().map_err(|(_, error)| error)
+    );
+    let connection = Connection::open(draft).map_err(explain)?;
+    connection.execute_batch(&pragmas).map_err(explain)?;
+    let stamp = Stamp {
+        path: draft.to_owned(),
+        opened: draft.metadata().map_err(|it| files::failure(draft, &it))?,
+        is_unlocked: false,
+    };
+    let Sqlite { connection, .. } = upgrade(Sqlite::new(connection, Some(stamp)))?;
+    connection
+        .execute_batch("PRAGMA journal_mode = WAL;")
+        .map_err(explain)?;
+    connection.close().map_err(|(_, error)| explain(error))
 }
 
 /// Also says whether the connection does without locks.

@@ -7,7 +7,7 @@ use renderonce_sume::Usd;
 use super::support::*;
 use crate::model::TakeState::{Done, Empty, Failed};
 use crate::model::TakeVerdict::{Approved, Rejected};
-use crate::model::{Alias, Change, Keep, Step};
+use crate::model::{Alias, Change, Kind, Step};
 use crate::{Backup, Ledger, Location, backup};
 
 on_both! {
@@ -54,11 +54,7 @@ fn text_after(work: impl FnOnce(&mut Ledger)) -> String {
 }
 
 fn keep(row_id: &str, render: &str) -> Change {
-    Change::Keep(Keep {
-        row_id: row_id.into(),
-        item: item("new"),
-        render: item(render),
-    })
+    decision(Kind::Keep, row_id, render, 3)
 }
 
 fn upload(sha256: &str, url: &str) -> Change {
@@ -93,8 +89,8 @@ fn fill(ledger: &mut Ledger) {
     ledger.go("lost", [claim(&["i"]), send(), accept("q3"), Step::Lose]);
     ledger.go("released", [claim(&["j"]), send(), Step::Release]);
     let mut rest = vec![
-        Change::Mark(item("a"), 1),
-        Change::Unmark(item("e"), 1),
+        decision(Kind::Redo, "a", "a", 4),
+        decision(Kind::Settle, "e", "e", 4),
         verdict("a", Some(Rejected), 5),
         verdict("e", Some(Approved), 6),
         verdict("i", None, 7),
@@ -166,7 +162,6 @@ fn two_moments_of_one_life_merge_to_the_later(place: &Place) {
         changes("k", [note("garbled", true)]),
         changes("k", [accept("q")]),
         changes("k", [done(0)]),
-        vec![Change::Mark(item("a"), 1)],
         changes("k", [end(1, Done, None)]),
         changes("k", [done(1), Step::Finish]),
     ];
@@ -216,8 +211,10 @@ fn an_import_adds_and_never_replaces(place: &Place) {
         snapshot.submissions[0].first_send.as_ref().unwrap().at_ms,
         5
     );
-    let keeps: Vec<_> = snapshot.keeps.into_iter().map(Change::Keep).collect();
-    assert!(keeps.contains(&keep("r", "ours")) && keeps.contains(&keep("s", "theirs")));
+    assert_eq!(
+        ledger.records(&scope()),
+        [keep("r", "ours"), keep("r", "theirs"), keep("s", "theirs")]
+    );
     assert_eq!(ledger.upload_url("ab").unwrap().as_deref(), Some("ours"));
 }
 
@@ -225,7 +222,6 @@ fn an_older_backup_undoes_no_decision(place: &Place) {
     let mut ledger = place.write();
     ledger.go("k", [claim(&["a"]), send(), accept("q"), done(0)]);
     let then = [
-        Change::Mark(item("a"), 1),
         verdict("a", Some(Rejected), 5),
         proof(7, 100, 5),
         published(0, "s3://shop", "then.png"),
@@ -233,7 +229,6 @@ fn an_older_backup_undoes_no_decision(place: &Place) {
     ledger.apply(&scope(), &then).unwrap();
     let older = text_of(place);
     let now = [
-        Change::Unmark(item("a"), 1),
         verdict("a", None, 6),
         proof(7, 200, 6),
         published(0, "s3://shop", "now.png"),
@@ -241,12 +236,12 @@ fn an_older_backup_undoes_no_decision(place: &Place) {
     ledger.apply(&scope(), &now).unwrap();
     import_text(place, &older).unwrap();
     assert_eq!(ledger.takes(), ["a 1 Done"]);
-    assert_eq!(ledger.records(&scope()), now[1..]);
+    assert_eq!(ledger.records(&scope()), [&then[..1], &now].concat());
 
     let colleague = Place::sqlite();
     import_text(&colleague, older).unwrap();
     import_text(&colleague, text_of(place)).unwrap();
-    assert_eq!(colleague.read().records(&scope())[..2], now[1..3]);
+    assert_eq!(colleague.read().records(&scope())[1..3], now[..2]);
 }
 
 fn a_backup_brings_the_files_and_costs_that_came_later(place: &Place) {
@@ -386,8 +381,8 @@ fn a_broken_file_imports_nothing(place: &Place) {
         "backup",
         "cannot read none",
     );
-    let newer = text.replace(r#"backup":2"#, r#"backup":3"#);
-    assert_fails(import_text(place, newer), "backup_too_new", "version 3");
+    let newer = text.replace(r#"backup":3"#, r#"backup":4"#);
+    assert_fails(import_text(place, newer), "backup_too_new", "version 4");
     let path = place.folder.path().join("none.jsonl");
     assert_fails(
         export(&place.location, &path),
@@ -430,10 +425,7 @@ fn a_broken_file_imports_nothing(place: &Place) {
             "line 3: `j` has a take numbered 0",
         ),
         (text.replace(r#""key":"k""#, r#""key":" ""#), "line 4: "),
-        (
-            text.replace("is_marked", "marked"),
-            "line 3: unknown field `marked`",
-        ),
+        (text.replace("row_id", "row"), "line 3: unknown field `row`"),
     ] {
         assert_fails(
             import_text(place, broken),
@@ -473,14 +465,25 @@ fn an_export_writes_over_nothing_but_a_backup() {
 }
 
 #[test]
-fn a_backup_of_version_1_loses_nothing_on_its_way_to_version_2() {
+fn a_backup_of_version_1_loses_nothing_on_its_way_to_version_3() {
     let golden = include_str!("backup-1.jsonl");
     let place = Place::sqlite();
     import_text(&place, golden).unwrap();
     assert_eq!(place.read().takes()[..2], ["a 1 Done*", "b\0\n 1 Failed"]);
     let text = text_of(&place);
-    let (lines, golden) = (Vec::from_iter(text.lines()), Vec::from_iter(golden.lines()));
-    assert!(lines[0].starts_with(r#"{"renderonce_backup":2,"#));
-    assert!(lines[2].contains(r#""target":"acme/promo","undated_until_ms":"#));
-    assert_eq!((lines[1], &lines[3..]), (golden[1], &golden[3..]));
+    assert!(text.starts_with(r#"{"renderonce_backup":3,"#));
+    assert!(text.contains(r#""target":"acme/promo","undated_until_ms":"#));
+    // Marks and keeps have become decisions.
+    let golden = golden
+        .replace(r#","is_marked":true"#, "")
+        .replace(r#","is_marked":false"#, "");
+    let is_work = |line: &&str| {
+        ["submission", "upload", "alias"]
+            .iter()
+            .any(|kind| line.starts_with(&format!("{{\"{kind}\"")))
+    };
+    let work = |text| Vec::from_iter(str::lines(text).filter(is_work));
+    assert!(work(&golden).len() > 2);
+    assert_eq!(work(&text), work(&golden));
+    assert!(text.contains(r#""kind":"keep""#));
 }

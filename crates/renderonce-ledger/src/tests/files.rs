@@ -92,7 +92,7 @@ fn a_file_that_is_no_whole_ledger_is_refused_untouched() {
 }
 
 #[test]
-fn damage_that_no_plan_would_meet_stops_a_run_at_the_start() {
+fn damage_that_no_plan_would_meet_is_found_before_a_run_spends() {
     let place = filled();
     let sql = "SELECT rootpage FROM sqlite_schema WHERE name = 'endings'";
     let connection = rusqlite::Connection::open(place.path()).unwrap();
@@ -102,7 +102,7 @@ fn damage_that_no_plan_would_meet_stops_a_run_at_the_start() {
     bytes[(page as usize - 1) * 4096..][..4096].fill(0);
     fs::write(place.path(), bytes).unwrap();
     assert_eq!(place.read().takes(), ["a 1 Done"]);
-    assert_fails(place.open(Access::Write), "ledger_damaged", "is damaged");
+    assert_fails(place.write().check_whole(), "ledger_damaged", "is damaged");
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn a_newer_ledger_is_untouched_even_if_only_its_log_says_so() {
             true,
         )
         .unwrap();
-    newer.execute_batch("PRAGMA user_version = 3").unwrap();
+    newer.execute_batch("PRAGMA user_version = 4").unwrap();
     drop(newer);
     assert!(!contents(&place)["ledger.sqlite-wal"].is_empty());
     assert_refused_untouched(&place, "ledger_too_new", "newer renderonce");

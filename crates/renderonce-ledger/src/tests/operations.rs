@@ -2,7 +2,7 @@ use renderonce_sume::Usd;
 
 use super::support::*;
 use crate::model::TakeState::{Canceled, Done, Failed, Pending};
-use crate::model::{Alias, Change, Claim, FirstSend, Keep, NewTake, Snapshot, State, Step};
+use crate::model::{Alias, Change, Claim, FirstSend, Kind, NewTake, Snapshot, State, Step};
 use crate::{Access, Spent, in_memory};
 
 on_both! {
@@ -13,8 +13,8 @@ on_both! {
     only_what_cost_nothing_is_withdrawn,
     a_refusal_keeps_only_the_named_takes,
     replay_and_release_settle_a_lost_submission,
-    marks_reach_up_to_their_number,
-    keeps_aliases_and_uploads_replace_as_promised,
+
+    aliases_and_uploads_replace_as_promised,
     the_first_acceptance_fixes_the_origin,
     any_text_comes_back_as_it_went_in,
     sums_saturate,
@@ -288,33 +288,7 @@ fn replay_and_release_settle_a_lost_submission(place: &Place) {
     assert_eq!(ledger.scopes().unwrap(), [(scope(), 2)]);
 }
 
-fn marks_reach_up_to_their_number(place: &Place) {
-    let mut ledger = place.write();
-    for number in 1..=3 {
-        ledger.go(&format!("k{number}"), [claim_take(&["a"], number), send()]);
-    }
-    ledger.go("b", [claim(&["b"]), send()]);
-    let marks = [("a", 2), ("a", 1), ("none", 1)].map(|(it, up_to)| Change::Mark(item(it), up_to));
-    ledger.apply(&scope(), &marks).unwrap();
-    ledger
-        .apply(
-            &scope_of("bf27", "acme/promo"),
-            &[Change::Mark(item("b"), 1)],
-        )
-        .unwrap();
-    assert_eq!(
-        ledger.takes(),
-        ["a 1 Pending*", "a 2 Pending*", "a 3 Pending", "b 1 Pending"]
-    );
-    assert_eq!(ledger.scopes().unwrap().len(), 1);
-}
-
-fn keeps_aliases_and_uploads_replace_as_promised(place: &Place) {
-    let keep = |render| Keep {
-        row_id: "r".into(),
-        item: item("a"),
-        render: item(render),
-    };
+fn aliases_and_uploads_replace_as_promised(place: &Place) {
     let alias = |name| Alias {
         row_id: "r".into(),
         item: item(name),
@@ -325,12 +299,8 @@ fn keeps_aliases_and_uploads_replace_as_promised(place: &Place) {
     };
     let mut ledger = place.write();
     for batch in [
-        vec![Change::Keep(keep("x")), upload("first"), upload("second")],
-        vec![
-            Change::Keep(keep("y")),
-            Change::Keep(keep("z")),
-            upload("third"),
-        ],
+        vec![upload("first"), upload("second")],
+        vec![upload("third")],
         ["a", "b", "c", "a"]
             .map(|name| Change::Alias(alias(name)))
             .to_vec(),
@@ -339,7 +309,7 @@ fn keeps_aliases_and_uploads_replace_as_promised(place: &Place) {
         ledger.apply(&scope(), &batch).unwrap();
     }
     let snapshot = ledger.snapshot(&scope()).unwrap();
-    assert_eq!(snapshot.keeps, [keep("z")]);
+
     assert_eq!(snapshot.aliases, ["c", "a", "b"].map(alias));
     assert_eq!(ledger.upload_url("ab").unwrap().as_deref(), Some("third"));
     assert_eq!(ledger.upload_url("cd").unwrap(), None);
@@ -370,11 +340,7 @@ fn any_text_comes_back_as_it_went_in(place: &Place) {
         at_ms: u64::MAX,
         sender: text.clone(),
     };
-    let keep = Keep {
-        row_id: text.clone(),
-        item: item("a"),
-        render: item("b"),
-    };
+    let keep = decision(Kind::Keep, &text, "a", 5);
     let alias = Alias {
         row_id: String::new(),
         item: item("a"),
@@ -384,7 +350,7 @@ fn any_text_comes_back_as_it_went_in(place: &Place) {
         origin: text.clone(),
     };
     let mut batch = changes("' ?1", [claim(&[&text]), count_up, note(&text, true)]);
-    batch.extend([Change::Keep(keep.clone()), Change::Alias(alias.clone())]);
+    batch.extend([keep.clone(), Change::Alias(alias.clone())]);
     let mut ledger = place.write();
     ledger.apply(&scope, &batch).unwrap();
 
@@ -393,7 +359,7 @@ fn any_text_comes_back_as_it_went_in(place: &Place) {
     assert_eq!(snapshot.submissions[0].error.as_ref(), Some(&text));
     assert_eq!(snapshot.submissions[0].first_send, Some(send));
     assert_eq!(
-        (snapshot.keeps, snapshot.aliases),
+        (ledger.records(&scope), snapshot.aliases),
         (vec![keep], vec![alias])
     );
     assert_eq!(ledger.payload(&scope, &key("' ?1")).unwrap().body, text);
@@ -478,11 +444,11 @@ fn a_large_batch_is_stored_whole(place: &Place) {
 fn a_newer_ledger_is_refused(place: &Place) {
     drop(place.write());
     place.sql(match place.url {
-        Some(_) => "UPDATE version SET number = 3",
-        None => "PRAGMA user_version = 3",
+        Some(_) => "UPDATE version SET number = 4",
+        None => "PRAGMA user_version = 4",
     });
     for access in [Access::Write, Access::Read] {
-        assert_fails(place.open(access), "ledger_too_new", "format version 3");
+        assert_fails(place.open(access), "ledger_too_new", "format version 4");
     }
 }
 

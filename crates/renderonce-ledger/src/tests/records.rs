@@ -1,4 +1,4 @@
-//! What format 2 added: times, prices, verdicts, the states of files, and what is published.
+//! Times, prices, decisions, facts, the states of files, and what is published.
 
 use renderonce_base::system::calendar_ms;
 use renderonce_sume::Usd;
@@ -6,17 +6,17 @@ use renderonce_sume::Usd;
 use super::support::*;
 use crate::model::TakeState::{Done, Empty, Failed};
 use crate::model::TakeVerdict::{Approved, Rejected};
-use crate::model::{Change, Settings, Step};
+use crate::model::{Change, Fact, Settings, Step};
 
 on_both! {
     a_claim_keeps_its_time_and_its_highest_quote,
     a_charge_counts_from_its_time,
     a_charge_with_no_time_counts_until_it_was_stored,
     work_is_unsettled_until_its_charge_is_known,
-    the_latest_verdict_and_price_stand,
+    every_decision_is_kept_once_and_the_latest_price_stands,
     a_file_is_published_once_for_each_destination,
     new_files_and_a_charge_leave_each_other_alone,
-    a_mark_can_be_taken_back_and_made_again,
+    the_latest_fact_stands_in_any_order,
     a_new_name_takes_every_record_along,
 }
 
@@ -76,7 +76,7 @@ fn work_is_unsettled_until_its_charge_is_known(place: &Place) {
     assert_eq!(last, Some((key("k"), Usd::from_micros(7))));
 }
 
-fn the_latest_verdict_and_price_stand(place: &Place) {
+fn every_decision_is_kept_once_and_the_latest_price_stands(place: &Place) {
     let verdicts = [
         verdict("a", Some(Approved), 5),
         verdict("a", None, 9),
@@ -84,7 +84,7 @@ fn the_latest_verdict_and_price_stand(place: &Place) {
         verdict("a", Some(Approved), 8),
     ];
     let prices = [proof(1, 50, 1), proof(7, 300, 9), proof(7, 200, 8)];
-    let changes = [&verdicts[..], &prices].concat();
+    let changes = [&verdicts[..], &verdicts[..1], &prices].concat();
     let mut ledger = place.write();
     for batch in [1, changes.len()] {
         let scope = scope_of(&batch.to_string(), "acme/promo");
@@ -93,7 +93,7 @@ fn the_latest_verdict_and_price_stand(place: &Place) {
         }
         assert_eq!(
             ledger.records(&scope),
-            [&verdicts[2..3], &prices[..2]].concat()
+            [&verdicts[..], &prices[..2]].concat()
         );
     }
     assert_eq!(ledger.records(&scope()), []);
@@ -127,16 +127,23 @@ fn new_files_and_a_charge_leave_each_other_alone(place: &Place) {
     assert_eq!(ledger.all_endings(&scope()), [("k".into(), expected)]);
 }
 
-fn a_mark_can_be_taken_back_and_made_again(place: &Place) {
+fn the_latest_fact_stands_in_any_order(place: &Place) {
+    let fact = |at_ms| Fact {
+        item: item("a"),
+        take: None,
+        name: "photos".into(),
+        at_ms,
+        value: at_ms.into(),
+    };
     let mut ledger = place.write();
-    for number in [1, 2] {
-        ledger.go(&format!("k{number}"), [claim_take(&["a"], number), send()]);
+    for at_ms in [5, 9, 7] {
+        ledger
+            .apply(&scope(), &[Change::Fact(fact(at_ms))])
+            .unwrap();
     }
-    let (mark, unmark) = (Change::Mark(item("a"), 2), Change::Unmark(item("a"), 2));
-    ledger.apply(&scope(), &[mark.clone(), unmark]).unwrap();
-    assert_eq!(ledger.takes(), ["a 1 Pending*", "a 2 Pending"]);
-    ledger.apply(&scope(), &[mark]).unwrap();
-    assert_eq!(ledger.takes(), ["a 1 Pending*", "a 2 Pending*"]);
+    let facts = ledger.facts("bf26", "photos").unwrap();
+    assert_eq!(Vec::from_iter(facts.iter()), [&fact(9)]);
+    assert_eq!(ledger.facts("bf26", "flags").unwrap().iter().count(), 0);
 }
 
 fn a_new_name_takes_every_record_along(place: &Place) {

@@ -58,10 +58,8 @@ fn a_campaign_has_one_runner(place: &Place) {
     assert!(second.try_lock("BF26").unwrap());
 
     first.go("k", [claim(&["a"]), send()]);
-    second
-        .apply(&scope(), &[Change::Mark(item("a"), 1)])
-        .unwrap();
-    assert_eq!(place.read().takes(), ["a 1 Pending*"]);
+    second.apply(&scope(), &[verdict("a", None, 5)]).unwrap();
+    assert_eq!(place.read().records(&scope()), [verdict("a", None, 5)]);
     assert!(!second.try_lock("bf26").unwrap());
     drop(first);
     assert!(second.try_lock("bf26").unwrap());

@@ -7,9 +7,10 @@ use renderonce_sume::Usd;
 use tempfile::TempDir;
 use url::Url;
 
+use crate::history::History;
 use crate::model::{
-    Change, Claim, Ending, File, FileState, FirstSend, NewTake, Payload, Proof, Published, Quote,
-    Settings, Step, TakeState, TakeVerdict, Verdict,
+    Change, Claim, Decision, Ending, File, FileState, FirstSend, Kind, NewTake, Payload, Proof,
+    Published, Quote, Settings, Step, TakeName, TakeState, TakeVerdict,
 };
 use crate::{Access, Ledger, Location};
 
@@ -254,15 +255,21 @@ pub(super) fn charge(position: u32, micros: u64, at_ms: u64) -> Step {
     }
 }
 
-/// On the first take of the item `name`.
-pub(super) fn verdict(name: &str, verdict: Option<TakeVerdict>, at_ms: u64) -> Change {
-    Change::Verdict(Verdict {
-        item: item(name),
-        take: 1,
-        verdict,
-        reason: (verdict == Some(TakeVerdict::Rejected)).then(|| "too\0 dark\n".into()),
+/// Of the row `row`, on the take that the item `name` shows.
+pub(super) fn decision(kind: Kind, row: &str, name: &str, at_ms: u64) -> Change {
+    let decision = Decision::new(
+        kind,
+        "acme/promo",
+        (row, item(name)),
+        TakeName::shown_by(item(name)),
         at_ms,
-    })
+    );
+    let reason = (kind == Kind::Reject).then(|| "too\0 dark\n".into());
+    Change::Decide(Decision { reason, ..decision }.into())
+}
+
+pub(super) fn verdict(name: &str, verdict: Option<TakeVerdict>, at_ms: u64) -> Change {
+    decision(Kind::giving(verdict), name, name, at_ms)
 }
 
 pub(super) fn proof(settings: u64, micros: u64, at_ms: u64) -> Change {
@@ -327,9 +334,10 @@ impl Ledger {
 
     /// Each take as its row, number and state, with a `*` if it is marked.
     pub(super) fn takes(&mut self) -> Vec<String> {
-        let snapshot = self.snapshot(&scope()).unwrap();
+        let history = History::read(self, &scope()).unwrap();
+        let snapshot = &history.snapshot;
         let takes = snapshot.takes.iter().map(|take| {
-            let mark = if take.is_marked { "*" } else { "" };
+            let mark = if history.is_marked(take) { "*" } else { "" };
             format!(
                 "{} {} {:?}{mark}",
                 snapshot.row_id(take),
@@ -347,12 +355,12 @@ impl Ledger {
         all
     }
 
-    /// The verdicts, prices and published files, as the changes that would store them.
+    /// The decisions, prices and published files, as the changes that would store them.
     pub(super) fn records(&mut self, scope: &Scope) -> Vec<Change> {
-        let verdicts = self.snapshot(scope).unwrap().verdicts.into_iter();
+        let decisions = self.snapshot(scope).unwrap().decisions.into_iter();
         let mut published = self.published(scope).unwrap();
         published.sort_by_key(|it| it.name.clone());
-        (verdicts.map(Change::Verdict))
+        (decisions.map(|(_, it)| Change::Decide(it.into())))
             .chain(self.proofs(scope).unwrap().into_iter().map(Change::Prove))
             .chain(published.into_iter().map(Change::Publish))
             .collect()

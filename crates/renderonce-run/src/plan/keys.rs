@@ -85,12 +85,9 @@ impl<'a> Keys<'a> {
     /// A chunk for each run of rows, all of which are owed and have distinct items.
     pub(super) fn chunks_of_owed(&self, runs: &[&[RowIndex]]) -> Result<Vec<Chunk>> {
         let entry = |&row: &RowIndex| {
-            let last = match self.history.snapshot.takes.is_empty() {
-                true => 0,
-                false => self
-                    .history
-                    .last_number(self.catalog.row(row.get()).fingerprint()),
-            };
+            let last = self
+                .history
+                .last_number(self.catalog.row(row.get()).fingerprint());
             Entry {
                 row,
                 take: last + 1,

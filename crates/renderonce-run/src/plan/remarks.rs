@@ -7,23 +7,36 @@ use encoding_rs::WINDOWS_1252;
 use hashbrown::{DefaultHashBuilder, HashMap};
 use rayon::prelude::*;
 use renderonce_base::{Action, Scope};
+use renderonce_campaign::Campaign;
 use renderonce_ledger::model::TakeState;
 
 use super::chunks::Work;
+use crate::decide::reworded::is_reworded;
+use crate::decide::unseen::crossed;
 use crate::report::{ChangedMember, Plan};
 use crate::standing::Standing;
 
-pub(super) fn add(plan: &mut Plan, standing: &Standing<'_>, work: &Work, scopes: &[(Scope, u64)]) {
+pub(super) fn add(
+    plan: &mut Plan,
+    campaign: &Campaign,
+    standing: &Standing<'_>,
+    work: &Work,
+    scopes: &[(Scope, u64)],
+) {
     let (
         scope,
         Work {
             chunks, sharing, ..
         },
     ) = (&standing.history.scope, work);
-    if let Some(warning) = most_changed(plan) {
-        plan.warnings.push(warning);
+    let most_changed = most_changed(plan);
+    if is_reworded(campaign, standing) {
+        plan.actions.push(Action::KeepReworded);
+    } else if most_changed.is_some() {
         plan.actions.push(Action::Keep);
     }
+    plan.warnings
+        .extend(most_changed.into_iter().chain(crossed(standing.history)));
     count_removed(plan, standing);
     plan.warnings.extend(lost_zeros(standing));
     plan.warnings.extend(garbled(plan));
@@ -47,36 +60,28 @@ pub(super) fn add(plan: &mut Plan, standing: &Standing<'_>, work: &Work, scopes:
 
     let mut others: Vec<_> = scopes
         .iter()
-        .filter(|(other, items)| other != scope && *items > 0)
+        .filter(|(other, items)| other.campaign != scope.campaign && *items > 0)
         .collect();
     // A team's ledger holds many. The likely mix-ups come first.
-    others.sort_by_key(|(other, _)| {
-        (
-            other.campaign != scope.campaign,
-            other.target != scope.target,
-        )
-    });
+    others.sort_by_key(|(other, _)| other.target != scope.target);
     if let Some((Scope { campaign, target }, items)) = others.first() {
-        let more = if others.len() > 1 {
-            format!(", and those of {} more", others.len() - 1)
-        } else {
-            String::new()
+        let more = match others.len() - 1 {
+            0 => String::new(),
+            count => format!(", and those of {count} more"),
         };
         let remark = format!(
             "the ledger holds {items} renders of the campaign `{campaign}` on {target}{more}. \
-             Renders under another name or target do not count for this one"
+             Renders under another name do not count for this one"
         );
-        let starts_afresh = plan.spends() && standing.history.snapshot.takes.is_empty();
+        let starts_afresh = plan.spends() && standing.history.snapshot.take_count() == 0;
         if starts_afresh && *target == scope.target {
             plan.actions
                 .push(Action::Rename(campaign.clone(), scope.campaign.clone()));
         }
-        (if starts_afresh {
-            &mut plan.warnings
-        } else {
-            &mut plan.notes
-        })
-        .push(remark);
+        match starts_afresh {
+            true => plan.warnings.push(remark),
+            false => plan.notes.push(remark),
+        }
     }
 }
 
@@ -88,7 +93,7 @@ fn count_removed(plan: &mut Plan, standing: &Standing<'_>) {
     // its id tells that without a leap to the row. It is odd, which leaves 0 for no row.
     let hasher = DefaultHashBuilder::default();
     let hash = |id: &str| hasher.hash_one(id) | 1;
-    let mut users = vec![0; history.snapshot.takes.len()];
+    let mut users = vec![0; history.snapshot.take_count()];
     for row in standing.indexes() {
         if let Some(take) = standing.shown(row) {
             users[take.get()] = hash(standing.row(row).id());

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use hashbrown::{HashMap, HashSet};
 use renderonce_base::{Action, Error, ErrorKind, Result};
 use renderonce_campaign::{Campaign, FILE_NAME, Upstream};
-use renderonce_catalog::{Catalog, Combination, ReadOptions, Upload, UpstreamFile};
+use renderonce_catalog::{Catalog, Combination, ReadOptions, Reader, Upload, UpstreamFile};
 use renderonce_ledger::model::{FileState, RowIndex, TakeVerdict};
 
 use super::{Opened, Project};
@@ -30,19 +30,32 @@ impl Project {
 
     /// Reads the catalog, and before it each upstream that its item uses.
     pub fn catalog(&self) -> Result<Catalog> {
+        self.read(&self.campaign.reader)
+    }
+
+    /// The same, as it would be with this `[item]`.
+    pub fn catalog_with_item(&self, item: &serde_json::Value) -> Result<Catalog> {
+        let reader = self.campaign.reader.with_item(item);
+        self.read(&reader.map_err(|error| self.campaign.catalog_error(error))?)
+    }
+
+    fn read(&self, reader: &Reader) -> Result<Catalog> {
         let mut offers = HashMap::new();
         for upstream in self.campaign.used_upstreams() {
             offers.insert(upstream.name.as_str(), self.offer_of(upstream)?);
         }
         let find = |name: &str, product: &str, combination: Combination<'_>| {
-            offers[name].file(product, combination)
+            let unused = || UpstreamFile::Waiting(format!("the campaign no longer uses {name}"));
+            offers
+                .get(name)
+                .map_or_else(unused, |offer| offer.file(product, combination))
         };
         let options = ReadOptions {
             upstream: Some(&find),
             hashes: Some(&self.campaign.hashes_path()),
         };
         let _wait = self.waits.begin("the catalog to be read");
-        let catalog = self.campaign.reader.read_with(options);
+        let catalog = reader.read_with(options);
         catalog.map_err(|error| self.campaign.catalog_error(error))
     }
 

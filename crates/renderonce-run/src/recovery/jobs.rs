@@ -3,12 +3,15 @@
 
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
+use renderonce_base::Result;
 use renderonce_keys::Fingerprint;
-use renderonce_ledger::model::{NewTake, RowIndex, State};
+use renderonce_ledger::Ledger;
+use renderonce_ledger::model::{Change, NewTake, RowIndex, State};
+use renderonce_ledger::receipts::Receipt;
 use renderonce_sume::ReadFault;
 use renderonce_sume::jobs::{self, Listed};
+use serde::{Deserialize, Serialize};
 
-use super::Found;
 use crate::plan::keys::{KEY_GAPS_MAX, Keys};
 use crate::service::Api;
 use crate::standing::History;
@@ -40,7 +43,7 @@ pub fn list(api: &mut Api<'_>, mut is_enough: impl FnMut(&[Listed], usize) -> bo
 
 /// The jobs of the submissions that are in doubt or in conflict. A job's key is a hash of its item,
 /// so only an upload's URL can make its body differ.
-pub(crate) fn of_doubts(history: &History, api: &mut Api<'_>) -> Vec<Found> {
+pub(crate) fn of_doubts(history: &History, api: &mut Api<'_>) -> Vec<Receipt> {
     let submissions = history.snapshot.indexed_submissions();
     let doubts = submissions.filter(|(_, it)| matches!(it.state, State::Claimed | State::Conflict));
     let doubts: HashMap<&str, _> = doubts.map(|it| (it.1.key.as_str(), it)).collect();
@@ -73,37 +76,85 @@ pub(crate) fn of_doubts(history: &History, api: &mut Api<'_>) -> Vec<Found> {
         let (index, submission) = doubts
             .get(job.key.as_deref()?)
             .filter(|it| seen.insert(it.0))?;
-        Some(Found {
-            key: submission.key.clone(),
-            service_id: job.id,
-            status_route: None,
-            at_ms: job.created_ms,
-            items: 1,
-            takes: history.snapshot.claimed_takes(*index),
-        })
+        let receipt = Receipt::of_job(&history.scope, &submission.key, &job.id, job.created_ms);
+        Some(receipt.with_takes(1, &history.snapshot.claimed_takes(*index)))
     };
     listed.into_iter().filter_map(found).collect()
 }
 
+/// What the last reading of the list found, so that the next need only read what is newer.
+#[derive(Default, Serialize, Deserialize)]
+struct LastReading {
+    /// The id of the newest job.
+    newest: Option<String>,
+    /// The id, the key and the time of each job that the ledger lacked, newest first. A row that
+    /// comes back to the catalog may turn out to be one's.
+    unknown: Vec<(String, String, Option<u64>)>,
+}
+
 /// The jobs that may be this campaign's and that its history lacks: a colleague's, a lost ledger's,
 /// or those that were given up. With them comes why the list ended early, if it did.
-pub(crate) fn unrecorded(history: &History, api: &mut Api<'_>) -> Listing {
+pub(crate) fn unrecorded(
+    history: &History,
+    reads_all: bool,
+    ledger: &mut Ledger,
+    api: &mut Api<'_>,
+) -> Result<Listing> {
     let submissions = &history.snapshot.submissions;
-    let known: HashSet<&str> = (submissions.iter())
+    let known: HashSet<&str> = submissions
+        .iter()
         .filter_map(|it| it.service_id.as_deref())
         .collect();
-    // The run that sent the newest known job had looked at the older ones. But a recovery finds
-    // only the rows that the catalog had at the time, and a doubt's job may be of any age.
-    let has_gaps = submissions.iter().any(|it| {
-        let is_recovered = it.quote.is_none() && it.claimed_ms.is_some();
-        is_recovered || (it.state == State::Released && it.service_id.is_none())
-    });
+    let stored = ledger.listed_jobs(&history.scope)?;
+    let last: Option<LastReading> = stored
+        .as_deref()
+        .and_then(|it| serde_json::from_str(it).ok());
+    // Without a last reading: the run that sent the newest known job had looked at the older ones.
+    // But a recovery finds only the rows that the catalog had, and a doubt's job may be of any age.
+    let has_gaps = submissions
+        .iter()
+        .any(|it| it.lacks_body || (it.state == State::Released && it.service_id.is_none()));
+    let was_read = |job: &Listed| match &last {
+        Some(last) => last.newest.as_ref() == Some(&job.id),
+        None => !has_gaps && known.contains(job.id.as_str()),
+    };
     let (mut listed, fault) = list(api, |page, count| {
-        count >= NEWEST || (!has_gaps && page.iter().any(|job| known.contains(job.id.as_str())))
+        !reads_all && (count >= NEWEST || page.iter().any(was_read))
     });
-    listed.retain(|job| !known.contains(job.id.as_str()));
+
+    let newest = listed.first().map(|job| job.id.clone());
+    for (id, key, created_ms) in last.unwrap_or_default().unknown {
+        let mut job = Listed::new(&id, &key);
+        job.created_ms = created_ms;
+        listed.push(job);
+    }
+    let mut seen = HashSet::new();
+    listed.retain(|job| {
+        job.key.as_deref().is_some_and(is_job_key)
+            && !known.contains(job.id.as_str())
+            && seen.insert(job.id.clone())
+    });
+    let unknown = listed
+        .iter()
+        .take(NEWEST)
+        .filter_map(|job| Some((job.id.clone(), job.key.clone()?, job.created_ms)));
+    let reading = serde_json::to_string(&LastReading {
+        newest,
+        unknown: unknown.collect(),
+    })
+    .ok();
+    if let Some(reading) = reading
+        .filter(|it| fault.is_none() && !submissions.is_empty() && stored.as_ref() != Some(it))
+    {
+        ledger.apply(&history.scope, &[Change::ListJobs(reading)])?;
+    }
     listed.extend(released(history));
-    (listed, fault)
+    Ok((listed, fault))
+}
+
+/// Other programs' keys are of other lengths.
+fn is_job_key(key: &str) -> bool {
+    key.len() == 64
 }
 
 /// The jobs that were given up, as the list would tell of them.
@@ -120,7 +171,7 @@ pub(crate) fn of_catalog(
     keys: Keys<'_>,
     listed: &[Listed],
     is_wanted: impl Fn(&Fingerprint) -> bool + Sync,
-) -> Vec<Found> {
+) -> Vec<Receipt> {
     let mut by_key: HashMap<&str, Vec<&Listed>> = HashMap::new();
     // Oldest first, as takes are numbered.
     for job in listed.iter().rev() {
@@ -129,8 +180,8 @@ pub(crate) fn of_catalog(
             .or_default()
             .push(job);
     }
-    // Other programs' keys are of other lengths, and a catalog may have a million rows.
-    if !by_key.keys().any(|key| key.len() == 64) {
+    // A catalog may have a million rows.
+    if by_key.is_empty() {
         return Vec::new();
     }
     let of_row = |&index: &u32| {
@@ -145,21 +196,16 @@ pub(crate) fn of_catalog(
             }
             for job in by_key.get(key.as_str()).into_iter().flatten() {
                 let (fingerprint, row_id) = (*row.fingerprint(), row.id().to_owned());
-                let number = found.len() as u32 + 1;
                 last_hit = nth;
-                found.push(Found {
-                    key: key.clone(),
-                    service_id: job.id.clone(),
-                    status_route: None,
-                    at_ms: job.created_ms,
-                    items: 1,
-                    takes: vec![NewTake {
-                        position: 0,
-                        fingerprint,
-                        number,
-                        row_id,
-                    }],
-                });
+                // Each key of an item was sent for its next take.
+                let take = NewTake {
+                    position: 0,
+                    fingerprint,
+                    number: nth,
+                    row_id,
+                };
+                let receipt = Receipt::of_job(&keys.history.scope, &key, &job.id, job.created_ms);
+                found.push(receipt.with_takes(1, &[take]));
             }
         }
         found

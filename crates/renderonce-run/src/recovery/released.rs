@@ -1,10 +1,12 @@
-//! Work that was given up, and that the service has finished after all.
+//! Work that was given up: taking it up again if the service has finished it after all, and giving
+//! it up again after a recovery.
 
 use hashbrown::{HashMap, HashSet};
-use renderonce_ledger::model::{Change, NewTake, State, Step, Submission};
+use renderonce_keys::IdempotencyKey;
+use renderonce_ledger::model::{Change, NewTake, State, Step, Submission, Take, TakeState};
+use renderonce_ledger::receipts::Receipt;
 use renderonce_sume::Wire;
 
-use super::{Found, Numbers};
 use crate::service::Api;
 use crate::standing::History;
 
@@ -12,7 +14,7 @@ use crate::standing::History;
 /// ended by now and one that `is_wanted` has its files.
 pub(crate) fn reopen(
     history: &History,
-    found: &[Found],
+    found: &[Receipt],
     is_wanted: impl Fn(&NewTake) -> bool,
     wire: &Wire,
     api: &mut Api<'_>,
@@ -21,19 +23,20 @@ pub(crate) fn reopen(
         .filter(|(_, it)| it.state == State::Released)
         .filter_map(|it| Some((it.1.service_id.as_deref()?, it)))
         .collect();
-    let (mut numbers, mut changes) = (Numbers::default(), Vec::new());
-    for work in found.iter().filter(|it| !it.takes.is_empty()) {
-        let Some((index, submission)) = released.remove(work.service_id.as_str()) else {
+    let mut changes = Vec::new();
+    for work in found.iter().filter(|it| it.items().next().is_some()) {
+        let Some((index, submission)) = work
+            .submission_id
+            .as_deref()
+            .and_then(|id| released.remove(id))
+        else {
             continue;
         };
         let kept = history.snapshot.takes_in(index);
-        let mut takes = work.takes.clone();
+        let mut takes = work.takes();
         takes.retain(|take| kept.iter().all(|it| it.position != take.position));
         let wanted: Vec<_> = takes.iter().filter(|it| is_wanted(it)).collect();
         if !wanted.is_empty() && has_rendered(submission, &wanted, wire, api) == Some(true) {
-            takes
-                .iter_mut()
-                .for_each(|take| numbers.make_free(take, history));
             changes.push(Change::Step(submission.key.clone(), Step::Reopen(takes)));
         }
     }
@@ -74,4 +77,32 @@ fn has_rendered(
                 render.is_ok_and(|render| !render.artifacts.is_empty())
             }),
     )
+}
+
+/// Gives up the work in `adopted` that has not ended and that a good take has replaced. Its owner
+/// had released it, which no receipt tells, and it would now hold its rows in doubt again.
+pub(crate) fn release_replaced(history: &History, adopted: &[IdempotencyKey]) -> Vec<Change> {
+    let is_replaced = |key: &&IdempotencyKey| {
+        let Some((index, submission)) = history.find(key.as_str()) else {
+            return false;
+        };
+        let has_better = |take: &Take| {
+            let good = history
+                .takes_of(&take.fingerprint)
+                .filter(|it| it.1.state == TakeState::Done);
+            good.into_iter()
+                .any(|(_, good)| submission.state == State::Lost || good.number > take.number)
+        };
+        let takes = history.snapshot.takes_in(index).iter();
+        let mut pending = takes
+            .filter(|take| take.state == TakeState::Pending)
+            .peekable();
+        matches!(submission.state, State::Accepted | State::Lost)
+            && pending.peek().is_some()
+            && pending.all(has_better)
+    };
+    let replaced = adopted.iter().filter(is_replaced);
+    replaced
+        .map(|key| Change::Step(key.clone(), Step::Release))
+        .collect()
 }

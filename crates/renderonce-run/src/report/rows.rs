@@ -1,55 +1,9 @@
 //! What is told of rows and their takes.
 
-use renderonce_ledger::model::TakeVerdict;
+use renderonce_ledger::model::{RowStatus, TakeVerdict};
 use renderonce_sume::Usd;
 use serde::Serialize;
 use serde_json::Value;
-
-/// Where a row stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum RowStatus {
-    /// Owed, and never rendered.
-    New,
-    /// Owed, and rendered before with another item.
-    Changed,
-    /// Owed, because `retry` or `redo` marked it.
-    Again,
-    /// With the service.
-    Running,
-    /// Its submission is in doubt, in conflict or lost.
-    InDoubt,
-    /// Rendered.
-    Done,
-    /// Failed, refused or canceled.
-    Failed,
-    /// It has no item.
-    Invalid,
-    /// Its item needs another campaign's render, which is not ready.
-    Waiting,
-}
-
-impl RowStatus {
-    /// Its name in JSON and in exports.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::New => "new",
-            Self::Changed => "changed",
-            Self::Again => "again",
-            Self::Running => "running",
-            Self::InDoubt => "in_doubt",
-            Self::Done => "done",
-            Self::Failed => "failed",
-            Self::Invalid => "invalid",
-            Self::Waiting => "waiting",
-        }
-    }
-
-    pub(crate) fn is_owed(self) -> bool {
-        matches!(self, Self::New | Self::Changed | Self::Again)
-    }
-}
 
 /// How many rows have each [`RowStatus`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -199,6 +153,8 @@ pub struct TakeHistory {
     pub verdict: Option<TakeVerdict>,
     /// The reviewer's reason.
     pub reason: Option<String>,
+    /// The reviewer's name.
+    pub decided_by: Option<String>,
     /// What it made.
     pub urls: Vec<String>,
     /// What was captured for it, once that is final.
@@ -212,6 +168,17 @@ pub struct TakeHistory {
 pub struct Marked {
     /// How many rows were marked, kept or judged, beyond those that already were.
     pub marked: usize,
+    /// The decisions that were not applied.
+    pub skipped: Vec<Skipped>,
     /// Where the rows stand now.
     pub rows: RowCounts,
+}
+
+/// A decision that was not applied.
+#[derive(Clone, Debug, Serialize)]
+pub struct Skipped {
+    /// The id of its row.
+    pub id: String,
+    /// Why not.
+    pub reason: String,
 }

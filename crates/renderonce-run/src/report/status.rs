@@ -119,7 +119,7 @@ pub struct Recovered {
     pub submissions: usize,
     /// The takes of those submissions.
     pub takes: usize,
-    /// How many receipts could not be used. A run refuses to go on while there are any.
+    /// How many receipts could not be used. A run refuses to go on while there are any, unless it starts over.
     pub unused_receipts: usize,
     /// Where the rows stand now.
     pub rows: RowCounts,

@@ -41,6 +41,8 @@ struct Download {
     key: IdempotencyKey,
     take: (Fingerprint, u32),
     tries: Tries,
+    /// As in [`Rendered`]. A run stores nothing under an earlier target.
+    earlier_wire: Option<Wire>,
     is_relisted: bool,
     given_up: Vec<(usize, MediaFault)>,
     awaited: Option<Awaited>,
@@ -77,12 +79,17 @@ impl Downloads {
                 };
                 let (take, id) = (history.take(index), standing.row(row).id());
                 let submission = history.snapshot.submission(take);
+                let earlier = history.snapshot.earlier_target(take.submission);
                 let render = Rendered {
                     key: submission.key.clone(),
                     take: (take.fingerprint, take.number),
                     ending: ending.clone(),
                     // A row that is marked for another take has been given up by the user.
-                    gates_sends: recent.gates_sends(take.submission, submission) && !take.is_marked,
+                    gates_sends: recent.gates_sends(take.submission, submission)
+                        && !history.is_marked(take)
+                        && earlier.is_none(),
+                    earlier_wire: earlier
+                        .map(|_| results.campaign.wire_of(&history.scope_of(take))),
                 };
                 self.copy_from(history.snapshot.row_id(take), id, &render);
                 self.add(id, &render, run);
@@ -133,6 +140,7 @@ impl Downloads {
             key: render.key.clone(),
             take: render.take,
             tries: Tries::new(ending.clone(), wanted),
+            earlier_wire: render.earlier_wire.clone(),
             is_relisted: false,
             given_up: Vec::new(),
             awaited: run.collection.awaits(render.gates_sends && is_new),
@@ -152,6 +160,10 @@ impl Downloads {
         self.path(&download.row_id, download.take, &download.tries.ending, at)
     }
 
+    pub(super) fn has_every_file(&self) -> bool {
+        self.failed.is_empty() && self.tasks.len() == 0
+    }
+
     pub(super) fn is_behind(&self) -> bool {
         self.tasks.len() >= self.backlog + WAITING_MAX
     }
@@ -163,7 +175,9 @@ impl Downloads {
     pub(super) fn start_calls(&mut self, run: &mut RunState<'_>) {
         while let Some((lane, download)) = self.tasks.next(run) {
             let path = self.path_of(&download, download.tries.current());
-            let call = download.tries.call(&self.wire, path);
+            let call = download
+                .tries
+                .call(download.earlier_wire.as_ref().unwrap_or(&self.wire), path);
             self.tasks.start(lane, download, call, run);
         }
     }
@@ -172,7 +186,8 @@ impl Downloads {
         let Some(mut download) = self.tasks.finish(ticket) else {
             return;
         };
-        match download.tries.answered(&self.wire, done) {
+        let wire = download.earlier_wire.as_ref().unwrap_or(&self.wire);
+        match download.tries.answered(wire, done) {
             Next::Now => self.tasks.add_first(Lane::Transfer, download),
             Next::AfterFailure(_) => {
                 if download.awaited.is_some() {
@@ -306,7 +321,7 @@ fn has_copy(path: &Path, file: &File) -> bool {
 
 impl Download {
     fn store(&mut self, run: &mut RunState<'_>) {
-        if std::mem::take(&mut self.is_relisted) {
+        if std::mem::take(&mut self.is_relisted) && self.earlier_wire.is_none() {
             let Ending {
                 position, files, ..
             } = self.tries.ending.clone();

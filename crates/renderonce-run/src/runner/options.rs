@@ -30,7 +30,7 @@ pub struct RunOptions {
     pub no_wait: bool,
     /// Stops after this long. What is submitted goes on at the service.
     pub timeout: Option<Duration>,
-    /// Goes on though the receipts show that the ledger is lost. It may pay again.
+    /// Sets aside the receipts that cannot be recovered, and goes on. It may pay again for their rows.
     pub start_over: bool,
     /// Set this, from any thread, and the run winds up within about a second.
     pub stop: Arc<AtomicBool>,

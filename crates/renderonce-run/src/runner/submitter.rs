@@ -9,7 +9,7 @@ use renderonce_base::{Action, Error, ErrorKind};
 use renderonce_campaign::{Campaign, Target};
 use renderonce_keys::IdempotencyKey;
 use renderonce_ledger::model::{Claim, FirstSend, NewTake, Payload, Step, Submission};
-use renderonce_ledger::receipts::ReceiptLog;
+
 use renderonce_sume::Request;
 
 use super::spending::{Permit, Spending};
@@ -30,7 +30,6 @@ pub struct Outlet<'a> {
     /// Where new submissions go.
     pub route: String,
     pub sender: &'a Sender,
-    pub receipts: ReceiptLog,
 }
 
 /// How much the later parts of the run have in hand.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
-use renderonce_base::{Error, ErrorKind, Result};
+use renderonce_base::{Error, ErrorKind, Result, Scope};
 use renderonce_campaign::Target;
 use renderonce_catalog::{Row, Upload};
 use renderonce_ledger::model::Settings;
@@ -36,11 +36,11 @@ pub fn body(target: &Target, route: &str, mut items: Vec<String>) -> String {
     }
 }
 
-/// The item at `position` of a stored body.
-pub(crate) fn item_in<'a>(target: &Target, body: &'a Value, position: u32) -> &'a Value {
-    match target {
-        Target::Format { .. } => &body["items"][position as usize],
-        Target::Job { .. } => body,
+/// The item at `position` of a body that is stored in `scope`.
+pub fn item_in<'a>(scope: &Scope, body: &'a Value, position: u32) -> &'a Value {
+    match scope.is_format() {
+        true => &body["items"][position as usize],
+        false => body,
     }
 }
 

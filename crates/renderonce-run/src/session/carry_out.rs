@@ -7,15 +7,24 @@ use renderonce_sume::Usd;
 
 use super::look::look_before_paying;
 use super::prepare::{PlanFilter, PreparedPlan, prepare};
-use super::{Session, caps};
+use super::{Session, caps, idle};
+use crate::decide::reworded;
 use crate::plan::saved::SavedPlan;
-use crate::recovery::{decisions, receipts_of};
+use crate::project::files_of;
 use crate::report::Plan;
 use crate::runner::spending::Spending;
 use crate::runner::{Event, Observer, Outlet, RunOptions, RunOutcome, Runner};
 use crate::service::{Api, target};
-use crate::standing::doubt::Replay;
-use crate::standing::{Standing, aliases};
+
+use crate::standing::{History, Standing, aliases};
+
+/// What came of a run.
+pub struct CarriedOut {
+    pub outcome: RunOutcome,
+    pub plan: Plan,
+    /// The history, if there was nothing to do and nothing has changed since the last run.
+    pub idle: Option<History>,
+}
 
 pub fn carry_out(
     mut session: Session<'_>,
@@ -23,27 +32,19 @@ pub fn carry_out(
     options: &RunOptions,
     saved: Option<&SavedPlan>,
     observer: &mut dyn Observer,
-) -> Result<(RunOutcome, Plan)> {
+) -> Result<CarriedOut> {
     let (campaign, sender, scope) = (session.campaign, session.sender, session.campaign.scope());
-    let receipts = receipts_of(campaign);
+
     session.ledger.check_origin(&sender.origin)?;
     session.ledger.apply(&scope, &[Change::Withdraw])?;
-    if !options.start_over {
-        receipts.check(session.ledger)?;
-    }
-    let look = look_before_paying(&mut session, catalog)?;
+    let look = look_before_paying(&mut session, catalog, options.start_over)?;
+    let replay = session.replay();
     let Session {
         ledger, mut api, ..
     } = session;
 
     let history = &look.history;
     let standing = Standing::new(catalog, history);
-    let calendar_ms = api.service.calendar_ms();
-    let replay = Replay {
-        calendar_ms,
-        window: campaign.replay_window,
-        sender: Some(sender),
-    };
     let filter = PlanFilter {
         selection: &options.selection,
         saved,
@@ -78,28 +79,40 @@ pub fn carry_out(
         return Err(Error::new(ErrorKind::Input, "declined", message));
     }
 
-    if options.start_over {
-        receipts.set_aside_missing(ledger)?;
+    files_of(campaign).set_aside(&look.unusable)?;
+    ledger.share_decisions(history)?;
+    ledger.apply(
+        &scope,
+        reworded::remember(campaign, history, replay.calendar_ms).as_slice(),
+    )?;
+    if plan.spends() {
+        ledger.check_whole()?;
+        ledger.check_receipts_can_be_written()?;
+    } else if idle::is_as_left(campaign, &standing, ledger)? {
+        observer.event(Event::Started);
+        drop(standing);
+        return Ok(CarriedOut {
+            outcome: RunOutcome::default(),
+            plan,
+            idle: Some(look.history),
+        });
     }
-    let receipts = receipts.complete(&scope, &sender.origin, &history.snapshot)?;
-    decisions::complete(campaign, history, calendar_ms)?;
     let planned = purchase.work.chunks.iter().flat_map(|chunk| &chunk.entries);
-    let aliases = aliases::changes(&standing, planned.map(|entry| entry.row));
-    ledger.apply(&scope, &aliases)?;
-    let order = (
-        purchase,
-        Outlet {
-            route,
-            sender,
-            receipts,
-        },
-    );
+    ledger.apply(
+        &scope,
+        &aliases::changes(&standing, planned.map(|entry| entry.row)),
+    )?;
+    let order = (purchase, Outlet { route, sender });
     let runner = Runner::to_carry_out(
         campaign, &standing, order, spending, ledger, &mut api, observer,
     )?;
     let mut outcome = runner.run();
     outcome.charged += look.charged;
-    Ok((outcome, plan))
+    Ok(CarriedOut {
+        outcome,
+        plan,
+        idle: None,
+    })
 }
 
 /// Shows the plan, and then fails if a run may not carry it out.

@@ -1,19 +1,21 @@
 //! The free steps before a run's plan, each of which can spare a payment.
 
 use hashbrown::HashSet;
-use renderonce_base::{ErrorKind, Result};
+use renderonce_base::{ErrorKind, Result, Scope};
 use renderonce_campaign::Target;
 use renderonce_catalog::Catalog;
 use renderonce_keys::Fingerprint;
-use renderonce_ledger::model::{Change, NewTake, State, Step};
+use renderonce_ledger::model::{Change, NewTake, State, Step, SubmissionIndex};
+use renderonce_ledger::receipts::Receipt;
 use renderonce_sume::Usd;
 
-use super::Session;
+use super::recover::{Recovery, read_results};
+use super::{Session, bodies};
 use crate::plan::keys::Keys;
-use crate::recovery::{self, Found, decisions, jobs, receipts, receipts_of, released};
+use crate::recovery::{jobs, released};
 use crate::report::RowStatus;
 use crate::runner::{Reread, Runner};
-use crate::standing::History;
+use crate::standing::{History, fold};
 
 /// The history after those steps.
 pub(super) struct Look {
@@ -21,28 +23,48 @@ pub(super) struct Look {
     /// Items whose last render had no file, and could not be read again.
     pub(super) held_back: HashSet<Fingerprint>,
     pub(super) charged: Usd,
+    /// The receipts that a run which starts over sets aside.
+    pub(super) unusable: Vec<Receipt>,
     pub(super) notes: Vec<String>,
     pub(super) warnings: Vec<String>,
 }
 
-pub(super) fn look_before_paying(session: &mut Session<'_>, catalog: &Catalog) -> Result<Look> {
+/// Unless it `starts_over`, it fails if the receipts tell of work that cannot be recovered.
+pub(super) fn look_before_paying(
+    session: &mut Session<'_>,
+    catalog: &Catalog,
+    starts_over: bool,
+) -> Result<Look> {
+    let scope = session.campaign.scope();
+    let missing = session.ledger.complete_receipts(&scope)?;
+    let recovery = match missing.unknown.is_empty() && missing.news.is_empty() {
+        true => Recovery::default(),
+        false => Recovery::of(missing, false, session, catalog)?,
+    };
+    recovery
+        .check()
+        .or_else(|error| starts_over.then_some(()).ok_or(error))?;
     let mut look = Look {
         history: session.history()?,
         held_back: HashSet::new(),
         charged: Usd::ZERO,
+        unusable: recovery.unusable,
         notes: Vec::new(),
-        warnings: Vec::new(),
+        warnings: recovery.warnings,
     };
-    let has_adopted = look.adopt_unrecorded_work(session, catalog)?;
+    if recovery.takes > 0 {
+        look.notes.push(format!("the ledger lacked {} takes that the receipts name. They were recovered, and are not paid for again", recovery.takes));
+    } else {
+        look.collect_earlier_targets(session)?;
+    }
+    let restored = bodies::restore(session, catalog, &look.history)?;
+    look.apply(session, &restored)?;
     // A row can keep only a render that is known to be good.
-    let has_decisions = has_adopted && session.campaign.decisions_path().exists();
-    let reread = match has_decisions {
+    let reread = match look.adopt_unrecorded_work(session, catalog)? {
         true => Reread::Everything,
         false => Reread::MarkedEmpties,
     };
     look.read_again(session, reread)?;
-    let decided = decisions::restore(session.campaign, &look.history)?;
-    look.apply(session, &decided)?;
     Ok(look)
 }
 
@@ -50,6 +72,31 @@ impl Look {
     fn apply(&mut self, session: &mut Session<'_>, changes: &[Change]) -> Result<()> {
         if !changes.is_empty() {
             session.ledger.apply(&self.history.scope, changes)?;
+            self.history = session.history()?;
+        }
+        Ok(())
+    }
+
+    /// What is still running on an earlier target counts against the budget, and a row may keep it.
+    fn collect_earlier_targets(&mut self, session: &mut Session<'_>) -> Result<()> {
+        let snapshot = &self.history.snapshot;
+        let is_running =
+            |index| snapshot.submission_at(SubmissionIndex::new(index)).state == State::Accepted;
+        let targets = snapshot
+            .earlier
+            .targets
+            .iter()
+            .filter(|(_, own)| own.clone().any(is_running));
+        let scopes: Vec<_> = targets
+            .map(|(target, _)| Scope {
+                target: target.clone(),
+                ..self.history.scope.clone()
+            })
+            .collect();
+        for scope in &scopes {
+            self.warnings.extend(read_results(session, scope)?);
+        }
+        if !scopes.is_empty() {
             self.history = session.history()?;
         }
         Ok(())
@@ -68,8 +115,11 @@ impl Look {
         let reopened = released::reopen(&self.history, &found, is_wanted, &wire, &mut session.api);
         session.api.check_bounds()?;
         self.apply(session, &reopened)?;
-        let adopted = recovery::adopt(&self.history, found, &session.sender.origin);
-        self.apply(session, &adopted.changes)?;
+        let adopted = session.adopt(found)?;
+        if adopted.submissions > 0 {
+            self.history = session.history()?;
+            session.ledger.complete_receipts(&self.history.scope)?;
+        }
 
         let takes_in = |change: &Change| match change {
             Change::Step(_, Step::Reopen(takes)) => takes.len(),
@@ -86,7 +136,7 @@ impl Look {
         Ok(count > 0)
     }
 
-    fn find(&mut self, session: &mut Session<'_>, catalog: &Catalog) -> Result<Vec<Found>> {
+    fn find(&mut self, session: &mut Session<'_>, catalog: &Catalog) -> Result<Vec<Receipt>> {
         let (campaign, history, api) = (session.campaign, &self.history, &mut session.api);
         let has = |state| {
             history
@@ -95,28 +145,28 @@ impl Look {
                 .iter()
                 .any(|it| it.state == state)
         };
-        let mut items = catalog
-            .by_id()
-            .iter()
-            .map(|&row| catalog.row(row as usize).fingerprint());
-        let mut owes = || items.any(|item| is_owed(history, item));
+        let mut rows = catalog.by_id().iter().map(|&row| catalog.row(row as usize));
+        let mut owes = || rows.any(|row| fold(catalog, history, row).status.is_owed());
         let is_job = matches!(campaign.target, Target::Job { .. });
         let owes = (is_job || has(State::Released)) && owes();
 
         let mut found = Vec::new();
-        if has(State::Claimed) || (owes && has(State::Released)) {
-            let mut own = receipts_of(campaign).read(true)?;
-            own.retain(|it| it.target == history.scope.target);
-            found = receipts::of_doubts(history, &own, &campaign.wire(), api);
+        if owes && has(State::Released) {
             let released: HashSet<String> = jobs::released(history).map(|it| it.id).collect();
-            own.retain(|it| released.contains(&it.submission_id));
-            found.extend(own.iter().filter_map(receipts::found));
+            found = session.ledger.receipts(&campaign.name)?;
+            found.retain(|it| {
+                it.target == history.scope.target
+                    && it
+                        .submission_id
+                        .as_ref()
+                        .is_some_and(|id| released.contains(id))
+            });
         }
         if is_job {
             found.extend(jobs::of_doubts(history, api));
         }
         if is_job && owes {
-            let (listed, fault) = jobs::unrecorded(history, api);
+            let (listed, fault) = jobs::unrecorded(history, false, session.ledger, api)?;
             let keys = Keys {
                 campaign,
                 catalog,
@@ -161,6 +211,8 @@ impl Look {
 
 /// Whether the item has no take, or is marked for another.
 fn is_owed(history: &History, item: &Fingerprint) -> bool {
-    let standing = history.standing_of(item);
-    standing.is_none_or(|it| it.status == RowStatus::Again)
+    matches!(
+        history.standing_of(item).status,
+        RowStatus::New | RowStatus::Again
+    )
 }

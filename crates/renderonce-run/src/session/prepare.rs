@@ -1,12 +1,14 @@
 //! Gathering what a plan is made from: the ledger's doubts and prices, and Sume's estimates.
 
+use std::cell::LazyCell;
+
 use hashbrown::{HashMap, HashSet};
-use renderonce_base::Result;
+use renderonce_base::{Action, Result};
 use renderonce_campaign::{Campaign, Target};
 use renderonce_catalog::Row;
 use renderonce_keys::Fingerprint;
 use renderonce_ledger::Ledger;
-use renderonce_ledger::model::{Proof, RowIndex, TakeState};
+use renderonce_ledger::model::{Proof, RowIndex, State, TakeState};
 use renderonce_sume::Usd;
 
 use super::caps::{self, BudgetUse};
@@ -14,7 +16,7 @@ use crate::plan::chunks::{self, Pick};
 use crate::plan::price::{Estimates, Prices};
 use crate::plan::saved::SavedPlan;
 use crate::plan::{self, Background, Purchase, Resend, Selection, sample};
-use crate::project::upstream;
+use crate::project::{files_of, upstream};
 use crate::report::{Plan, RowStatus};
 use crate::service::{Api, target};
 use crate::standing::doubt::Replay;
@@ -59,14 +61,21 @@ pub fn prepare(
     let allows = |row: Row<'_>, take| {
         !held_back.contains(row.fingerprint()) && saved.is_none_or(|it| it.allows(row, take))
     };
+    let resends = resends(campaign, standing, ledger, replay, saved)?;
+    // So a run that was stopped and is repeated buys no more than it would have.
+    let unfinished = selection
+        .limit
+        .map_or(0, |_| unfinished(standing, &resends));
     let pick = Pick {
-        limit: selection.limit,
+        limit: selection
+            .limit
+            .map(|limit| limit.saturating_sub(unfinished)),
         rows: selected_rows(campaign, standing, selection)?,
         allows: (saved.is_some() || !held_back.is_empty()).then_some(&allows),
     };
     let purchase = Purchase {
         work: chunks::cut(campaign, standing, &pick)?,
-        resends: resends(campaign, standing, ledger, replay, saved)?,
+        resends,
     };
     let mut prices = Prices::proven(proofs(campaign, ledger)?);
     prices.estimates = match (estimates(campaign, standing, &purchase, api), saved) {
@@ -94,8 +103,13 @@ pub fn prepare(
         budget: budget.as_ref().map(|it| it.report),
     };
     let mut plan = plan::describe(campaign, standing, &purchase, &prices, background);
+    if unfinished > 0 && selection.limit > Some(0) {
+        plan.notes.push(format!(
+            "{unfinished} unfinished items of earlier runs count toward the limit"
+        ));
+    }
     plan.left_out = saved.map(|saved| saved.left_out(standing, &purchase));
-    super::recover::warn_of_other_name(&mut plan, campaign, standing);
+    warn_of_other_name(&mut plan, campaign, standing);
     if budget.is_some() {
         plan.note_unproven_price();
     }
@@ -105,6 +119,19 @@ pub fn prepare(
         prices,
         budget,
     })
+}
+
+/// How many items are running, or in doubts that go again.
+fn unfinished(standing: &Standing<'_>, resends: &[Resend]) -> usize {
+    let snapshot = &standing.history.snapshot;
+    let running = snapshot.takes.iter().filter(|take| {
+        take.state == TakeState::Pending && snapshot.submission(take).state == State::Accepted
+    });
+    running.count()
+        + resends
+            .iter()
+            .map(|it| it.takes.len() - it.ended.len())
+            .sum::<usize>()
 }
 
 /// `None` for all of them.
@@ -231,5 +258,34 @@ fn estimates(
     match prices.collect::<Result<HashMap<_, _>, _>>() {
         Ok(prices) => Estimates::BySettings(prices),
         Err(cause) => unknown(&format!("Sume gave no estimate ({cause})")),
+    }
+}
+
+/// Warns a campaign that starts afresh if the receipts have its items under another name. That is
+/// how it looks when `name` was changed and the ledger is not at hand to tell.
+fn warn_of_other_name(plan: &mut Plan, campaign: &Campaign, standing: &Standing<'_>) {
+    let is_told = plan
+        .actions
+        .iter()
+        .any(|it| matches!(it, Action::Rename(..)));
+    if is_told || !plan.spends() || standing.history.snapshot.take_count() > 0 {
+        return;
+    }
+    // Most new campaigns have no receipts, and a catalog may have a million rows.
+    let items = LazyCell::new(|| {
+        let rows = standing
+            .indexes()
+            .map(|row| standing.row(row).fingerprint());
+        rows.collect::<HashSet<_>>()
+    });
+    let other =
+        files_of(campaign).other_name(&campaign.name, &plan.target, |item| items.contains(item));
+    if let Ok(Some(other)) = other {
+        plan.warnings.push(format!(
+            "the receipts show that some of these items were rendered for the campaign `{other}`. \
+             Renders under another name do not count for this one"
+        ));
+        plan.actions
+            .push(Action::Rename(other, plan.campaign.clone()));
     }
 }

@@ -1,6 +1,6 @@
 //! Giving a submission in doubt the id that the user has found in the account.
 
-use renderonce_base::{Error, ErrorKind, Result};
+use renderonce_base::{Error, ErrorKind, Result, Scope};
 use renderonce_keys::IdempotencyKey;
 use renderonce_ledger::model::{Step, Submission};
 
@@ -10,7 +10,7 @@ use crate::service::read_error;
 /// The step that gives `key`, of so many items, the queue or job `id`, unless that is visibly other work.
 pub fn adopt(
     mut session: Session<'_>,
-    key: &IdempotencyKey,
+    (own, key): (&Scope, &IdempotencyKey),
     items: usize,
     id: &str,
 ) -> Result<Step> {
@@ -18,11 +18,11 @@ pub fn adopt(
         Err(Error::new(ErrorKind::Refused, "wrong_id", format!("{id} {cause}"))
             .with_hint("results join their rows by position, so the id must be that of this very submission"))
     };
-    let (own, origin) = (session.campaign.scope(), &session.sender.origin);
+    let origin = &session.sender.origin;
     session.ledger.check_origin(origin)?;
     for (scope, _) in session.ledger.scopes()? {
         let holds_id = |it: &Submission| {
-            it.service_id.as_deref() == Some(id) && (scope != own || it.key != *key)
+            it.service_id.as_deref() == Some(id) && (scope != *own || it.key != *key)
         };
         if let Some(other) = session
             .ledger
@@ -34,7 +34,7 @@ pub fn adopt(
         }
     }
 
-    let wire = session.campaign.wire();
+    let wire = session.campaign.wire_of(own);
     let read = |data: &serde_json::Value| Some((wire.read_identity(data)?, data.to_string()));
     match session
         .api

@@ -32,15 +32,21 @@ pub(crate) fn changes(
 
     let mut changes = Vec::new();
     for (index, row) in rows() {
-        let item = row.fingerprint();
-        let planned_for = planned.get(item);
+        let planned_for = planned.get(row.fingerprint());
+        // A row that keeps a render may have no take of its own item.
+        let has_own = planned_for.is_some() || history.takes_of(row.fingerprint()).next().is_some();
+        let item = match standing.shown(index) {
+            _ if has_own => row.fingerprint(),
+            Some(kept) => &history.take(kept).fingerprint,
+            None => continue,
+        };
         // `History::past` lists aliases after takes, so an old alias would outrank a newer take.
         // Write a new alias whenever the item changes.
         let is_known = match aliases.get(row.id()) {
             Some(&last) => last == item,
             None => planned_for == Some(&index) || last_items.get(row.id()) == Some(&Some(item)),
         };
-        if !is_known && (planned_for.is_some() || history.last_number(item) > 0) {
+        if !is_known {
             changes.push(Change::Alias(Alias {
                 row_id: row.id().to_owned(),
                 item: *item,

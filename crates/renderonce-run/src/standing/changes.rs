@@ -27,7 +27,7 @@ pub fn of_rows(
     for index in rows {
         let last_take = standing
             .last_item(index)
-            .and_then(|item| history.takes_of(item).next());
+            .and_then(|item| history.all_takes_of(item).next());
         let Some((_, take)) = last_take else {
             continue;
         };
@@ -35,7 +35,7 @@ pub fn of_rows(
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 let key = &history.snapshot.submission(take).key;
-                entry.insert(json(&ledger.payload(&history.scope, key)?.body))
+                entry.insert(json(&ledger.payload(&history.scope_of(take), key)?.body))
             }
         };
         let row = standing.row(index);
@@ -44,10 +44,8 @@ pub fn of_rows(
             let url = ledger.upload_url(&upload.sha256)?;
             urls.extend(url.map(|url| (upload.sha256.clone(), url)));
         }
-        let (old, new) = (
-            item_in(target, body, take.position),
-            json(&with_urls(row.item(), row.uploads(), &urls)),
-        );
+        let old = item_in(&history.scope_of(take), body, take.position);
+        let new = json(&with_urls(row.item(), row.uploads(), &urls));
         let mut members = Vec::new();
         if !old.is_null() {
             differences("", Some(old), Some(&new), &mut members);
@@ -55,6 +53,10 @@ pub fn of_rows(
             if let Target::Job { model: Some(_), .. } = target {
                 members.retain(|it| it.member != "model");
             }
+        }
+        if let Some(earlier) = history.snapshot.earlier_target(take.submission) {
+            let (old, new) = (earlier.into(), history.scope.target.as_str().into());
+            differences("target", Some(&old), Some(&new), &mut members);
         }
         for member in members.iter_mut().filter(|_| !row.uploads().is_empty()) {
             let new = member

@@ -29,6 +29,10 @@ impl Replay<'_> {
             (State::Lost, _) => {
                 "the service accepted it, and no longer knows its id or will not say how it ended"
             }
+            _ if submission.lacks_body => {
+                "it was sent from a ledger that is lost or elsewhere, and no answer is in the receipts. \
+                 A run sends it again only with the catalog and the API key of that time"
+            }
             (_, Some(first)) if self.is_of_other_sender(first) => {
                 "it was sent with another API key or to another address. A run with that key settles \
                  it, and a replay with this one would be paid for again"
@@ -72,8 +76,8 @@ impl Replay<'_> {
             let key = submission.key.to_string();
             let mut actions = vec![Action::Adopt(key.clone())];
             // Only where its age is the obstacle can a replay cost less than giving it up.
-            let first =
-                (submission.first_send.as_ref()).filter(|_| submission.state == State::Claimed);
+            let first = (submission.first_send.as_ref())
+                .filter(|_| submission.state == State::Claimed && !submission.lacks_body);
             if obstacle.is_some() && first.is_some_and(|it| !self.is_of_other_sender(it)) {
                 actions.push(Action::Replay(key.clone()));
             }

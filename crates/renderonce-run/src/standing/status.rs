@@ -3,7 +3,7 @@
 use renderonce_base::Result;
 use renderonce_campaign::Target;
 use renderonce_ledger::Ledger;
-use renderonce_ledger::model::{Ending, RowIndex, State, TakeState};
+use renderonce_ledger::model::{Decision, Ending, RowIndex, State, TakeState};
 
 use super::doubt::Replay;
 use super::{Standing, changes};
@@ -87,8 +87,9 @@ pub fn of_row(
             fingerprint: take.fingerprint.to_string(),
             key: history.snapshot.submission(take).key.to_string(),
             status: history.status_of_take(take),
-            marked: take.is_marked,
-            verdict: decision.and_then(|it| it.verdict),
+            marked: history.is_marked(take),
+            verdict: decision.and_then(|it| it.verdict()),
+            decided_by: decision.and_then(Decision::judge).map(str::to_owned),
             reason: decision.and_then(|it| it.reason.clone()),
             urls: files.map(|file| file.url.clone()).collect(),
             cost_usd: ending.as_ref().and_then(Ending::final_cost),

@@ -5,9 +5,11 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use renderonce_base::{Error, ErrorKind};
+use renderonce_campaign::Campaign;
 use renderonce_ledger as ledger;
 use renderonce_ledger::Ledger;
 use renderonce_ledger::model::{Change, Step};
+use renderonce_run::project::files_of;
 
 pub(super) const FAILED_WRITE: &str = "failed ledger write";
 
@@ -40,8 +42,8 @@ impl Fuse {
 pub(super) struct Writes {
     /// The keys that runs have claimed since this was last emptied.
     pub(super) claimed: Vec<String>,
-    /// Jobs that were recovered. They do not tell which settings their charges prove the price of.
-    recovered_jobs: HashSet<String>,
+    /// The keys that this ledger has claimed.
+    own: HashSet<String>,
     /// The key of each charge that a run was told of, and its amount.
     pub(super) charges: Vec<(String, u64)>,
 }
@@ -57,8 +59,11 @@ pub(super) struct Wiring {
 
 impl Wiring {
     /// A real, empty ledger, with a crash point on each side of every write.
-    pub(super) fn new_ledger(&self) -> Ledger {
-        let (wiring, mut ledger) = (self.clone(), ledger::in_memory());
+    pub(super) fn new_ledger(&self, campaign: &Campaign) -> Ledger {
+        let (wiring, mut ledger) = (
+            self.clone(),
+            ledger::in_memory().with_files(files_of(campaign)),
+        );
         *self.writes.lock().unwrap() = Writes::default();
         ledger.around_writes = Some(Box::new(move |changes| {
             changes.iter().for_each(|change| wiring.note(change));
@@ -81,16 +86,12 @@ impl Wiring {
         };
         let mut writes = self.writes.lock().unwrap();
         let cost = match step {
-            // One with no quote is recovered, not planned.
-            Step::Claim(claim) if claim.quote.is_some() => {
+            Step::Claim(_) => {
+                writes.own.insert(key.to_string());
                 return writes.claimed.push(key.to_string());
             }
-            // A job's key is a bare hash.
-            Step::Claim(_) if !key.as_str().contains('-') => {
-                writes.recovered_jobs.insert(key.to_string());
-                return;
-            }
-            _ if writes.recovered_jobs.contains(key.as_str()) => return,
+            // A job, whose key is a bare hash, may be recovered without the settings that its charge is for.
+            _ if !key.as_str().contains('-') && !writes.own.contains(key.as_str()) => return,
             Step::End { ending, .. } => ending.cost,
             Step::Charge { cost, .. } => *cost,
             _ => None,

@@ -3,6 +3,7 @@
 //!
 //! `SEEDS=0..100000` runs those seeds, and `SEEDS=17` replays one with its story.
 
+mod clones;
 mod fuse;
 mod judge;
 mod scenes;
@@ -22,7 +23,7 @@ const SEEDS_IN_TESTS: Range<u64> = 0..300;
 
 /// Everything that a seed can bring about. A run of many seeds must meet each,
 /// or the simulation has stopped testing it.
-const HAPPENINGS: [&str; 38] = [
+const HAPPENINGS: [&str; 37] = [
     "crash",
     "failed ledger write",
     "lost request",
@@ -53,7 +54,6 @@ const HAPPENINGS: [&str; 38] = [
     "work that never ends",
     "lost ledger",
     "lost receipts",
-    "ledger_lost",
     "recovered work",
     "clock set",
     "price rise",
@@ -123,6 +123,25 @@ fn nothing_is_paid_for_twice() {
             "no seed met: {happening}"
         );
     }
+}
+
+#[test]
+fn clones_agree_and_a_decision_buys_one_take() {
+    let (seeds, mut bought_again) = (seeds(), 0);
+    let count = seeds.clone().count();
+    let fails = |&seed: &u64| {
+        catch_unwind(|| clones::live(seed, count == 1))
+            .map(|count| bought_again += count)
+            .is_err()
+    };
+    let failed: Vec<u64> = seeds.filter(fails).collect();
+    assert!(
+        failed.is_empty(),
+        "{} of {count} seeds failed, which SEEDS=N replays: {failed:?}",
+        failed.len()
+    );
+    println!("{count} seeds passed, in which {bought_again} further takes were bought");
+    assert!(bought_again > 0 || count < SEEDS_IN_TESTS.count());
 }
 
 /// Each meets a mix of faults that one seed in thousands does.

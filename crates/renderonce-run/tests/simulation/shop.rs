@@ -27,7 +27,7 @@ pub(super) struct Shop {
     /// Ids and titles. All else in an item follows from its title.
     pub(super) rows: Vec<(String, String)>,
     cut: &'static str,
-    has_photos: bool,
+    pub(super) has_photos: bool,
     /// Each quality is a set of settings with a price of its own.
     qualities: usize,
     /// What was read last, after its text. Most steps of a seed change neither file.

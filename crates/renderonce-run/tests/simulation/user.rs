@@ -12,10 +12,11 @@ use fastrand::Rng;
 use renderonce_base::{ErrorKind, Result};
 use renderonce_campaign::Campaign;
 use renderonce_ledger::Ledger;
+use renderonce_ledger::model::Kind;
 use renderonce_run::service::{Api, Bounds, Sender};
 use renderonce_run::session::Session;
 use renderonce_run::standing::History;
-use renderonce_run::standing::marks::Mark;
+
 use renderonce_sandbox::Switches;
 
 use self::runs::Approval;
@@ -39,8 +40,8 @@ pub(super) struct User {
     approval: Option<Approval>,
     /// Each row id with a title that it had when a run started.
     past: HashSet<(String, String)>,
-    /// Rows that were told to keep an earlier render.
-    kept: HashSet<String>,
+    /// The title and the id of each row that was told to keep an earlier render.
+    kept: HashSet<(String, String)>,
     /// The ids of work that the service has forgotten.
     forgotten: HashSet<String>,
     /// The first run after work was last given up. The ledger cannot know all that was spent before.
@@ -60,7 +61,7 @@ impl User {
         let mut world = World::new(random, switches, is_told);
         line.into_iter().for_each(|line| world.tell(line));
         Self {
-            ledger: world.wiring.new_ledger(),
+            ledger: world.wiring.new_ledger(&shop.open().0),
             world,
             shop,
             leaves_door_open: false,
@@ -121,13 +122,13 @@ impl User {
             }
             14 => self.have_work_forgotten(),
             15..17 => self.retry(),
-            17..19 => self.mark(Mark::Redo, Some(at)),
-            19 => self.mark(Mark::Keep, None),
+            17..19 => self.mark(Kind::Redo, Some(at)),
+            19 => self.mark(Kind::Keep, None),
             20 => {
                 rows[at].1 = title;
-                self.mark(Mark::Keep, Some(at));
+                self.mark(Kind::Keep, Some(at));
             }
-            21 => self.mark(Mark::Undo, None),
+            21 => self.mark(Kind::Settle, None),
             22..25 => self.review(at),
             25..27 => self.lose_ledger(),
             27 => {
@@ -179,7 +180,7 @@ impl User {
         match ended {
             Ok(result) => result.map_err(|error| {
                 self.world.tell_aside(&error);
-                let is_drawn = [FAILED_WRITE, "ledger_lost"].contains(&error.code());
+                let is_drawn = error.code() == FAILED_WRITE;
                 assert!(
                     is_drawn || error.kind() != ErrorKind::Storage,
                     "a lone runner broke a guard: {error}"

@@ -5,7 +5,7 @@ use std::thread;
 use renderonce_engine::{Gate, serve_review};
 use serde_json::json;
 
-use super::mark::mark;
+use super::mark::{Reviewer, mark};
 use crate::setup::{self, server_error};
 use crate::terminal::{self, Tone};
 use crate::views::Then;
@@ -30,13 +30,15 @@ pub(crate) struct Args {
     /// Serve nothing, and apply the decisions that the page saved when it was opened as a file
     #[arg(long, value_name = "FILE", conflicts_with_all = ["listen", "allow_host"])]
     import: Option<PathBuf>,
+    #[command(flatten)]
+    reviewer: Reviewer,
 }
 
 impl Args {
     pub(super) fn run(self, context: &Context) -> Result {
         match &self.import {
             Some(path) => mark(
-                context,
+                (context, &self.reviewer),
                 |engine, _| engine.import_decisions(path),
                 true,
                 &[],
@@ -47,7 +49,7 @@ impl Args {
     }
 
     fn serve(self, context: &Context) -> Result {
-        let engine = setup::offline(&context.common)?;
+        let engine = self.reviewer.engine(context)?;
         let (address, listener) = setup::listen("review", self.listen)?;
         context.output.warn_if_ledger_lost(&engine);
         let review = meter::during("Reading the catalog", || engine.review())?;

@@ -1,4 +1,4 @@
-use renderonce_engine::Spend;
+use renderonce_engine::{Period, Spend};
 
 use crate::views::{count, number};
 use crate::{Context, Result, meter, setup};
@@ -19,18 +19,25 @@ pub(crate) struct Args {
     /// Count every campaign of the ledger; with --ledger, no campaign file is needed
     #[arg(long)]
     all: bool,
+    /// Count from this day on, in UTC, as in 2026-12-01
+    #[arg(long, value_name = "DATE")]
+    since: Option<String>,
+    /// Count up to this day, and that day too
+    #[arg(long, value_name = "DATE")]
+    until: Option<String>,
 }
 
 impl Args {
     pub(super) fn run(self, context: &Context) -> Result {
+        let period = Period::new(self.since.as_deref(), self.until.as_deref())?;
         let needs_no_campaign = self.all && Spend::GROUPINGS.contains(&self.by.as_str());
         let ledger = setup::named_ledger(&context.common)?.filter(|_| needs_no_campaign);
         let label = "Reading the ledger";
         let spend = match ledger {
-            Some(ledger) => meter::during(label, || ledger.spend(&self.by, &meter::WAITS))?,
+            Some(ledger) => meter::during(label, || ledger.spend(&self.by, period, &meter::WAITS))?,
             None => {
                 let engine = setup::offline(&context.common)?;
-                let spend = meter::during(label, || engine.spend(&self.by, self.all))?;
+                let spend = meter::during(label, || engine.spend(&self.by, self.all, period))?;
                 context.output.warn_if_ledger_lost(&engine);
                 spend
             }

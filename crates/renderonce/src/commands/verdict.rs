@@ -1,6 +1,6 @@
 //! `approve` and `reject`, which record a verdict and spend nothing.
 
-use super::mark::mark;
+use super::mark::{Reviewer, mark};
 use crate::{Context, Result};
 
 /// Approve the takes that rows show, or an older take
@@ -23,6 +23,8 @@ pub(crate) struct Approve {
     /// Approve this take of the row, even of an earlier item; `plan --show ID` lists them
     #[arg(long, value_name = "TAKE_ID", conflicts_with = "all")]
     take: Option<String>,
+    #[command(flatten)]
+    reviewer: Reviewer,
 }
 
 /// Reject the takes that rows show, and ask for new ones
@@ -42,12 +44,14 @@ pub(crate) struct Reject {
     /// Reject this take; if the row no longer shows it, nothing is marked
     #[arg(long, value_name = "TAKE_ID")]
     take: Option<String>,
+    #[command(flatten)]
+    reviewer: Reviewer,
 }
 
 impl Approve {
     pub(super) fn run(self, context: &Context) -> Result {
         mark(
-            context,
+            (context, &self.reviewer),
             |engine, rows| engine.approve(rows, self.take.as_deref()),
             self.all,
             &self.ids,
@@ -59,7 +63,7 @@ impl Approve {
 impl Reject {
     pub(super) fn run(self, context: &Context) -> Result {
         mark(
-            context,
+            (context, &self.reviewer),
             |engine, _| engine.reject(&self.ids, self.take.as_deref(), self.reason.as_deref()),
             false,
             &self.ids,

@@ -3,7 +3,7 @@
 
 use std::process::Command;
 
-use crate::shop::{FORMAT, MODEL, Ran, Shop, wait_until};
+use crate::shop::{FORMAT, MODEL, OWN_RECEIPTS, Ran, Shop, wait_until};
 
 fn with_new_api_key(shop: &Shop, args: &[&str]) -> Ran {
     let mut command = shop.command(args);
@@ -241,7 +241,8 @@ fn an_interrupted_run_with_a_limit_names_a_command_that_only_finishes() {
     shop.sandbox.switch(|switches| switches.latency_ms = 1000);
     let run = shop.spawn(&["run", "--yes", "--limit", "10"]);
     wait_until("the receipt", || {
-        std::fs::read(shop.path("out/receipts.jsonl")).is_ok_and(|it| !it.is_empty())
+        std::fs::read_to_string(shop.path(OWN_RECEIPTS))
+            .is_ok_and(|it| it.contains("submission_id"))
     });
     let mut kill = Command::new("kill");
     assert!(

@@ -158,18 +158,12 @@ fn a_lost_or_old_ledger_is_not_taken_for_an_empty_one() {
 
     shop.remove(".renderonce");
     shop.call(&["plan"]).exits(0).says("ledger is lost");
-    shop.call(&["run", "--yes"]).exits(1).says("--start-over");
     shop.json(&["ledger", "import", "backup.jsonl"]);
-    shop.call(&["run", "--yes"])
-        .exits(1)
+    shop.call(&["plan"])
+        .exits(0)
         .says("lacks 1 of the submissions");
+    shop.call(&["run", "--yes"]).exits(0).says("lacked 3 takes");
     assert_eq!(shop.sandbox.bill().submits, 2);
-
-    assert_eq!(
-        shop.pay_with(&["--start-over"], 0),
-        0,
-        "the one chunk that is owed comes out the same"
-    );
     assert_eq!(shop.pay(), 0);
 }
 

@@ -6,7 +6,7 @@ use std::io;
 use calamine::{Data, Range, Reader, Xlsx};
 use serde_json::{Value, json};
 
-use crate::shop::{FORMAT, Shop, campaign};
+use crate::shop::{FORMAT, OWN_RECEIPTS, Shop, campaign};
 
 const ADDED: &str = "renderonce_id,renderonce_status,renderonce_key,renderonce_submission_id,\
     renderonce_urls,renderonce_files,renderonce_cost_usd,renderonce_refunded,renderonce_error,\
@@ -124,7 +124,8 @@ fn json_lines_give_every_row_in_the_catalog_s_order() {
     let [failed, done, new, invalid] = &shop.results()[..] else {
         panic!("not four rows")
     };
-    let receipt: Value = serde_json::from_str(&shop.read("out/receipts.jsonl")).unwrap();
+    let receipt: Value =
+        serde_json::from_str(shop.read(OWN_RECEIPTS).lines().last().unwrap()).unwrap();
     let (take, url, file) = (
         done["take_id"].as_str().unwrap(),
         done["urls"][0].as_str().unwrap(),
@@ -328,7 +329,7 @@ fn an_export_never_replaces_an_input() {
             "is the campaign's catalog",
         ),
         ("odd.html", "odd.html", "is the campaign file"),
-        ("out/receipts.jsonl", "out/receipts.jsonl", "the receipts"),
+        (OWN_RECEIPTS, OWN_RECEIPTS, "the receipts"),
         ("xmas.receipts.jsonl", "xmas.receipts.jsonl", "the receipts"),
     ] {
         let before = shop.read(input);

@@ -7,15 +7,13 @@ use serde_json::Value;
 
 use crate::shop::{Ran, Shop};
 
-pub(crate) const RECEIPTS: &str = "bf26.receipts.jsonl";
-
 pub(crate) struct Laptop<'a> {
     shop: &'a Shop,
     name: &'a str,
 }
 
 impl<'a> Laptop<'a> {
-    /// Puts the shop's campaign, with receipts that are committed, into a new repository.
+    /// Puts the shop's campaign into a new repository, with the manual's settings for git.
     pub(crate) fn first(shop: &'a Shop, name: &'a str) -> Self {
         git(
             shop,
@@ -23,9 +21,7 @@ impl<'a> Laptop<'a> {
             "init --quiet --bare --initial-branch main shop.git",
         );
         let laptop = Self::clone(shop, name);
-        let results = format!("[results]\nreceipts = \"{RECEIPTS}\"");
-        let campaign = shop.read("renderonce.toml").replace("[results]", &results);
-        laptop.write("renderonce.toml", campaign);
+        laptop.write("renderonce.toml", shop.read("renderonce.toml"));
         laptop.write("catalog.csv", shop.read("catalog.csv"));
         laptop.write(".gitignore", ".renderonce/\nout/\nresults.jsonl\n");
         laptop.write(".gitattributes", "*.jsonl merge=union\n");

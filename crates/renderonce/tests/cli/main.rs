@@ -2,6 +2,7 @@
 
 mod budget;
 mod caps;
+mod clones;
 mod crashes;
 mod credentials;
 mod database;
@@ -15,7 +16,9 @@ mod faults;
 mod feeds;
 #[cfg(unix)]
 mod guard;
+mod keeps;
 mod laptop;
+mod lost_ledgers;
 mod manual;
 mod matrix;
 mod models;

@@ -3,11 +3,11 @@
 
 use serde_json::{Value, json};
 
-use crate::laptop::{Laptop, RECEIPTS};
-use crate::shop::{FORMAT, MODEL, Shop, catalog, wait_until};
+use crate::laptop::Laptop;
+use crate::shop::{FORMAT, MODEL, OWN_RECEIPTS, Shop, catalog, wait_until};
 
 #[test]
-fn a_fresh_clone_stops_and_then_recovers_every_render_and_file() {
+fn a_fresh_clone_is_warned_and_recovers_every_render_and_file() {
     let shop = Shop::new(284);
     shop.edit("renderonce.toml", "download = false", "");
     shop.sandbox.switch(|switches| switches.tiny_files = true);
@@ -23,8 +23,6 @@ fn a_fresh_clone_stops_and_then_recovers_every_render_and_file() {
     new.call("status")
         .exits(0)
         .says("`renderonce ledger recover`");
-    let refusal = new.call("run --yes --json").exits(1).says("ledger recover");
-    assert_eq!(refusal.json()["error"]["code"], "ledger_lost");
     new.call("ledger recover")
         .exits(0)
         .says("4 submissions and 284 takes")
@@ -36,7 +34,7 @@ fn a_fresh_clone_stops_and_then_recovers_every_render_and_file() {
 
     assert_eq!((new.results(), new.media()), (old.results(), old.media()));
     assert_eq!(new.json("status")["spent_usd"], "113.60");
-    assert_eq!(new.read(RECEIPTS), old.read(RECEIPTS));
+    assert_eq!(new.read(OWN_RECEIPTS), old.read(OWN_RECEIPTS));
 }
 
 #[test]
@@ -84,13 +82,13 @@ fn a_recovery_that_finds_no_receipts_says_where_it_looked() {
     let shop = Shop::new(3);
     shop.pay();
     shop.remove(".renderonce");
-    let receipts = shop.read("out/receipts.jsonl");
-    shop.remove("out");
+    let receipts = shop.read(OWN_RECEIPTS);
+    shop.remove_file(OWN_RECEIPTS);
     shop.call(&["ledger", "recover"])
         .exits(0)
-        .says("out/receipts.jsonl has no receipt of `bf26`")
+        .says("renderonce.receipts.jsonl has no receipt of `bf26`")
         .says("renderonce plan");
-    shop.write("out/receipts.jsonl", receipts);
+    shop.write(OWN_RECEIPTS, receipts);
     assert_eq!(shop.json(&["ledger", "recover"])["warnings"], json!([]));
     assert_eq!(shop.pay(), 0);
 }
@@ -122,8 +120,7 @@ fn two_colleagues_whose_receipts_git_has_merged_pay_for_nothing_again() {
         assert_eq!(bo.pay("--only S007 --only S008"), 2);
         ada.push();
         bo.pull();
-        bo.call("run --yes").exits(1).says("ledger recover");
-        bo.json("ledger recover");
+
         assert_eq!(bo.pay("--limit 2"), 2);
         bo.push();
         ada.pull();
@@ -207,8 +204,8 @@ fn a_models_run_finds_a_colleagues_jobs_and_those_of_rows_that_come_back() {
 fn a_recovery_finds_the_job_of_a_row_that_was_away_while_newer_ones_were_sent() {
     let shop = Shop::with(1, MODEL, "");
     shop.pay();
-    lose_ledger_and_keys(&shop);
-    shop.remove("out");
+    shop.lose_ledger_and_keys();
+    shop.remove_file(OWN_RECEIPTS);
     // With more than a page of them, a run does not read back as far as the first job.
     shop.write(
         "catalog.csv",
@@ -259,7 +256,7 @@ fn an_old_backup_is_brought_up_to_date_and_needs_no_campaign() {
         .says("ledger recover");
     shop.remove(".renderonce");
     without_campaign("import").says("in each campaign's folder");
-    shop.call(&["run", "--yes"]).exits(1).says("out of date");
+    shop.call(&["plan"]).exits(0).says("out of date");
     assert_eq!(shop.json(&["ledger", "recover"])["takes"], 4);
     assert_eq!(shop.pay(), 0);
 }
@@ -303,16 +300,15 @@ fn to_version_1(shop: &Shop) {
         let members = members.map(|name| format!("{}:{}", json!(name), new[name]));
         format!("{{{}}}\n", members.join(","))
     };
-    let receipts = shop.read("out/receipts.jsonl");
+    let receipts = shop.read(OWN_RECEIPTS);
     shop.write(
-        "out/receipts.jsonl",
-        receipts.lines().map(old).collect::<String>(),
+        OWN_RECEIPTS,
+        receipts
+            .lines()
+            .filter(|it| it.contains("submission_id"))
+            .map(old)
+            .collect::<String>(),
     );
-}
-
-fn lose_ledger_and_keys(shop: &Shop) {
-    shop.remove(".renderonce");
-    shop.sandbox.forget_keys();
 }
 
 #[test]
@@ -320,10 +316,10 @@ fn the_next_run_completes_receipts_of_version_1() {
     let shop = Shop::new(5);
     shop.pay();
     to_version_1(&shop);
-    let before = shop.read("out/receipts.jsonl");
+    let before = shop.read(OWN_RECEIPTS);
     shop.pay();
-    assert!(shop.read("out/receipts.jsonl").starts_with(&before));
-    lose_ledger_and_keys(&shop);
+    assert!(shop.read(OWN_RECEIPTS).starts_with(&before));
+    shop.lose_ledger_and_keys();
     shop.edit("catalog.csv", "Item 2,", "Changed,");
     shop.json(&["ledger", "recover"]);
     assert_eq!(shop.pay(), 1);
@@ -335,7 +331,7 @@ fn a_formats_receipts_of_version_1_are_matched_by_their_keys() {
     shop.pay_with(&["--limit", "3"], 0);
     shop.pay();
     to_version_1(&shop);
-    lose_ledger_and_keys(&shop);
+    shop.lose_ledger_and_keys();
     shop.edit("catalog.csv", "Item 8,", "Changed,");
     shop.call(&["ledger", "recover"])
         .exits(0)
@@ -353,7 +349,7 @@ fn a_models_receipt_of_version_1_serves_a_row_that_comes_back_later() {
     shop.pay();
     let spent = shop.json(&["status"])["spent_usd"].take();
     to_version_1(&shop);
-    lose_ledger_and_keys(&shop);
+    shop.lose_ledger_and_keys();
     shop.sandbox
         .switch(|switches| switches.list_status = Some(403));
     shop.write("catalog.csv", catalog(2));
@@ -368,8 +364,12 @@ fn a_models_receipt_of_version_1_serves_a_row_that_comes_back_later() {
 fn receipts_as_git_and_editors_leave_them_give_the_same_ledger() {
     let shop = Shop::with(3, FORMAT, "[chunks]\nsize = 1");
     shop.pay();
-    let (results, receipts) = (shop.results(), shop.read("out/receipts.jsonl"));
-    let [a, b, c] = receipts.lines().collect::<Vec<_>>()[..] else {
+    let (results, receipts) = (shop.results(), shop.read(OWN_RECEIPTS));
+    let [a, b, c] = receipts
+        .lines()
+        .filter(|it| it.contains("submission_id"))
+        .collect::<Vec<_>>()[..]
+    else {
         panic!("{receipts}")
     };
     for text in [
@@ -379,9 +379,9 @@ fn receipts_as_git_and_editors_leave_them_give_the_same_ledger() {
         format!("{a}\n<<<<<<< HEAD\n{b}\n=======\n{c}\n>>>>>>> main\n"),
         format!("{}{a}{b}\n{c}\n{}\0\0\0", &b[..150], &a[..40]),
     ] {
-        lose_ledger_and_keys(&shop);
-        shop.write("out/receipts.jsonl", &text);
-        shop.call(&["run", "--yes"]).exits(1).says("lacks 3");
+        shop.lose_ledger_and_keys();
+        shop.write(OWN_RECEIPTS, &text);
+        shop.call(&["plan"]).exits(0).says("lacks 3");
         shop.json(&["ledger", "recover"]);
         assert_eq!(shop.results(), results, "{text}");
     }
@@ -391,8 +391,8 @@ fn receipts_as_git_and_editors_leave_them_give_the_same_ledger() {
 fn receipts_that_cannot_be_read_are_never_taken_for_none() {
     let shop = Shop::new(3);
     shop.pay();
-    let receipts = shop.read("out/receipts.jsonl");
-    lose_ledger_and_keys(&shop);
+    let receipts = shop.read(OWN_RECEIPTS);
+    shop.lose_ledger_and_keys();
     let utf_16 = receipts.encode_utf16().flat_map(u16::to_le_bytes);
     for (bytes, cause) in [
         (utf_16.collect(), "not UTF-8"),
@@ -405,7 +405,7 @@ fn receipts_that_cannot_be_read_are_never_taken_for_none() {
             "missing field `key`",
         ),
     ] {
-        shop.write("out/receipts.jsonl", bytes);
+        shop.write(OWN_RECEIPTS, bytes);
         for command in [&["run", "--yes"], &["ledger", "recover"]] {
             shop.call(command)
                 .exits(1)
@@ -421,10 +421,10 @@ fn receipts_hold_no_item_and_no_secret_and_the_sandbox_writes_none_there() {
     let shop = Shop::new(2);
     let laptop = Laptop::first(&shop, "ada");
     laptop.pay("");
-    let receipts = laptop.read(RECEIPTS);
+    let receipts = laptop.read(OWN_RECEIPTS);
     assert!(!receipts.contains("Item") && !receipts.contains("sume_test"));
     laptop.call("run --sandbox").exits(0).says("2 renders");
-    assert_eq!(laptop.read(RECEIPTS), receipts);
+    assert_eq!(laptop.read(OWN_RECEIPTS), receipts);
     shop.remove("ada/.renderonce");
     laptop.json("ledger recover");
     assert_eq!(laptop.json("status")["spent_usd"], "0.80");
@@ -456,8 +456,8 @@ fn another_campaigns_receipts_in_the_folder_are_not_this_ones_loss() {
         json!([])
     );
     assert_eq!(shop.pay_with(&["-c", "xmas.toml"], 0), 2);
-    assert_eq!(shop.pay_with(&[], 1), 0);
     assert_eq!(shop.json(&["ledger", "recover"])["takes"], 2);
+    assert_eq!(shop.pay(), 0);
 }
 
 #[test]
@@ -500,7 +500,7 @@ fn a_name_that_changed_while_the_ledger_was_lost_is_noticed_and_mended() {
     shop.pay();
     shop.edit("catalog.csv", "Item 0,", "Reworded,");
     shop.json(&["keep", "S000"]);
-    lose_ledger_and_keys(&shop);
+    shop.lose_ledger_and_keys();
     shop.edit("renderonce.toml", "bf26", "spring");
     shop.call(&["plan"])
         .exits(0)
@@ -512,7 +512,7 @@ fn a_name_that_changed_while_the_ledger_was_lost_is_noticed_and_mended() {
 }
 
 #[test]
-fn verdicts_are_recovered_and_a_rejection_buys_nothing_by_itself() {
+fn verdicts_are_recovered_and_only_an_open_rejection_buys_a_take() {
     let shop = Shop::new(3);
     let old = Laptop::first(&shop, "old");
     old.pay("");
@@ -532,8 +532,8 @@ fn verdicts_are_recovered_and_a_rejection_buys_nothing_by_itself() {
 
     let new = Laptop::clone(&shop, "new");
     new.json("ledger recover");
-    assert_eq!(new.pay(""), 0);
     let recovered = new.results();
+    assert_eq!((new.pay(""), new.pay("")), (1, 0));
     assert_eq!(recovered[..2], results[..2]);
     assert_eq!(
         [&recovered[2]["verdict"], &recovered[2]["reason"]],
@@ -566,8 +566,8 @@ fn a_kept_render_counts_when_a_models_run_finds_its_jobs_by_itself() {
     shop.edit("catalog.csv", "Item 0,", "Reworded,");
     shop.json(&["keep", "S000"]);
     shop.edit("catalog.csv", "Item 1,", "Item 0,");
-    lose_ledger_and_keys(&shop);
-    std::fs::remove_file(shop.path("out/receipts.jsonl")).unwrap();
+    shop.lose_ledger_and_keys();
+    std::fs::remove_file(shop.path(OWN_RECEIPTS)).unwrap();
     assert_eq!(shop.pay(), 0);
 }
 
@@ -582,19 +582,23 @@ fn receipts_that_git_replaces_during_a_run_are_whole_at_its_end() {
     shop.sandbox.switch(|switches| switches.latency_ms = 300);
     let mut run = shop.spawn(&["run", "--yes"]);
     wait_until("a submit", || shop.sandbox.bill().submits > 0);
-    std::fs::remove_file(shop.path("out/receipts.jsonl")).unwrap();
+    std::fs::remove_file(shop.path(OWN_RECEIPTS)).unwrap();
     assert!(run.wait().unwrap().success());
-    assert_eq!(shop.read("out/receipts.jsonl").lines().count(), 3);
+    assert_eq!(shop.read(OWN_RECEIPTS).matches("submission_id").count(), 3);
 }
 
 #[test]
-fn starting_over_sets_the_receipts_aside_and_can_be_undone() {
+fn starting_over_sets_aside_what_cannot_be_recovered_and_can_be_undone() {
     let shop = Shop::new(3);
     shop.pay();
-    lose_ledger_and_keys(&shop);
-    assert_eq!(shop.pay_with(&["--start-over", "--limit", "1"], 0), 1);
-    let all = shop.read("out/receipts.jsonl") + &shop.read("out/receipts.old.jsonl");
-    shop.write("out/receipts.jsonl", all);
+    to_version_1(&shop);
+    shop.lose_ledger_and_keys();
+    shop.edit("catalog.csv", "Item 2,", "Changed,");
+    shop.call(&["run", "--yes"]).exits(1).says("--start-over");
+    assert_eq!(shop.pay_with(&["--start-over", "--only", "S002"], 0), 1);
+    shop.edit("catalog.csv", "Changed,", "Item 2,");
+    let all = shop.read(OWN_RECEIPTS) + &shop.read("renderonce.receipts.old.jsonl");
+    shop.write(OWN_RECEIPTS, all);
     shop.json(&["ledger", "recover"]);
     assert_eq!(shop.pay(), 0);
 }

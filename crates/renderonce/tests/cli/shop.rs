@@ -14,6 +14,10 @@ pub(crate) const FORMAT: &str =
     "format = \"acme/product-promo\"\nconcurrency = 4\nprice_usd = \"0.40\"";
 pub(crate) const MODEL: &str = "model = \"gpt-image-2\"";
 
+/// Where they are with no `receipts` setting.
+pub(crate) const OWN_RECEIPTS: &str = "renderonce.receipts.jsonl";
+pub(crate) const OWN_DECISIONS: &str = "renderonce.decisions.jsonl";
+
 pub(crate) struct Shop {
     pub(crate) folder: TempDir,
     pub(crate) sandbox: Server,
@@ -102,6 +106,16 @@ impl Shop {
 
     pub(crate) fn remove(&self, folder: &str) {
         fs::remove_dir_all(self.path(folder)).unwrap();
+    }
+
+    pub(crate) fn remove_file(&self, name: &str) {
+        fs::remove_file(self.path(name)).unwrap();
+    }
+
+    /// With that, a repeated request is paid for again.
+    pub(crate) fn lose_ledger_and_keys(&self) {
+        self.remove(".renderonce");
+        self.sandbox.forget_keys();
     }
 
     /// The binary in this folder, with nothing of the caller's environment, aimed at the sandbox.

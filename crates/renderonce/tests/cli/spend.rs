@@ -197,3 +197,24 @@ fn what_a_ledger_of_version_1_cannot_date_has_a_group_of_its_own() {
         assert_eq!(groups(&spend), ["(undated) 6 1.72"]);
     }
 }
+
+#[test]
+fn a_period_includes_both_of_its_days() {
+    let shop = Shop::new(2);
+    shop.pay();
+    let day = shop.json(&["spend", "--by", "day"])["groups"][0]["key"].take();
+    let day = day.as_str().unwrap();
+    for (flags, usd) in [
+        (&["--since", day, "--until", day][..], "0.80"),
+        (&["--until", "2020-02-29"], "0.00"),
+        (&["--since", "2999-01-01"], "0.00"),
+    ] {
+        assert_eq!(shop.json(&[&["spend"], flags].concat())["usd"], usd);
+    }
+    shop.call(&["spend", "--since", "31/12/2026"])
+        .exits(2)
+        .says("like 2026-12-31");
+    shop.call(&["spend", "--since", day, "--until", "2020-01-01"])
+        .exits(2)
+        .says("ends before");
+}

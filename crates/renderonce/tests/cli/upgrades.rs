@@ -72,10 +72,41 @@ fn assert_whole(shop: &Shop, ledger: &str) {
         assert_lines_hold(&shop.read("now.jsonl"), &then);
     }
     call(shop, ledger, "format", &["ledger", "export", "again.jsonl"]);
-    let backup = shop
-        .read("backup.jsonl")
-        .replacen("backup\":1", "backup\":2", 1);
-    assert_lines_hold(&shop.read("again.jsonl"), &backup);
+    assert_same_work(&shop.read("again.jsonl"), &shop.read("backup.jsonl"));
+}
+
+/// A backup of today has all that an older one had. Marks, keeps and verdicts have become decisions,
+/// which the exports show.
+#[track_caller]
+fn assert_same_work(now: &str, then: &str) {
+    let work = |backup: &str| {
+        let others = [
+            "renderonce_backup",
+            "end",
+            "keep",
+            "verdict",
+            "decision",
+            "wording",
+            "fact",
+        ];
+        let lines = backup.lines().filter(|line| {
+            !others
+                .iter()
+                .any(|kind| line.starts_with(&format!("{{\"{kind}\"")))
+        });
+        let marks = [
+            ",\"is_marked\":true",
+            ",\"is_marked\":false",
+            ",\"is_unmarked\":true",
+        ];
+        marks
+            .iter()
+            .fold(Vec::from_iter(lines).join("\n"), |text, mark| {
+                text.replace(mark, "")
+            })
+    };
+    assert!(work(then).contains("submission"));
+    assert_lines_hold(&work(now), &work(then));
 }
 
 #[track_caller]
@@ -158,7 +189,7 @@ fn commands_that_race_to_upgrade_all_succeed() {
     let shop = released(1);
     race_to_upgrade(&shop, "ledger.sqlite");
 
-    assert_eq!(sqlite_version(&shop), 2);
+    assert_eq!(sqlite_version(&shop), 3);
 }
 
 #[cfg(unix)]
@@ -209,7 +240,7 @@ fn postgres_of_version_1_is_read_without_a_write_and_goes_on() {
     read_in_every_way(&shop, &read_only);
     assert_eq!(database.select(VERSION), "1");
     assert_goes_on(&shop, ledger);
-    assert_eq!(database.select(VERSION), "2");
+    assert_eq!(database.select(VERSION), "3");
 }
 
 #[test]
@@ -233,7 +264,7 @@ fn postgres_is_upgraded_in_one_transaction() {
     assert_whole(&shop, ledger);
 
     race_to_upgrade(&shop, database.pooled("postgres").as_str());
-    assert_eq!(database.select(VERSION), "2");
+    assert_eq!(database.select(VERSION), "3");
 }
 
 #[test]
@@ -276,7 +307,7 @@ fn the_second_ledger_and_its_backup_open_whole() {
         shop.json(&["export", "now.jsonl", "--ledger", ledger]);
         assert_lines_hold(&shop.read("now.jsonl"), &shop.read("results.jsonl"));
         shop.json(&["ledger", "export", "again.jsonl", "--ledger", ledger]);
-        assert_lines_hold(&shop.read("again.jsonl"), &shop.read("backup.jsonl"));
+        assert_same_work(&shop.read("again.jsonl"), &shop.read("backup.jsonl"));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::shop::{FORMAT, MODEL, Shop, campaign, catalog};
+use crate::shop::{FORMAT, MODEL, OWN_DECISIONS, OWN_RECEIPTS, Shop, campaign, catalog};
 
 fn rendered(rows: usize) -> Shop {
     let shop = Shop::new(rows);
@@ -244,11 +244,6 @@ fn bad_lines_are_named_and_nothing_is_imported() {
             json!({"id": "S000", "take_id": take}).to_string(),
             "it is not a decision (missing field `verdict`",
         ),
-        (line("S404", &take, "approved"), "no row has the id `S404`"),
-        (
-            line("S001", &take, "approved"),
-            "the row `S001` has no take",
-        ),
     ] {
         shop.write("saved.jsonl", format!("{good}\n{bad}"));
         shop.call(&["review", "--import", "saved.jsonl"])
@@ -309,11 +304,153 @@ fn a_new_take_beside_an_approved_one_is_fetched_by_a_later_run() {
 fn no_export_replaces_the_decisions_or_the_receipts_that_were_set_aside() {
     let shop = rendered(1);
     shop.json(&["approve", "S000"]);
-    shop.remove(".renderonce");
-    shop.pay_with(&["--start-over"], 0);
-    for name in ["out/decisions.jsonl", "out/receipts.old.jsonl"] {
+    shop.write("renderonce.receipts.old.jsonl", shop.read(OWN_RECEIPTS));
+    for name in [OWN_DECISIONS, "renderonce.receipts.old.jsonl"] {
         let before = shop.read(name);
         shop.call(&["export", name, "--sandbox"]).exits(2);
         assert_eq!(shop.read(name), before);
     }
+}
+
+/// A line as the page saves it, for a card that showed no decision.
+fn mailed(id: &str, take_id: &str, verdict: Value, at_ms: u64) -> String {
+    json!({"id": id, "take_id": take_id, "verdict": verdict, "at_ms": at_ms, "by": "Ada", "seen": null}).to_string() + "\n"
+}
+
+fn import(shop: &Shop, lines: &[String]) -> Value {
+    shop.write("saved.jsonl", lines.concat());
+    shop.json(&["review", "--import", "saved.jsonl"])
+}
+
+#[test]
+fn a_mailed_approval_does_not_overrule_a_later_one_and_is_named() {
+    let shop = rendered(2);
+    let (first, other) = (take_id(&shop, 0), take_id(&shop, 1));
+    shop.json(&["redo", "S000"]);
+    assert_eq!(shop.pay(), 1);
+    let second = take_id(&shop, 0);
+    shop.json(&["approve", "S000", "--as", "Bo"]);
+    let timed = json!({"id": "S000", "take_id": first, "verdict": "approved", "at_ms": 1000});
+    for line in [
+        timed.to_string() + "\n",
+        mailed("S000", &first, json!("approved"), u64::MAX),
+    ] {
+        let imported = import(
+            &shop,
+            &[line, mailed("S001", &other, json!("approved"), 1001)],
+        );
+        assert_eq!(
+            imported["skipped"],
+            json!([{"id": "S000", "reason": "Bo approved a take of it meanwhile"}])
+        );
+        assert_eq!(standing(&shop, 0), json!(["done", second, "approved"]));
+    }
+    let results = shop.results();
+    assert_eq!(
+        [&results[0]["decided_by"], &results[1]["decided_by"]],
+        ["Bo", "Ada"]
+    );
+}
+
+#[test]
+fn a_page_that_is_saved_and_imported_twice_agrees_with_the_ledger() {
+    let shop = rendered(3);
+    let line = |row: usize, verdict: Value, at_ms| {
+        mailed(&format!("S00{row}"), &take_id(&shop, row), verdict, at_ms)
+    };
+    let mut lines = vec![line(0, json!("rejected"), 1), line(1, json!("approved"), 2)];
+    assert_eq!(import(&shop, &lines)["marked"], 2);
+    shop.json(&["reject", "S002", "--reason", "Dark", "--as", "Bo"]);
+    lines.extend([line(0, json!("approved"), 3), line(1, json!("rejected"), 4)]);
+    // A slip, which was cleared.
+    lines.extend([line(2, json!("approved"), 5), line(2, Value::Null, 6)]);
+    assert_eq!(
+        (
+            import(&shop, &lines)["marked"].take(),
+            import(&shop, &lines)["marked"].take()
+        ),
+        (json!(2), json!(0))
+    );
+    let verdicts: Value = shop
+        .results()
+        .iter()
+        .map(|it| json!([it["status"], it["verdict"], it["reason"]]))
+        .collect();
+    assert_eq!(
+        verdicts,
+        json!([
+            ["done", "approved", null],
+            ["again", "rejected", null],
+            ["again", "rejected", "Dark"]
+        ])
+    );
+    assert_eq!(shop.pay(), 2);
+    import(&shop, &lines);
+    assert_eq!(shop.pay(), 0);
+}
+
+#[test]
+fn a_decision_on_a_product_that_has_left_is_named_and_the_others_are_imported() {
+    let shop = rendered(3);
+    let takes = [0, 1, 2].map(|row| take_id(&shop, row));
+    shop.write("catalog.csv", catalog(2));
+    let (gone, wrong) = (
+        line("S002", &takes[2], "approved"),
+        line("S001", &takes[0], "approved"),
+    );
+    shop.write(
+        "saved.jsonl",
+        line("S000", &takes[0], "rejected") + &gone + &wrong,
+    );
+    shop.call(&["review", "--import", "saved.jsonl"])
+        .exits(0)
+        .says("line 2: no row has the id `S002`")
+        .says("line 3: the row `S001` has no take");
+    assert_eq!(shop.pay(), 1);
+    shop.write("saved.jsonl", gone);
+    shop.call(&["review", "--import", "saved.jsonl"])
+        .exits(2)
+        .says("another campaign");
+}
+
+#[test]
+fn the_reviewer_comes_from_the_flag_or_the_environment_or_is_nobody() {
+    let shop = rendered(3);
+    for arguments in [
+        &["approve", "S000"][..],
+        &["reject", "S001", "--as", "=Zoë"],
+    ] {
+        let mut command = shop.command(arguments);
+        assert!(
+            command
+                .env("RENDERONCE_REVIEWER", "Ada")
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+    }
+    shop.json(&["approve", "S002"]);
+    let names: Value = shop
+        .results()
+        .iter_mut()
+        .map(|it| it["decided_by"].take())
+        .collect();
+    assert_eq!(names, json!(["Ada", "=Zoë", null]));
+    shop.json(&["export", "results.csv"]);
+    assert!(shop.read("results.csv").contains(",'=Zoë"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_decision_that_its_file_has_no_room_for_is_not_made() {
+    let shop = rendered(1);
+    shop.remove_file(OWN_DECISIONS);
+    std::os::unix::fs::symlink("/dev/full", shop.path(OWN_DECISIONS)).unwrap();
+    shop.call(&["reject", "S000"]).exits(1).says(OWN_DECISIONS);
+    shop.remove_file(OWN_DECISIONS);
+    assert_eq!(
+        (shop.results()[0]["verdict"].take(), shop.pay()),
+        (Value::Null, 0)
+    );
 }

@@ -50,8 +50,7 @@ pub(in crate::runner) struct Followed {
 pub(super) struct Item {
     /// The fingerprint and the number of its take.
     pub(super) take: Option<(Fingerprint, u32)>,
-    /// No later take is good or under way, so a mark on it asks only because it has no file.
-    pub(super) is_unreplaced: bool,
+
     /// A row has failed for want of its file. One that was edited or marked has moved on.
     pub(super) is_awaited: bool,
     /// It is known to have ended.
@@ -93,7 +92,7 @@ impl Followed {
                 let take = Some((take.fingerprint, take.number));
                 *item = Item {
                     take,
-                    is_unreplaced: true,
+
                     ..Item::default()
                 };
             }
@@ -151,7 +150,7 @@ pub(in crate::runner) fn left_by_earlier_runs(
         let may_be_empty = |take: &Take| {
             let is_old_failure = take.state == TakeState::Failed && submission.quote.is_none();
             (take.state == TakeState::Empty || is_old_failure)
-                && (take.is_marked || reread == Reread::Everything)
+                && (reread == Reread::Everything || history.is_marked(take))
                 && is_unreplaced(take)
         };
         let is_open = matches!(submission.state, State::Accepted | State::Lost);
@@ -171,7 +170,7 @@ pub(in crate::runner) fn left_by_earlier_runs(
         for take in own.iter().filter(|take| take.position < submission.items) {
             let item = &mut followed.items[take.position as usize];
             item.take = Some((take.fingerprint, take.number));
-            item.is_unreplaced = is_unreplaced(take);
+
             item.is_awaited = failed_items.contains(&take.fingerprint);
             is_asked[take.position as usize] = may_be_empty(take);
         }

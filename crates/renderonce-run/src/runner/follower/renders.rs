@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use renderonce_base::{Action, Error, ErrorKind};
 use renderonce_keys::{Fingerprint, IdempotencyKey};
-use renderonce_ledger::model::{Change, Ending, File, Step, Submission, TakeState};
-use renderonce_sume::{Cost, End, Outcome, ReadFault, Render, Usd, read};
+use renderonce_ledger::model::{Ending, File, Step, Submission, TakeState};
+use renderonce_sume::{Cost, End, Outcome, ReadFault, Render, Usd, Wire, read};
 
 use super::{FailedRead, Followed, Follower, NOT_FOUND_TRIES, Next};
 use crate::runner::spending::{Costs, Spending};
@@ -33,6 +33,8 @@ pub(in crate::runner) struct Rendered {
     pub(in crate::runner) take: (Fingerprint, u32),
     pub(in crate::runner) ending: Ending,
     pub(in crate::runner) gates_sends: bool,
+    /// How to read it again, if it is of one of the campaign's earlier targets.
+    pub(in crate::runner) earlier_wire: Option<Wire>,
 }
 
 pub(super) struct Fetch {
@@ -181,6 +183,7 @@ impl Follower {
             take,
             ending: news.ending.clone(),
             gates_sends,
+            earlier_wire: None,
         });
         let is_cost_pending = fetch.stored.insert(news.ending).is_cost_pending;
 
@@ -269,12 +272,6 @@ impl News {
                     at_ms,
                 },
             );
-        }
-        // Whoever asked for another take had not seen this one.
-        let item = followed.items[position as usize];
-        let is_late = self.has_files && !self.is_first && item.is_unreplaced;
-        if let Some((fingerprint, number)) = item.take.filter(|_| is_late) {
-            run.record(Change::Unmark(fingerprint, number));
         }
     }
 

@@ -172,9 +172,7 @@ impl Submitter<'_> {
             origin: self.outlet.sender.origin.clone(),
         };
         run.step(&mut submission, accept);
-        if let Err(error) = self.outlet.receipts.add(&submission, &takes) {
-            run.stop(error);
-        }
+
         if let Some(price) = accepted.reserved {
             spending.reserve(&permit, price);
             if price > permit.quote().price {

@@ -63,6 +63,17 @@ impl User {
         panic!("the campaign never ends");
     }
 
+    /// Whether the row with this id has had this title, or has kept a render for one that it had.
+    fn may_show(&self, id: &str, title: &str) -> bool {
+        let has_had =
+            |id: &str, title: &str| self.past.contains(&(id.to_owned(), title.to_owned()));
+        has_had(id, title)
+            || self
+                .kept
+                .iter()
+                .any(|(kept_for, other)| has_had(id, kept_for) && has_had(other, title))
+    }
+
     fn mend_service(&mut self) {
         let switches = self.world.sandbox.switches_mut();
         (switches.gone_matching, switches.fileless_matching) = (None, None);
@@ -81,8 +92,10 @@ impl User {
                 RowStatus::Done => {
                     let render = self.check_files(&campaign, &result, &bill);
                     let shown = title_of(&render.item);
-                    let is_kept =
-                        self.kept.contains(&id) && self.past.contains(&(id.clone(), shown.clone()));
+                    let is_kept = self
+                        .kept
+                        .iter()
+                        .any(|(kept_for, id)| *kept_for == title && self.may_show(id, &shown));
                     assert!(
                         shown == title || is_kept,
                         "{id} shows the render of {shown}"

@@ -1,16 +1,14 @@
 //! The user's marks and verdicts, and the renders that they ask for.
 
-use renderonce_campaign::Campaign;
 use renderonce_catalog::Catalog;
-use renderonce_ledger::model::{Change, RowIndex, TakeState, TakeVerdict};
-use renderonce_run::recovery::decisions;
+use renderonce_ledger::model::{Kind, RowIndex, TakeState};
+use renderonce_run::decide::{Request, Rows, decide, marks};
 use renderonce_run::report::RowStatus;
 use renderonce_run::service::Service;
-use renderonce_run::standing::marks::{self, Mark, Rows};
-use renderonce_run::standing::verdicts::{Decision, decide};
 use renderonce_run::standing::{History, Standing};
 
 use super::User;
+use crate::shop::title_of;
 use crate::weather::{LATE_MAX_MS, one_of};
 
 impl User {
@@ -34,11 +32,11 @@ impl User {
         {
             self.world.happen("late file after a retry");
         }
-        self.mark(Mark::Retry, None);
+        self.mark(Kind::Retry, None);
     }
 
     /// Marks one row or all, twice, as marking twice is marking once.
-    pub(super) fn mark(&mut self, mark: Mark, at: Option<usize>) {
+    pub(super) fn mark(&mut self, mark: Kind, at: Option<usize>) {
         let (campaign, catalog) = self.shop.open();
         let ids: Vec<String> = at
             .map(|at| self.shop.rows[at].0.clone())
@@ -51,19 +49,20 @@ impl User {
         };
         for time in 0..2 {
             let history = self.history(&campaign);
-            let marks = marks::mark(mark, &Standing::new(&catalog, &history), rows);
-            let Some(marks) = marks.ok().filter(|marks| marks.rows > 0) else {
+            let requests = marks::requests(mark, &Standing::new(&catalog, &history), rows);
+            let Some(requests) = requests.ok().filter(|it| !it.is_empty()) else {
                 return;
             };
             assert_eq!(time, 0, "{mark:?} marked {ids:?} twice");
             self.world
                 .tell(format!("{mark:?} {ids:?} of {:?}", self.shop.rows));
-            self.world
-                .happen(["retry", "redo", "keep", "undo"][mark as usize]);
-            if let (Mark::Redo, Some(at)) = (mark, at) {
-                self.judge.ask_again(catalog.row(at).item());
-            }
-            self.store(&campaign, &catalog, &history, &marks.changes);
+            self.world.happen(match mark {
+                Kind::Retry => "retry",
+                Kind::Redo => "redo",
+                Kind::Keep => "keep",
+                _ => "undo",
+            });
+            self.decide(&catalog, history, &requests);
         }
     }
 
@@ -85,10 +84,7 @@ impl User {
         };
         let (verdict, happening) = one_of(
             &mut self.world.random,
-            &[
-                (TakeVerdict::Approved, "approve"),
-                (TakeVerdict::Rejected, "reject"),
-            ],
+            &[(Kind::Approve, "approve"), (Kind::Reject, "reject")],
         );
         self.world.tell(format!(
             "{happening} take {} of {}",
@@ -96,36 +92,12 @@ impl User {
             own.id()
         ));
         self.world.happen(happening);
-        if verdict == TakeVerdict::Rejected
-            && standing.shown(row) == Some(take)
-            && standing.status(row) != RowStatus::Again
-        {
-            self.judge.ask_again(own.item());
-        }
-        let decision = Decision {
-            row,
-            take,
-            verdict: Some(verdict),
-            reason: None,
-            at_ms: None,
-            is_before_edit: false,
-        };
-        let marks = decide(&standing, &[decision], self.world.calendar_ms());
-        self.store(&campaign, &catalog, &history, &marks.changes);
+        drop(standing);
+        self.decide(&catalog, history, &[Request::new(verdict, row, take)]);
     }
 
-    fn store(
-        &mut self,
-        campaign: &Campaign,
-        catalog: &Catalog,
-        before: &History,
-        changes: &[Change],
-    ) {
-        let fileless = self.world.sandbox.switches_mut().fileless_matching.clone();
-        self.ledger.apply(&before.scope, changes).unwrap();
-        let after = self.history(campaign);
-        decisions::complete(campaign, &after, self.world.calendar_ms()).unwrap();
-
+    /// The judge allows one more render for each request after a good take, until that is taken back.
+    fn decide(&mut self, catalog: &Catalog, mut history: History, requests: &[Request]) {
         let mut rows: Vec<_> = catalog
             .by_id()
             .iter()
@@ -133,26 +105,55 @@ impl User {
             .collect();
         rows.sort_by_key(|row| row.fingerprint());
         rows.dedup_by_key(|row| row.fingerprint());
-        for row in rows {
-            let last = |history: &History| {
-                let last = history
-                    .takes_of(row.fingerprint())
-                    .max_by_key(|(_, take)| take.number);
-                last.map(|(_, take)| (take.state, take.is_marked))
+        let asked = |history: &History| -> Vec<bool> {
+            let is_open = |item| {
+                let mut asks = history
+                    .open_requests(item)
+                    .into_iter()
+                    .filter_map(|it| it.asks);
+                asks.any(|ask| ask.after >= history.last_number(item))
             };
-            match Option::zip(last(before), last(&after)) {
-                Some(((TakeState::Done, true), (_, false))) => self.judge.take_back(row.item()),
-                Some(((TakeState::Empty, false), (_, true)))
-                    if fileless
-                        .as_ref()
-                        .is_some_and(|text| row.item().contains(text)) =>
-                {
-                    self.judge.ask_again(row.item());
+            rows.iter().map(|row| is_open(row.fingerprint())).collect()
+        };
+        let before = asked(&history);
+        let decided = decide(catalog, &mut history, requests, self.world.calendar_ms());
+        self.ledger
+            .apply(&history.scope, &decided.changes())
+            .unwrap();
+
+        let fileless = self.world.sandbox.switches_mut().fileless_matching.clone();
+        for (row, change) in rows.iter().zip(before.into_iter().zip(asked(&history))) {
+            let has = |state| {
+                history
+                    .takes_of(row.fingerprint())
+                    .any(|(_, it)| it.state == state)
+            };
+            let stays_empty = has(TakeState::Empty)
+                && fileless
+                    .as_ref()
+                    .is_some_and(|text| row.item().contains(text));
+            let last = history
+                .takes_of(row.fingerprint())
+                .max_by_key(|(_, take)| take.number);
+            match change {
+                (false, true) if has(TakeState::Done) || stays_empty => {
+                    self.judge.ask_again(row.item())
+                }
+                (true, false) if last.is_some_and(|(_, take)| take.state == TakeState::Done) => {
+                    self.judge.take_back(row.item())
                 }
                 _ => {}
             }
         }
-        self.kept
-            .extend(after.snapshot.keeps.iter().map(|keep| keep.row_id.clone()));
+        let keeps = decided
+            .made
+            .iter()
+            .filter(|(_, it)| it.item != it.take.item);
+        self.kept.extend(keeps.map(|(_, it)| {
+            (
+                title_of(catalog.row(catalog.find(&it.row).unwrap()).item()),
+                it.row.clone(),
+            )
+        }));
     }
 }

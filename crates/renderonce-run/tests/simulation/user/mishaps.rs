@@ -56,7 +56,8 @@ impl User {
     pub(super) fn lose_ledger(&mut self) {
         self.let_requests_land();
         let (campaign, catalog) = self.shop.open();
-        self.ledger = self.world.wiring.new_ledger();
+        self.ledger = self.world.wiring.new_ledger(&campaign);
+        _ = fs::remove_dir_all(campaign.own_folder());
         _ = fs::remove_dir_all(campaign.results_path());
         self.world.happen("lost ledger");
         let path = campaign.receipts_paths().remove(0);
@@ -71,7 +72,9 @@ impl User {
         // Without a receipt, only a job can be found again, and only by a row that still has its item.
         let receipts = fs::read_to_string(path).unwrap_or_default();
         for render in self.world.bill() {
-            let has_receipt = receipts.contains(&format!("\"{}\"", render.submission_id));
+            // A chunk has a line before it is sent.
+            let has_receipt =
+                !self.shop.is_model || receipts.contains(&format!("\"{}\"", render.submission_id));
             let is_listed = self.shop.is_model
                 && self
                     .shop
@@ -84,6 +87,7 @@ impl User {
             }
         }
 
+        // A run recovers it unasked.
         if self.world.random.bool() {
             let code = self.run(
                 &RunOptions {
@@ -92,14 +96,7 @@ impl User {
                 },
                 true,
             );
-            assert_eq!(
-                code == Some("ledger_lost"),
-                !receipts.is_empty(),
-                "{code:?}"
-            );
-            if receipts.is_empty() {
-                return;
-            }
+            return assert_ne!(code, Some("ledger_lost"));
         }
         let steps = self.world.random.i64(..40);
         self.world.wiring.crash.set(steps);
@@ -173,7 +170,7 @@ impl User {
         let (happening, step) = match id {
             Some(id) => {
                 let step = self.command(&campaign, Bounds::default(), |session| {
-                    adopt(session, &key, doubt.items, id)
+                    adopt(session, (&campaign.scope(), &key), doubt.items, id)
                 });
                 ("resolve --id", step.unwrap())
             }

@@ -132,8 +132,8 @@ impl User {
             &campaign,
             run::bounds(options, self.world.now()),
             |session| {
-                let (outcome, _) =
-                    carry_out(session, &catalog, &given, saved.as_ref(), &mut observer)?;
+                let outcome =
+                    carry_out(session, &catalog, &given, saved.as_ref(), &mut observer)?.outcome;
                 outcome.error.map_or(Ok(outcome.charged), Err)
             },
         );

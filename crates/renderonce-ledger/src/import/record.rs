@@ -1,4 +1,5 @@
-//! A submission as one line of a backup. What format 2 added is left out where it is not known.
+//! A submission as the importer takes it, which is also one line of a backup. What a later format
+//! added is left out where it is not known.
 
 use std::collections::BTreeSet;
 use std::ops::{Not, RangeInclusive};
@@ -14,15 +15,17 @@ use crate::fault;
 use crate::model::{
     Ending, File, FirstSend, Payload, Quote, Settings, State, Submission, TakeState,
 };
+use crate::model::{Hex, NewTake};
+use crate::older::{Mark, OlderRecords};
 use crate::reader::{InOrder, Reader};
-use crate::rows::{self, Hex, Mark, ReplyKind, TakeRow};
+use crate::rows::{self, ReplyKind, TakeRow};
 
 /// A submission with all that belongs to it.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Record {
+pub(crate) struct Record {
     #[serde(serialize_with = "write_key", deserialize_with = "read_key")]
-    pub(super) key: IdempotencyKey,
+    pub(crate) key: IdempotencyKey,
     state: State,
     items: u32,
     unanswered: u32,
@@ -37,24 +40,30 @@ pub(super) struct Record {
     settings: Option<Settings>,
     #[serde(skip_serializing_if = "Option::is_none")]
     quote_micros: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    former_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    has_service_ids: bool,
     route: String,
     body: String,
-    pub(super) digest: Hex,
-    pub(super) takes: Vec<TakeRecord>,
+    pub(crate) digest: Hex,
+    pub(crate) takes: Vec<TakeRecord>,
     endings: Vec<EndingRecord>,
-    pub(super) replies: Vec<Reply>,
+    pub(crate) replies: Vec<Reply>,
 }
 
 /// Its state is that of the ending at its position, or else pending.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct TakeRecord {
-    pub(super) position: u32,
-    pub(super) fingerprint: Hex,
-    pub(super) number: u32,
-    pub(super) row_id: String,
+pub(crate) struct TakeRecord {
+    pub(crate) position: u32,
+    pub(crate) fingerprint: Hex,
+    pub(crate) number: u32,
+    pub(crate) row_id: String,
+    /// These two are of formats 1 and 2.
+    #[serde(default, skip_serializing)]
     is_marked: bool,
-    #[serde(default, skip_serializing_if = "Not::not")]
+    #[serde(default, skip_serializing)]
     is_mark_taken_back: bool,
 }
 
@@ -74,15 +83,15 @@ struct EndingRecord {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Reply {
-    pub(super) kind: ReplyKind,
-    pub(super) position: u32,
-    pub(super) body: String,
+pub(crate) struct Reply {
+    pub(crate) kind: ReplyKind,
+    pub(crate) position: u32,
+    pub(crate) body: String,
 }
 
 impl Record {
     /// The submissions of these numbers, each after its number.
-    pub(super) fn read(
+    pub(crate) fn read(
         reader: &mut Reader,
         numbers: &RangeInclusive<i64>,
     ) -> Result<Vec<(i64, Self)>> {
@@ -106,14 +115,7 @@ impl Record {
 
         let mut owners = InOrder(&mut records);
         reader.takes(numbers, |number, take| {
-            owners.get(number)?.takes.push(TakeRecord {
-                position: take.position,
-                fingerprint: take.fingerprint.into(),
-                number: take.number,
-                row_id: take.row_id.to_owned(),
-                is_marked: take.mark == Mark::Marked,
-                is_mark_taken_back: take.mark == Mark::TakenBack,
-            });
+            owners.get(number)?.takes.push(TakeRecord::new(take));
             Ok(())
         })?;
         let mut owners = InOrder(&mut records);
@@ -148,6 +150,31 @@ impl Record {
         Ok(records)
     }
 
+    /// What a receipt tells.
+    pub(crate) fn of_receipt(submission: Submission, takes: &[NewTake]) -> Self {
+        let takes = takes.iter().map(|take| TakeRecord::new(TakeRow::of(take)));
+        Self {
+            takes: takes.collect(),
+            ..Self::new(submission, Payload::default())
+        }
+    }
+
+    /// Adds its takes' marks and states to what a backup of format 1 or 2 holds.
+    pub(crate) fn note_marks(&self, older: &mut OlderRecords) {
+        let endings: Vec<Ending> = self.endings().collect();
+        for take in &self.takes {
+            let place = (take.fingerprint.into(), take.number);
+            let ending = endings.iter().find(|it| it.position == take.position);
+            older
+                .states
+                .get_or_insert_default()
+                .insert(place, ending.map_or(TakeState::Pending, |it| it.state));
+            let mark = (take.is_marked.then_some(Mark::Marked))
+                .or(take.is_mark_taken_back.then_some(Mark::TakenBack));
+            older.marks.extend(mark.map(|mark| (place, mark)));
+        }
+    }
+
     fn new(submission: Submission, payload: Payload) -> Self {
         Self {
             digest: Hex(rows::payload_digest(&submission.key, &payload)),
@@ -163,6 +190,9 @@ impl Record {
             claimed_ms: submission.claimed_ms,
             settings: submission.quote.map(|quote| quote.settings),
             quote_micros: submission.quote.map(|quote| quote.price.micros()),
+            former_id: submission.former_id,
+            has_service_ids: submission.has_service_ids,
+
             route: payload.route,
             body: payload.body,
             takes: Vec::new(),
@@ -171,7 +201,7 @@ impl Record {
         }
     }
 
-    pub(super) fn submission(&self) -> Submission {
+    pub(crate) fn submission(&self) -> Submission {
         Submission {
             key: self.key.clone(),
             state: self.state,
@@ -183,6 +213,9 @@ impl Record {
             status_route: self.status_route.clone(),
             error: self.error.clone(),
             claimed_ms: self.claimed_ms,
+            former_id: self.former_id.clone(),
+            has_service_ids: self.has_service_ids,
+            lacks_body: self.body.is_empty(),
             quote: Option::zip(self.settings, self.quote_micros).map(|(settings, micros)| Quote {
                 settings,
                 price: Usd::from_micros(micros),
@@ -190,14 +223,14 @@ impl Record {
         }
     }
 
-    pub(super) fn payload(&self) -> Payload {
+    pub(crate) fn payload(&self) -> Payload {
         Payload {
             route: self.route.clone(),
             body: self.body.clone(),
         }
     }
 
-    pub(super) fn endings(&self) -> impl Iterator<Item = Ending> {
+    pub(crate) fn endings(&self) -> impl Iterator<Item = Ending> {
         let endings = self.endings.iter().map(|ending| Ending {
             position: ending.position,
             state: ending.state,
@@ -212,7 +245,7 @@ impl Record {
     }
 
     /// What makes it a record that no ledger could have held.
-    pub(super) fn flaw(&self) -> Option<&'static str> {
+    pub(crate) fn flaw(&self) -> Option<&'static str> {
         let are_distinct_items = |positions: Vec<u32>| {
             let mut seen = BTreeSet::new();
             positions
@@ -247,18 +280,24 @@ impl Record {
 }
 
 impl TakeRecord {
+    fn new(take: TakeRow<'_>) -> Self {
+        Self {
+            position: take.position,
+            fingerprint: take.fingerprint.into(),
+            number: take.number,
+            row_id: take.row_id.to_owned(),
+            is_marked: false,
+            is_mark_taken_back: false,
+        }
+    }
+
     /// As it is before its ending is stored.
-    pub(super) fn row(&self) -> TakeRow<'_> {
+    pub(crate) fn row(&self) -> TakeRow<'_> {
         TakeRow {
             position: self.position,
             fingerprint: self.fingerprint.into(),
             number: self.number,
             state: TakeState::Pending,
-            mark: match (self.is_marked, self.is_mark_taken_back) {
-                (true, _) => Mark::Marked,
-                (_, true) => Mark::TakenBack,
-                _ => Mark::Unmarked,
-            },
             row_id: &self.row_id,
         }
     }

@@ -12,19 +12,24 @@ use serde::Serialize;
 const RECORD_START: &[u8] = b"{\"campaign\":";
 const CONFLICT_MARKS: [&[u8]; 4] = [b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>"];
 
-/// Visits each record with its text. A file that is not there has none.
+/// Visits each record from the byte `start` on, with its text. A file that is not there has none.
 ///
 /// What a crash cut short, and git's marks between two people's lines, come with no record.
 /// Anything else that `parse` refuses is an error, since what it told of may be paid for again.
-pub fn for_each<T>(
+pub(crate) fn for_each<T>(
     path: &Path,
+    start: u64,
     parse: impl Fn(&[u8]) -> serde_json::Result<T>,
     mut visit: impl FnMut(&[u8], Option<T>) -> Result<()>,
 ) -> Result<()> {
-    let file = match fs_err::File::open(path) {
+    let mut file = match fs_err::File::open(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
         opened => opened.map_err(Error::file)?,
     };
+    // Not further, since a device has no end.
+    let length = file.metadata().map_err(Error::file)?.len();
+    file.seek(SeekFrom::Start(start)).map_err(Error::file)?;
+    let file = file.take(length.saturating_sub(start));
     let starts = Finder::new(RECORD_START);
     for (number, line) in (1..).zip(BufReader::with_capacity(1 << 16, file).split(b'\n')) {
         let line = line.map_err(Error::file)?;
@@ -41,6 +46,19 @@ pub fn for_each<T>(
         }
     }
     Ok(())
+}
+
+/// The record that the longest start of a cut line makes, once its brackets are closed.
+pub(crate) fn salvage<T>(text: &[u8], parse: impl Fn(&[u8]) -> serde_json::Result<T>) -> Option<T> {
+    // A member or an element is whole where a quote or a bracket ends it, or a comma follows it.
+    let is_end =
+        |&end: &usize| matches!(text[end - 1], b'"' | b']' | b'}') || text.get(end) == Some(&b',');
+    let mut ends = (1..=text.len()).rev().filter(is_end);
+    ends.find_map(|end| {
+        ["}", "]}", "]]}"]
+            .iter()
+            .find_map(|closing| parse(&[&text[..end], closing.as_bytes()].concat()).ok())
+    })
 }
 
 /// Whether one of the file's first lines is a record. Git's marks may come before it.
@@ -92,12 +110,14 @@ fn unreadable(path: &Path, line: u64, text: &[u8], cause: &serde_json::Error) ->
     Error::new(ErrorKind::Storage, "receipts", message).with_hint(cure)
 }
 
-/// Opens a file at its end, after ending a last line that a crash cut.
+/// Opens and locks a file at its end, after ending a last line that a crash cut.
 pub(crate) fn open_to_append(path: &Path) -> Result<fs_err::File> {
     let open = || -> io::Result<fs_err::File> {
         fs_err::create_dir_all(folder_of(path))?;
         let mut options = fs_err::OpenOptions::new();
         let mut file = options.create(true).read(true).append(true).open(path)?;
+        // Other campaigns may share the file. Where it cannot be locked, each write is still whole.
+        _ = file.file().lock();
         let mut last = *b"\n";
         if file.seek(SeekFrom::End(-1)).is_ok() {
             file.read_exact(&mut last)?;
@@ -110,18 +130,45 @@ pub(crate) fn open_to_append(path: &Path) -> Result<fs_err::File> {
     open().map_err(Error::file)
 }
 
-/// Adds a line in one write, so that it is not mixed with one of another campaign's run.
-pub fn append(file: &mut fs_err::File, record: &impl Serialize) -> Result<()> {
-    let line = serde_json::to_string(record).map_err(Error::file)? + "\n";
-    file.write_all(line.as_bytes()).map_err(Error::file)
+/// Lines that have just been added. Until this is dropped, no others can follow them.
+pub(crate) struct Appended {
+    file: fs_err::File,
+    length_before: u64,
 }
 
-/// Adds a line for each record. With none, it makes no file.
-pub fn append_all(path: &Path, records: impl IntoIterator<Item: Serialize>) -> Result<()> {
-    let mut records = records.into_iter().peekable();
-    if records.peek().is_none() {
-        return Ok(());
+impl Appended {
+    /// Removes them again. Whoever asks has a worse error to tell of.
+    pub(crate) fn take_back(self) {
+        _ = self.file.set_len(self.length_before);
     }
-    let mut file = open_to_append(path)?;
-    records.try_for_each(|record| append(&mut file, &record))
+
+    pub(crate) fn sync(self) -> Result<()> {
+        self.file.sync_data().map_err(Error::file)
+    }
+}
+
+/// Adds a line for each record: all of them, or none. With no record it makes no file.
+pub(crate) fn append(
+    path: &Path,
+    records: impl IntoIterator<Item: Serialize>,
+) -> Result<Option<Appended>> {
+    let mut text = Vec::new();
+    for record in records {
+        serde_json::to_writer(&mut text, &record).map_err(Error::file)?;
+        text.push(b'\n');
+    }
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let file = open_to_append(path)?;
+    let length_before = file.metadata().map_err(Error::file)?.len();
+    let mut appended = Appended {
+        file,
+        length_before,
+    };
+    if let Err(cause) = appended.file.write_all(&text) {
+        appended.take_back();
+        return Err(Error::file(cause));
+    }
+    Ok(Some(appended))
 }

@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use renderonce_base::{Action, Error, ErrorKind, Result};
-use renderonce_ledger::model::TakeVerdict;
+use renderonce_ledger::model::Kind;
 
-use super::{Decision, Named};
+use super::named::{Named, resolve};
+use super::request::Request;
+use crate::report::Skipped;
 use crate::standing::Standing;
 
 const FAULTS_NAMED_MAX: usize = 10;
@@ -54,45 +56,55 @@ impl<'a> Saved<'a> {
         }
     }
 
-    /// All of the file's decisions, or an error that names the lines at fault.
-    pub fn decisions(&self, standing: &Standing<'_>) -> Result<Vec<Decision>> {
-        let (mut decisions, mut faults) = (Vec::new(), Vec::new());
-        for (&line, decision) in self.lines.iter().zip(super::resolve(standing, &self.named)) {
-            match decision {
-                Ok(decision) => decisions.push(decision),
-                Err(error) => faults.push((line, error.to_string())),
+    /// The file's requests, and the lines whose row or take is not there. It is an error if none is.
+    pub fn requests(&self, standing: &Standing<'_>) -> Result<(Vec<Request>, Vec<Skipped>)> {
+        let (mut requests, mut faults, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
+        let resolved = resolve(standing, &self.named, &|rows| {
+            standing.takes_of(rows.iter().copied())
+        });
+        for ((&line, named), request) in self.lines.iter().zip(&self.named).zip(resolved) {
+            match request {
+                Ok(request) => requests.push(request),
+                Err(error) => {
+                    skipped.push(Skipped {
+                        id: named.id.clone(),
+                        reason: format!("line {line}: {error}"),
+                    });
+                    faults.push((line, error.to_string()));
+                }
             }
         }
-        if faults.is_empty() {
-            return Ok(without_repeats(standing, decisions));
-        }
-        let error = refusal(self.path, &faults);
-        Err(match decisions.is_empty() {
-            true => error
+        if requests.is_empty() && !faults.is_empty() {
+            return Err(refusal(self.path, &faults)
                 .with_hint("the page may be of another campaign or ledger, or of the sandbox")
-                .offering([Action::NameLedger]),
-            false => error.with_hint("remove those lines, and import the file again"),
-        })
+                .offering([Action::NameLedger]));
+        }
+        // Files that were joined need not be in order. Lines with no time are made now.
+        requests.sort_by_key(|it| it.at_ms.unwrap_or(u64::MAX));
+        Ok((without_repeats(standing, requests), skipped))
     }
 }
 
-/// A rejection that the ledger has must not mark its row again after the mark was taken back, and
-/// no line overrules what was decided after it.
-fn without_repeats(standing: &Standing<'_>, mut decisions: Vec<Decision>) -> Vec<Decision> {
-    let history = standing.history;
-    let mut seen = hashbrown::HashSet::new();
-    decisions.reverse();
-    decisions.retain(|it| {
-        let is_last = seen.insert((it.row, it.take));
-        let is_repeat = history.decision(history.take(it.take)).is_some_and(|old| {
-            let is_same_rejection = [old.verdict, it.verdict] == [Some(TakeVerdict::Rejected); 2]
-                && (it.reason.is_none() || it.reason == old.reason);
-            is_same_rejection || it.at_ms.is_some_and(|at_ms| at_ms <= old.at_ms)
-        });
-        is_last && !is_repeat
-    });
-    decisions.reverse();
-    decisions
+/// A line with a time is known by that when it is imported again. Of those without, only the last
+/// on each take counts, and none asks again for a take that was asked for and then given up.
+fn without_repeats(standing: &Standing<'_>, mut requests: Vec<Request>) -> Vec<Request> {
+    let (history, mut seen) = (standing.history, hashbrown::HashSet::new());
+    let is_repeat = |it: &Request| {
+        let take = history.take(it.take);
+        match it.kind {
+            Kind::Reject => history.decision(take).is_some_and(|old| {
+                old.kind == it.kind && (it.reason.is_none() || it.reason == old.reason)
+            }),
+            Kind::Retry => history
+                .decisions_on(&take.fingerprint)
+                .any(|(_, old)| old.kind == it.kind && history.take_named(old) == Some(it.take)),
+            _ => false,
+        }
+    };
+    requests.reverse();
+    requests.retain(|it| it.at_ms.is_some() || (seen.insert((it.row, it.take)) && !is_repeat(it)));
+    requests.reverse();
+    requests
 }
 
 fn refusal(path: &Path, faults: &[(usize, String)]) -> Error {

@@ -1,4 +1,4 @@
-//! Bringing one submission of a backup into a ledger. It only ever adds to what the ledger knows.
+//! Bringing one submission into a ledger. It only ever adds to what the ledger knows.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,25 +7,23 @@ use renderonce_base::Result;
 use super::record::{Record, TakeRecord};
 use crate::fault;
 use crate::model::State::{Accepted, Claimed, Conflict, Finished, Lost, Refused, Released};
-use crate::model::{Ending, Submission, TakeState};
-use crate::rows::Mark;
+use crate::model::{Ending, Step, Submission, TakeState};
+
 use crate::writer::{Replies, Writer};
 
-pub(super) enum Merged {
+pub(crate) enum Merged {
     Added,
     Known,
     /// Why the two cannot be merged. The transaction must not be committed.
     Disputed(String),
 }
 
-pub(super) fn merge(writer: &mut Writer, theirs: &Record) -> Result<Merged> {
+pub(crate) fn merge(writer: &mut Writer, theirs: &Record) -> Result<Merged> {
     let key = &theirs.key;
     if let Some(number) = writer.add_submission(&theirs.submission(), &theirs.payload())? {
         let takes: Vec<_> = theirs.takes.iter().map(TakeRecord::row).collect();
-        if !writer.add_takes(number, &takes)? {
-            let cause = format!("the ledger has an item of `{key}` under another key");
-            return Ok(Merged::Disputed(cause));
-        }
+        writer.add_paid_takes(number, &takes)?;
+
         writer.end(number, &theirs.endings().collect::<Vec<_>>())?;
         writer.keep_replies(number, &replies(theirs))?;
         return Ok(Merged::Added);
@@ -41,27 +39,29 @@ pub(super) fn merge(writer: &mut Writer, theirs: &Record) -> Result<Merged> {
         )));
     };
     let old = ours.submission();
-    let news = match News::between(&ours, theirs) {
+    let mut news = match News::between(&ours, theirs) {
         Ok(news) => news,
         Err(dispute) => return Ok(Merged::Disputed(format!("`{key}` {dispute}"))),
     };
     let gains_body = !ours.payload().is_known() && theirs.payload().is_known();
     if gains_body {
+        news.submission.lacks_body = false;
         writer.store_payload(number, key, &theirs.payload())?;
     }
     let is_known = !gains_body
         && news.submission == old
         && news.endings.is_empty()
-        && news.marks.is_empty()
+        && news.takes.is_empty()
         && news.replies.is_empty();
     writer.update(number, &old, &news.submission)?;
     writer.end(number, &news.endings)?;
-    let with = |mark| {
-        let takes = news.marks.iter().map(|take| take.row());
-        takes.filter_map(move |take| (take.mark == mark).then_some((take.fingerprint, take.number)))
-    };
-    writer.mark(with(Mark::Marked))?;
-    writer.unmark(with(Mark::TakenBack))?;
+    if !news.takes.is_empty() {
+        writer.add_paid_takes(
+            number,
+            &news.takes.iter().map(|it| it.row()).collect::<Vec<_>>(),
+        )?;
+    }
+
     writer.keep_replies(number, &news.replies)?;
     Ok(if is_known {
         Merged::Known
@@ -70,11 +70,12 @@ pub(super) fn merge(writer: &mut Writer, theirs: &Record) -> Result<Merged> {
     })
 }
 
-/// What the backup knows of a submission, and the ledger does not.
+/// What a record knows of a submission, and the ledger does not.
 struct News<'a> {
     submission: Submission,
     endings: Vec<Ending>,
-    marks: Vec<&'a TakeRecord>,
+    takes: Vec<&'a TakeRecord>,
+
     replies: Replies<'a>,
 }
 
@@ -116,13 +117,13 @@ impl<'a> News<'a> {
         }
 
         let our_takes: BTreeMap<_, _> = ours.takes.iter().map(|it| (it.position, it)).collect();
-        let mut marks = Vec::new();
+        let mut takes = Vec::new();
         for take in &theirs.takes {
             match our_takes.get(&take.position) {
-                Some(our) if (our.fingerprint, our.number) == (take.fingerprint, take.number) => {
-                    let is_news =
-                        our.row().mark == Mark::Unmarked && take.row().mark != Mark::Unmarked;
-                    marks.extend(is_news.then_some(take));
+                Some(our) if (our.fingerprint, our.number) == (take.fingerprint, take.number) => {}
+                // It was recovered from a receipt that named no items.
+                None if our_takes.is_empty() && matches!(submission.state, Accepted | Finished) => {
+                    takes.push(take)
                 }
                 // The backup is from before the refusal or the release that deleted it.
                 None if matches!(submission.state, Refused | Released)
@@ -142,7 +143,8 @@ impl<'a> News<'a> {
         Ok(Self {
             submission,
             endings,
-            marks,
+            takes,
+
             replies,
         })
     }
@@ -154,8 +156,33 @@ fn tells_cost(theirs: &Ending, ours: &Ending) -> bool {
     !theirs.is_cost_pending && (ours.is_cost_pending || is_missing)
 }
 
-/// Where a submission stands, given two moments of its life in either order.
+/// Where a submission stands, given two moments of its life in either order. Ours gets there by the
+/// steps of the state machine, and two moments that no steps join are a dispute.
 fn later(ours: Submission, theirs: Submission) -> Result<Submission, String> {
+    let accept = |id: &String| Step::Accept {
+        service_id: id.clone(),
+        status_route: theirs.status_route.clone(),
+        reply: String::new(),
+        origin: String::new(),
+    };
+    let mut steps = match (&ours.service_id, &theirs.service_id) {
+        // Ours has been lost since, and is to be sent again.
+        (_, Some(their))
+            if ours.former_id.as_ref() == Some(their) && ours.service_id != theirs.service_id =>
+        {
+            return Ok(ours);
+        }
+        (None, Some(their)) => vec![accept(their)],
+        (Some(our), Some(their)) if our != their => match theirs.former_id == ours.service_id {
+            true => vec![Step::Recover, Step::Lose, Step::Replay, accept(their)],
+            false => {
+                return Err(format!(
+                    "has the id `{our}` in the ledger, but `{their}` here"
+                ));
+            }
+        },
+        _ => Vec::new(),
+    };
     let dispute = || {
         format!(
             "{} in the ledger, but {} here",
@@ -163,32 +190,32 @@ fn later(ours: Submission, theirs: Submission) -> Result<Submission, String> {
             theirs.state_in_words()
         )
     };
-    match (&ours.service_id, &theirs.service_id) {
-        (Some(our), Some(their)) if our != their => {
-            return Err(format!(
-                "has the id `{our}` in the ledger, but `{their}` here"
-            ));
+    match (ours.state, theirs.state) {
+        (our, their @ (Refused | Released)) if our != their => return Err(dispute()),
+        (Claimed | Conflict, Lost) => steps.push(Step::Lose),
+        (Claimed | Conflict | Accepted | Lost, Finished) => {
+            steps.extend([Step::Recover, Step::Finish])
         }
-        (None, Some(_)) if matches!(ours.state, Refused | Released) => return Err(dispute()),
         _ => {}
     }
-    match (ours.state, theirs.state) {
-        (our, their @ (Refused | Released)) if our != their => Err(dispute()),
-        (Claimed | Conflict, Accepted | Finished | Lost) | (Accepted | Lost, Finished) => {
-            Ok(theirs)
-        }
+    let mut next = ours.clone();
+    steps
+        .iter()
+        .try_for_each(|step| next.advance(step))
+        .map_err(|_| dispute())?;
+    if !steps.is_empty() {
+        (next.error, next.quote) = (theirs.error, theirs.quote.or(ours.quote));
+    } else if (ours.state, theirs.state) == (Claimed, Claimed) {
         // The graver doubt stands. No first send means that the user has asked for a replay.
-        (Claimed, Claimed) => Ok(Submission {
-            is_unreadable: ours.is_unreadable || theirs.is_unreadable,
-            error: ours.error.or(theirs.error),
-            first_send: match (ours.first_send, theirs.first_send) {
-                (Some(our), Some(their)) if their.at_ms < our.at_ms => Some(their),
-                (our, _) => our,
-            },
-            ..ours
-        }),
-        _ => Ok(ours),
+        next.is_unreadable |= theirs.is_unreadable;
+        next.error = ours.error.or(theirs.error);
+        if let Some((our, their)) = ours.first_send.zip(theirs.first_send)
+            && their.at_ms < our.at_ms
+        {
+            next.first_send = Some(their);
+        }
     }
+    Ok(next)
 }
 
 fn replies(record: &Record) -> Replies<'_> {
