@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import oversized
+import small_work
 from processes import Command, Cost, Sandbox, measure, sandbox, side_by_side, start
 from shops import (
     FORMAT,
@@ -211,6 +212,11 @@ def refusals() -> None:
         report(f"Refusing {name}", cost)
 
 
+def small() -> None:
+    for line in small_work.lines(BINARY, SCRATCH):
+        report(*line)
+
+
 def review() -> None:
     """In a process of its own, as a browser's driver would add to the memory of later parts."""
     script: Command = [sys.executable, HERE / "review_page.py", BINARY, SCRATCH]
@@ -352,6 +358,7 @@ def twice() -> None:
 PARTS: dict[str, Callable[[], None]] = {
     "plan": plan,
     "done": done,
+    "small": small,
     "wide": wide,
     "photos": photos,
     "filters": filters,
