@@ -202,13 +202,19 @@ impl Model {
                     Some("2K" | "4K" | "4k") => 8,
                     _ => 2,
                 };
-                let seconds = count(input, ["duration", "duration_seconds"]);
-                resolution * seconds.unwrap_or(5).clamp(2, 600)
+                resolution * priced_seconds(input)
             }
             Job => 1,
         };
         self.unit_micros() * units
     }
+}
+
+/// A duration past the limits is priced as the nearest one within them.
+pub(crate) fn priced_seconds(input: &Value) -> u64 {
+    count(input, ["duration", "duration_seconds"])
+        .unwrap_or(5)
+        .clamp(2, 600)
 }
 
 pub(crate) fn image_count(input: &Value) -> u8 {

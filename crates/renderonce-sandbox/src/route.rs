@@ -25,6 +25,8 @@ pub(crate) enum Route<'a> {
     JobResult(&'a str),
     CancelJob(&'a str),
     UploadUrl,
+    AssetUploadUrl,
+    CompleteAsset(&'a str),
 }
 
 /// The segments of the Format routes that no source confirms.
@@ -79,6 +81,8 @@ impl<'a> Route<'a> {
             ("GET", ["jobs", id, "result"]) => Self::JobResult(id),
             ("POST", ["jobs", id, "cancel"]) => Self::CancelJob(id),
             ("POST", ["files", "generate-upload-url"]) => Self::UploadUrl,
+            ("POST", ["assets", "upload-url"]) => Self::AssetUploadUrl,
+            ("POST", ["assets", id, "complete"]) => Self::CompleteAsset(id),
             ("POST", _) => Self::Generate(JOB_ROUTES.iter().find(|route| route.path == path)?),
             _ => return None,
         })
@@ -114,6 +118,8 @@ impl<'a> Route<'a> {
         matches!(
             self,
             Self::Balance
+                | Self::AssetUploadUrl
+                | Self::CompleteAsset(_)
                 | Self::CreateQueue { .. }
                 | Self::Queue(_)
                 | Self::Run(_)

@@ -76,7 +76,10 @@ impl Sandbox {
         self.requests += 1;
         let request_id = format!("req_{:08x}", self.requests);
         let mut extras = Extras::default();
-        let answer = self.answer(request, &mut extras);
+        let mut answer = self.answer(request, &mut extras);
+        if self.switches.waits_in_details {
+            answer = answer.map_err(Failure::wait_in_details);
+        }
         let mut response = answer.unwrap_or_else(|failure| failure.response(&request_id));
         response.headers.append(&mut extras.headers);
         response.headers.push(("x-sume-request-id", request_id));
@@ -218,7 +221,9 @@ impl Sandbox {
             Route::JobStatus(id) => self.job_status(id)?,
             Route::JobResult(id) => self.job_result(id)?,
             Route::CancelJob(id) => self.cancel_job(id)?,
-            Route::UploadUrl => self.offer_upload(request.body)?,
+            Route::UploadUrl => self.offer_file(request.body)?,
+            Route::AssetUploadUrl => self.offer_asset(request.body)?,
+            Route::CompleteAsset(id) => self.complete_asset(id)?,
         };
         Ok(Response::data(200, data))
     }

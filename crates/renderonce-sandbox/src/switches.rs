@@ -51,6 +51,12 @@ pub struct Switches {
     /// A submit with an item whose JSON holds this text gets 400
     #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT"))]
     pub refuse_matching: Option<String>,
+    /// A job whose JSON holds this text fails at once, and its submit gets a 502 that carries it
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT"))]
+    pub provider_fails_matching: Option<String>,
+    /// An error tells its wait only in details.retry_after_seconds
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub waits_in_details: bool,
     /// Share of submits that take effect and then have their connection cut
     #[cfg_attr(
         feature = "clap",
@@ -262,6 +268,8 @@ impl Default for Switches {
             fail_rate: 0.0,
             fail_matching: None,
             refuse_matching: None,
+            provider_fails_matching: None,
+            waits_in_details: false,
             lose_answer_rate: 0.0,
             busy_rate: 0.0,
             error_rate: 0.0,

@@ -133,6 +133,14 @@ impl Failure {
         }
     }
 
+    /// Tells its wait in `details` alone.
+    pub(crate) fn wait_in_details(mut self) -> Self {
+        if let Some(seconds) = self.retry_after_seconds.take() {
+            self.details.get_or_insert_default()["retry_after_seconds"] = seconds.into();
+        }
+        self
+    }
+
     pub(crate) fn response(&self, request_id: &str) -> Response {
         let retryable = matches!(self.status, 408 | 429 | 500..);
         let error = json!({

@@ -76,7 +76,7 @@ pub fn answer(wire: &Wire, outcome: &Outcome) -> Answer {
         Ok(reply) if reply.is_success() => wire
             .accepted(&reply.member("data"))
             .map_or(Answer::Unreadable, Answer::Accepted),
-        Ok(reply) => answer_to_fault(reply.fault()),
+        Ok(reply) => answer_to_fault(wire, reply.fault()),
         Err(failure @ Failure::NeverOpened(_)) => Answer::OutOfReach(failure.to_string()),
         Err(failure) => Answer::Unanswered {
             wait: None,
@@ -85,7 +85,7 @@ pub fn answer(wire: &Wire, outcome: &Outcome) -> Answer {
     }
 }
 
-fn answer_to_fault(fault: Fault) -> Answer {
+fn answer_to_fault(wire: &Wire, fault: Fault) -> Answer {
     let (wait, cause) = (fault.retry_after, fault.to_string());
     match (fault.code.as_str(), fault.status) {
         ("queue_full" | "concurrency_limit_reached", _) => Answer::Busy {
@@ -107,6 +107,16 @@ fn answer_to_fault(fault: Fault) -> Answer {
         ("model_not_found", _) => Answer::Blocked(Obstacle::UnknownTarget, fault),
         ("payload_too_large", _) => Answer::Blocked(Obstacle::TooLarge, fault),
         ("idempotency_conflict", _) => Answer::Conflict(fault),
+        // The job is in the account, under this key. Reading it tells its cause and its refund.
+        _ if let (Wire::Model, Some(id)) = (wire, &fault.failed_job) => {
+            Answer::Accepted(Accepted {
+                id: id.clone(),
+                status_url: None,
+                next_poll: Some(Duration::ZERO),
+                reserved: None,
+                capacity: None,
+            })
+        }
         ("provider_not_configured", _) => Answer::Refused(fault),
         ("provider_submission_failed", _) if !fault.retryable => Answer::Refused(fault),
 

@@ -117,6 +117,11 @@ impl Reply {
         {
             message = format!("{message}; it needs ${required}, and ${available} is available");
         }
+        let job = &error["details"]["job"];
+        let has_failed = matches!(
+            job["status"].as_str(),
+            Some("failed" | "canceled" | "cancelled")
+        );
         // Sume's support asks for it.
         if let Some(id) = error["request_id"].as_str() {
             message = format!("{message} (request_id {id:.100})");
@@ -127,7 +132,10 @@ impl Reply {
             message,
             items,
             retryable: error["retryable"] == true,
-            retry_after: self.retry_after.or(seconds(&error["retry_after_seconds"])),
+            failed_job: id(&job["id"]).filter(|_| has_failed && self.status >= 500),
+            retry_after: (self.retry_after)
+                .or(seconds(&error["retry_after_seconds"]))
+                .or(seconds(&error["details"]["retry_after_seconds"])),
         }
     }
 }
@@ -154,6 +162,8 @@ pub struct Fault {
     pub items: Vec<(usize, String)>,
     message: String,
     pub(crate) retryable: bool,
+    /// The id of a job that a 5xx has made all the same, and that has failed.
+    pub(crate) failed_job: Option<String>,
     pub(crate) retry_after: Option<Duration>,
 }
 
@@ -177,6 +187,13 @@ pub(crate) fn describe(error: &Value) -> Option<String> {
         .flatten()
         .collect();
     (!parts.is_empty()).then(|| parts.join(": ").chars().take(1000).collect())
+}
+
+/// An id that can be stored, and stand as a segment of a path.
+pub(crate) fn id(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned).filter(|id| {
+        id.len() <= 255 && !id.trim_matches(['.', ' ']).is_empty() && !id.contains(char::is_control)
+    })
 }
 
 /// A whole number, which a service may send as text to keep it exact.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::reply::{describe, seconds, whole};
+use crate::reply::{describe, id, seconds, whole};
 use crate::{Request, Routes, Usd};
 
 /// Sume's own clients poll at least this often, whatever the hint.
@@ -303,13 +303,6 @@ fn checksum(value: &Value) -> Option<String> {
 
 fn text(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned)
-}
-
-/// An id that can be stored, and stand as a segment of a path.
-fn id(value: &Value) -> Option<String> {
-    text(value).filter(|id| {
-        id.len() <= 255 && !id.trim_matches(['.', ' ']).is_empty() && !id.contains(char::is_control)
-    })
 }
 
 fn artifacts(list: &Value) -> Vec<Artifact> {

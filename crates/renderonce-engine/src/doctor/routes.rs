@@ -2,9 +2,8 @@
 
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_campaign::{Target, nearest};
-use renderonce_catalog::Row;
 use renderonce_run::service::{Api, target};
-use renderonce_sume::{Request, Routes, Wire, account};
+use renderonce_sume::{Request, Routes, Wire};
 
 use super::openapi::Document;
 use super::{Check, Verdict};
@@ -139,7 +138,7 @@ pub(super) fn job_route(job: &Target, api: &mut Api<'_>) -> Result<String> {
     target::route(job, api)
 }
 
-pub(super) fn of_job(document: &Document, job: &Target, submit: &str, rows: &[Row]) -> Check {
+pub(super) fn of_job(document: &Document, job: &Target, submit: &str) -> Check {
     let failed = |message| Check::failing("routes", ErrorKind::Refused, message);
     if document.find("post", submit).is_none() {
         let paths = Vec::from_iter(document.operations("post").map(|it| it.path));
@@ -155,14 +154,12 @@ pub(super) fn of_job(document: &Document, job: &Target, submit: &str, rows: &[Ro
             .with_hint(hint);
     }
     let wire = Wire::Model;
-    let mut requests = vec![
+    // The document leaves out the routes of uploads.
+    let requests = [
         wire.poll(ANY_ID, None),
         wire.fetch(ANY_ID),
         wire.cancel(ANY_ID),
     ];
-    if rows.iter().any(|row| !row.uploads().is_empty()) {
-        requests.push(account::upload_place("", 0));
-    }
     let missing = requests.iter().map(call);
     let missing = missing.filter(|(method, path)| document.find(method, path).is_none());
     let details = missing.map(|(method, path)| format!("no {} {path}", method.to_uppercase()));
@@ -191,7 +188,7 @@ mod tests {
                 model: Some("captions".into()),
                 route: route.map(str::to_owned),
             };
-            let check = of_job(&Document(json!({"paths": paths})), &job, submit, &[]);
+            let check = of_job(&Document(json!({"paths": paths})), &job, submit);
             check.hint.unwrap()
         };
         assert!(hint(json!({}), Some(submit)).starts_with("check `route`"));

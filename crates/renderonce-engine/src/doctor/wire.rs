@@ -40,7 +40,7 @@ fn against_document(
         }
         Target::Job { .. } => {
             let route = routes::job_route(target, api)?;
-            let check = routes::of_job(&document, target, &route, &rows);
+            let check = routes::of_job(&document, target, &route);
             (check, Wire::Model, route, None)
         }
     };

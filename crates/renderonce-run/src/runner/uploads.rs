@@ -8,7 +8,7 @@ use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_catalog::Upload;
 use renderonce_ledger::Ledger;
 use renderonce_ledger::model::Change;
-use renderonce_sume::account::{self, UploadPlace};
+use renderonce_sume::account::{self, UploadPlace, UploadRoute};
 use renderonce_sume::{MediaFault, ReadFault, read};
 
 use super::state::{Lane, Owner, RunState};
@@ -33,6 +33,7 @@ pub(super) struct Uploads {
     /// These did not get through, and may in a later run.
     put_off: HashSet<String>,
     put_off_in_a_row: u32,
+    route: UploadRoute,
 }
 
 struct Uploading {
@@ -40,6 +41,10 @@ struct Uploading {
     /// Where it can be read: first the URL from an earlier run, which may be dead by now.
     url: Option<String>,
     place: Option<UploadPlace>,
+    /// From the offer of its place until the service has been told that the bytes are there.
+    asset_id: Option<String>,
+    /// By which its place was last asked for.
+    route: UploadRoute,
     is_stored: bool,
     failures: u32,
 }
@@ -64,6 +69,7 @@ impl Default for Uploads {
             refused: HashMap::new(),
             put_off: HashSet::new(),
             put_off_in_a_row: 0,
+            route: UploadRoute::default(),
         }
     }
 }
@@ -82,6 +88,8 @@ impl Uploads {
                 is_stored: url.is_some(),
                 url,
                 place: None,
+                asset_id: None,
+                route: UploadRoute::default(),
                 failures: 0,
             });
         }
@@ -136,13 +144,18 @@ impl Uploads {
         }
         while let Some((lane, mut uploading)) = self.tasks.next(run) {
             let upload = &uploading.upload;
-            let call = match (uploading.place.take(), &uploading.url) {
-                (Some(place), _) => Call::Put(place, upload.clone()),
-                (None, Some(url)) => Call::Probe(url.clone()),
-                (None, None) => Call::Api(account::upload_place(
-                    upload.content_type,
-                    upload.size_bytes,
-                )),
+            let call = match (uploading.place.take(), &uploading.asset_id, &uploading.url) {
+                (Some(place), ..) => Call::Put(place, upload.clone()),
+                (None, Some(id), _) => Call::Api(account::complete_upload(id, upload.size_bytes)),
+                (None, None, Some(url)) => Call::Probe(url.clone()),
+                (None, None, None) => {
+                    uploading.route = self.route;
+                    Call::Api(account::upload_place(
+                        self.route,
+                        upload.content_type,
+                        upload.size_bytes,
+                    ))
+                }
             };
             self.tasks.start(lane, uploading, call, run);
         }
@@ -153,34 +166,40 @@ impl Uploads {
             return;
         };
         match done {
-            Done::Api(outcome) => match read(&outcome, account::read_upload_place) {
-                Ok(place) => {
-                    (uploading.url, uploading.place) =
-                        (Some(place.public_url.clone()), Some(place));
-                    self.tasks.add(Lane::Transfer, uploading);
-                }
-                Err(ReadFault::Busy(told, cause)) => {
-                    run.pause_for_429(told, &cause);
-                    self.tasks.add(Lane::Write, uploading);
-                }
-                Err(ReadFault::Credentials(fault)) => run.halt(bad_credentials(fault)),
-                Err(ReadFault::Refused(fault)) if is_about_the_file(fault.status) => {
-                    self.refuse(&uploading.upload, fault)
-                }
-                // An odd reply may hold the URL to write to, which is a secret.
-                Err(ReadFault::Failed(_)) => {
-                    self.fail(uploading, "the service gave no place to put it", run)
-                }
-                Err(fault) => self.fail(uploading, fault, run),
-            },
-            Done::Checked(Ok(())) => {
-                let (sha256, url) = (uploading.upload.sha256, uploading.url.unwrap_or_default());
-                self.urls.insert(sha256.clone(), url.clone());
-                self.put_off_in_a_row = 0;
-                if !uploading.is_stored {
-                    run.record(Change::Upload { sha256, url });
+            Done::Api(outcome) if uploading.asset_id.is_some() => {
+                let offered = || uploading.url.clone();
+                match read(&outcome, |data| {
+                    account::read_completed_upload(data).or_else(offered)
+                }) {
+                    Ok(url) => {
+                        uploading.url = Some(url);
+                        self.finish(uploading, run);
+                    }
+                    Err(fault) => self.turned_down(uploading, fault, run),
                 }
             }
+            Done::Api(outcome) => {
+                let content_type = uploading.upload.content_type;
+                match read(&outcome, |data| {
+                    account::read_upload_place(data, content_type)
+                }) {
+                    Ok(place) => {
+                        uploading.url.clone_from(&place.public_url);
+                        uploading.asset_id.clone_from(&place.asset_id);
+                        uploading.place = Some(place);
+                        self.tasks.add(Lane::Transfer, uploading);
+                    }
+                    Err(fault) if uploading.route == UploadRoute::Assets && is_closed(&fault) => {
+                        self.route = UploadRoute::Files;
+                        self.tasks.add(Lane::Write, uploading);
+                    }
+                    Err(fault) => self.turned_down(uploading, fault, run),
+                }
+            }
+            Done::Checked(Ok(())) if uploading.asset_id.is_some() => {
+                self.tasks.add(Lane::Write, uploading);
+            }
+            Done::Checked(Ok(())) => self.finish(uploading, run),
             // Uploading is free, so any doubt about an old URL is reason enough.
             Done::Checked(Err(_)) if uploading.is_stored => {
                 (uploading.url, uploading.is_stored) = (None, false);
@@ -191,6 +210,31 @@ impl Uploads {
             }
             Done::Checked(Err(fault)) => self.fail(uploading, fault, run),
             Done::Downloaded(_) | Done::Panicked(_) => {}
+        }
+    }
+
+    fn finish(&mut self, uploading: Uploading, run: &mut RunState<'_>) {
+        let (sha256, url) = (uploading.upload.sha256, uploading.url.unwrap_or_default());
+        self.urls.insert(sha256.clone(), url.clone());
+        self.put_off_in_a_row = 0;
+        if !uploading.is_stored {
+            run.record(Change::Upload { sha256, url });
+        }
+    }
+
+    fn turned_down(&mut self, uploading: Uploading, fault: ReadFault, run: &mut RunState<'_>) {
+        match fault {
+            ReadFault::Busy(told, cause) => {
+                run.pause_for_429(told, &cause);
+                self.tasks.add(Lane::Write, uploading);
+            }
+            ReadFault::Credentials(fault) => run.halt(bad_credentials(fault)),
+            ReadFault::Refused(fault) if is_about_the_file(fault.status) => {
+                self.refuse(&uploading.upload, fault)
+            }
+            // An odd reply may hold the URL to write to, which is a secret.
+            ReadFault::Failed(_) => self.fail(uploading, "the service gave no place for it", run),
+            fault => self.fail(uploading, fault, run),
         }
     }
 
@@ -205,7 +249,8 @@ impl Uploads {
         cause: impl std::fmt::Display,
         run: &mut RunState<'_>,
     ) {
-        (uploading.url, uploading.failures) = (None, uploading.failures + 1);
+        (uploading.url, uploading.asset_id) = (None, None);
+        uploading.failures += 1;
         if uploading.failures < TRIES {
             return self.tasks.add_at(
                 run.retry_time(uploading.failures, None),
@@ -226,6 +271,12 @@ impl Uploads {
             false => run.note_trouble(error),
         }
     }
+}
+
+/// The service lacks the route, or keeps it from this API key.
+fn is_closed(fault: &ReadFault) -> bool {
+    use ReadFault::{Credentials, NotFound, Refused};
+    matches!(fault, Credentials(it) | NotFound(it) | Refused(it) if matches!(it.status, 403..=405))
 }
 
 /// Too large, of the wrong type or otherwise unfit: another try would fare no better.

@@ -6,7 +6,7 @@ use super::Sandbox;
 use super::uploads::NOT_UPLOADED;
 use crate::books::Work;
 use crate::event::{Counter, Kind};
-use crate::models::{Model, Unit};
+use crate::models::{Model, Unit, priced_seconds};
 use crate::money::{MICROS_PER_CENT, usd};
 use crate::schema;
 use crate::switches::Costs;
@@ -75,9 +75,14 @@ impl Sandbox {
             return Err(Failure::unreadable_media(vec![error]));
         }
         let micros = self.listed(model.price_micros(input));
-        Ok(
-            json!({ "model": model.id, "currency": "USD", "usd": usd(micros), "usd_micros": micros }),
-        )
+        let is_timed = matches!(model.unit, Unit::Second | Unit::SourceSecond);
+        Ok(json!({
+            "model": model.id,
+            "currency": "USD",
+            "usd": usd(micros),
+            "usd_micros": micros,
+            "billing": { "duration_seconds": is_timed.then(|| priced_seconds(input)) },
+        }))
     }
 
     /// A model's price as the catalog and the estimate give it.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::submit::{Submitted, Valid};
-use super::{Sandbox, timestamp, work_error};
+use super::{Sandbox, picks, timestamp, work_error};
 use crate::books::{Status, Work};
 use crate::event::{Counter, Event, Kind, Look};
 use crate::models::JobRoute;
@@ -19,6 +19,12 @@ impl Sandbox {
             sandbox.validate_job(route, body)
         })?;
         let job = &self.books.work[self.books.submissions[place].work.start];
+        if picks(&self.switches.provider_fails_matching, &job.item.json) {
+            let mut view = self.job_view(job);
+            view["status"] = "failed".into();
+            let failure = Failure::new(502, "provider_error", "The provider turned the job down.");
+            return Err(failure.details(json!({ "job": view })));
+        }
         let mut data = self.job_actions(job);
         data["job"] = self.job_view(job);
         if !replayed && let Some(summary) = data["job"].get_mut("usage_summary") {
@@ -45,7 +51,10 @@ impl Sandbox {
     fn validate_job(&mut self, route: &JobRoute, body: &Value) -> Result<Valid, Failure> {
         let model = route.model_for(body)?;
         let look = Look::of_job(route.kind, body, &self.switches);
-        let item = self.draw_item(0, body.to_string(), self.job_price(model, body), look);
+        let mut item = self.draw_item(0, body.to_string(), self.job_price(model, body), look);
+        if picks(&self.switches.provider_fails_matching, &item.json) {
+            (item.fails, item.duration_ms) = (true, 0);
+        }
         let items = vec![item];
         self.check_items(&items, |_| vec![json!("prompt")])?;
         if self.capacity_remaining() == 0 {

@@ -12,7 +12,37 @@ pub(super) const NOT_UPLOADED: &str = "https://upload.invalid/";
 const PUBLIC_FOLDER: &str = "/files/";
 
 impl Sandbox {
-    pub(super) fn offer_upload(&mut self, body: &[u8]) -> Result<Value, Failure> {
+    pub(super) fn offer_asset(&mut self, body: &[u8]) -> Result<Value, Failure> {
+        let offer = self.offer_file(body)?;
+        let id = &self.books.uploads[self.books.uploads.len() - 1].id;
+        Ok(json!({
+            "asset": { "id": id, "status": "pending_upload", "url": null },
+            "upload": {
+                "asset_id": id,
+                "method": "PUT",
+                "url": offer["upload_url"],
+                "headers": offer["upload_headers"],
+            },
+        }))
+    }
+
+    pub(super) fn complete_asset(&self, id: &str) -> Result<Value, Failure> {
+        let place = self
+            .books
+            .find_upload(id)
+            .ok_or_else(|| Failure::not_found("asset"))?;
+        if self.books.uploads[place].is_awaited {
+            return Err(Failure::new(
+                409,
+                "upload_incomplete",
+                "Its bytes have not come.",
+            ));
+        }
+        let url = format!("{}{PUBLIC_FOLDER}{id}", self.media_origin);
+        Ok(json!({ "asset": { "id": id, "status": "ready", "url": url } }))
+    }
+
+    pub(super) fn offer_file(&mut self, body: &[u8]) -> Result<Value, Failure> {
         let asked = schema::parse(body)?;
         bodies::UPLOAD.check(&asked)?;
         let size_bytes = asked["size_bytes"].as_u64().unwrap_or_default();

@@ -79,6 +79,24 @@ pub fn read_estimate(data: &Value) -> Option<Usd> {
         .or_else(|| dollars(&data["usd"]))
 }
 
+/// Where the `data` that [`estimate`] got prices something other than `job`. The service does not
+/// refuse a setting that is past a model's limits: it prices the nearest one.
+pub fn read_clamped(job: &Value, data: &Value) -> Option<String> {
+    let billing = &data["billing"];
+    let seconds = |value: &Value| value.as_f64().or_else(|| value.as_str()?.parse().ok());
+    let asked = seconds(&job["duration"]).or_else(|| seconds(&job["duration_seconds"]));
+    if let Some((asked, priced)) = asked.zip(seconds(&billing["duration_seconds"]))
+        && asked != priced
+    {
+        return Some(format!(
+            "{priced} s, and not the {asked} s that the item asks for"
+        ));
+    }
+    let (asked, priced) = (job["resolution"].as_str()?, billing["resolution"].as_str()?);
+    (!priced.is_empty() && !asked.eq_ignore_ascii_case(priced))
+        .then(|| format!("{priced:.20}, and not the {asked:.20} that the item asks for"))
+}
+
 /// One job in the workspace's list.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -148,3 +148,29 @@ fn a_route_can_be_overridden_by_a_path_alone() {
         "/told"
     );
 }
+
+#[test]
+fn a_5xx_settles_a_send_only_if_its_job_has_failed() {
+    for (status, code, job, is_settled) in [
+        (502, "provider_submission_failed", "failed", true),
+        (500, "", "canceled", true),
+        (500, "", "queued", false),
+        (409, "request_in_progress", "failed", false),
+        (503, "provider_capacity_exceeded", "failed", false),
+    ] {
+        let details = json!({"job": {"id": "job_1", "status": job}});
+        let body = json!({"error": {"code": code, "retryable": true, "details": details}});
+        let answer = answer(&Wire::Model, &reply(status, &body));
+        let has_its_id = matches!(answer, Answer::Accepted(it) if it.id == "job_1");
+        assert_eq!(has_its_id, is_settled, "{status} {job}");
+    }
+}
+
+#[test]
+fn a_wait_may_be_told_in_the_details() {
+    let body = json!({"error": {"details": {"retry_after_seconds": 7}}});
+    let Answer::Busy { wait, .. } = answer(&Wire::Model, &reply(429, &body)) else {
+        panic!("a 429 means busy");
+    };
+    assert_eq!(wait, Some(Duration::from_secs(7)));
+}

@@ -184,3 +184,57 @@ fn an_unknown_model_sends_nothing() {
     shop.call(&["run", "--yes"]).exits(4).says("no-such-model");
     assert_eq!(shop.sandbox.bill().submits, 0);
 }
+
+#[test]
+fn a_job_that_fails_at_its_submit_is_failed_and_not_in_doubt() {
+    let shop = Shop::with(3, MODEL, "");
+    shop.sandbox
+        .switch(|it| it.provider_fails_matching = Some("Item 1".into()));
+    shop.call(&["run", "--yes"])
+        .exits(5)
+        .says("generation_failed");
+    let rows = &shop.json(&["status"])["rows"];
+    assert_eq!(
+        [&rows["done"], &rows["failed"], &rows["in_doubt"]],
+        [2, 1, 0]
+    );
+    assert_eq!(shop.sandbox.bill().submits, 3);
+
+    shop.sandbox.switch(|it| it.provider_fails_matching = None);
+    shop.call(&["retry"]).exits(0);
+    shop.pay();
+    let bill = shop.sandbox.bill();
+    assert_eq!((bill.renders, bill.refunded, bill.paid_twice), (3, 1, 0));
+}
+
+#[test]
+fn a_wait_that_only_the_details_tell_is_kept() {
+    let shop = Shop::with(1, MODEL, "");
+    shop.sandbox.switch(|it| {
+        (it.waits_in_details, it.submit_retry_after_seconds) = (true, Some(600));
+    });
+    shop.call(&["run", "--yes", "--no-wait"]);
+    assert_eq!(shop.sandbox.bill().submits, 1);
+}
+
+#[test]
+fn a_file_is_uploaded_by_the_route_that_the_api_key_has() {
+    for (api_key, route) in [
+        ("key-for-all-routes", "/complete: HTTP 200"),
+        ("open-key-for-models", "generate-upload-url: HTTP 200"),
+    ] {
+        let shop = Shop::with(1, MODEL, "");
+        let item = "[item]\nimage_urls = [\"{{ 'a.png' | upload }}\"]";
+        shop.edit("renderonce.toml", "[item]", item);
+        shop.write("a.png", b"\x89PNG\r\n\x1a\n and so on");
+        let mut run = shop.command(&["run", "--yes", "--verbose"]);
+        Ran::from(run.env("SUME_API_KEY", api_key).output().unwrap())
+            .exits(0)
+            .says(route);
+        let bill = shop.sandbox.bill();
+        assert_eq!(
+            (bill.uploads, bill.renders, bill.keys_at_media_host),
+            (1, 1, 0)
+        );
+    }
+}
