@@ -137,6 +137,9 @@ pub(crate) struct Look {
     pub(crate) is_tiny: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) flaw: Option<Flaw>,
+    /// A video's seconds and lines, if its item names a `duration`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) length_and_lines: Option<(u16, u16)>,
 }
 
 /// What is wrong with a picture that the service calls good.

@@ -27,6 +27,7 @@ impl Default for Look {
             size: (SQUARE_SIDE, SQUARE_SIDE),
             is_tiny: false,
             flaw: None,
+            length_and_lines: None,
         }
     }
 }
@@ -85,6 +86,7 @@ impl Look {
             count: 1,
             size,
             flaw: flaws.into_iter().find(|it| picks(it.0)).map(|it| it.1),
+            length_and_lines: clip::length_and_lines(members),
             is_tiny: switches.tiny_files,
         }
     }
@@ -201,7 +203,7 @@ impl File {
             Medium::Png => flawed_picture(card, look.flaw),
             Medium::Svg => svg::draw(&card, false),
             Medium::SvgWithScript => svg::draw(&card, true),
-            Medium::Clip => clip::make(look.size, &label),
+            Medium::Clip => clip::make(look.size, look.length_and_lines, &label),
             Medium::Sound => sound::make(red, &label),
         }
     }

@@ -110,6 +110,12 @@ fn a_clip_and_its_poster_have_the_ratio_that_was_asked_for() {
     assert_eq!(numbers_in_box(&clip, b"pasp", 0), [672, 288]);
     assert_eq!(numbers_in_box(&clip, b"tkhd", 76), [672 << 16, 288 << 16]);
     assert_eq!(png_size(api.fetch(&artifacts[1]).body), (672, 288));
+
+    let body = json!({"model": "kling-3", "aspect_ratio": "16:9", "duration": 8});
+    let artifacts = api.artifacts(VIDEO, &body);
+    let clip = api.fetch(&artifacts[0]).body;
+    assert_eq!(numbers_in_box(&clip, b"mvhd", 12), [1000, 8000]);
+    assert_eq!(numbers_in_box(&clip, b"tkhd", 76), [1280 << 16, 720 << 16]);
 }
 
 #[test]
