@@ -1,6 +1,9 @@
 //! Pictures in a channel's form. The `image` crate makes each original and reads each result.
 
+use std::fs;
 use std::io::Cursor;
+use std::path::Path;
+use std::process::Command;
 
 use image::codecs::png::PngEncoder;
 use image::{DynamicImage, ImageEncoder, ImageFormat, Rgba, RgbaImage};
@@ -212,5 +215,55 @@ fn a_thumbnail_keeps_transparency() {
             (small.0, pixels(&small.1).dimensions()),
             (media_type, (20, 10))
         );
+    }
+}
+
+#[test]
+#[ignore = "needs exiftool"]
+fn exiftool_reads_the_label_beside_the_metadata_that_was_there() {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let exiftool = |args: &[&str], path: &Path| {
+        let ran = Command::new("exiftool")
+            .args(args)
+            .arg(path)
+            .output()
+            .unwrap();
+        assert!(ran.status.success(), "{ran:?}");
+        String::from_utf8(ran.stdout).unwrap()
+    };
+    let label = "http://cv.iptc.org/newscodes/digitalsourcetype/trainedAlgorithmicMedia";
+    let read = [
+        "-s3",
+        "-XMP-iptcExt:DigitalSourceType",
+        "-XMP-dc:Rights",
+        "-EXIF:Artist",
+    ];
+    let formats = [Format::Png, Format::Jpeg, Format::Webp];
+    let plain = file(halves(RED, [0, 0, 9, 128]), ImageFormat::Png);
+    for (own, has_metadata) in formats.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let path = folder.join(format!("labelled.{}", own.kind().1));
+        let own_format = ImageFormat::from_path(&path).unwrap();
+        fs::write(&path, file(pixels(&plain), own_format)).unwrap();
+        let mut expected = format!("{label}\n");
+        if has_metadata {
+            exiftool(
+                &[
+                    "-overwrite_original",
+                    "-XMP-dc:Rights=Ann & Co",
+                    "-EXIF:Artist=Ann",
+                ],
+                &path,
+            );
+            expected += "Ann & Co\nAnn\n";
+        }
+        let original = Bytes::from(fs::read(&path).unwrap());
+        let converted = formats.map(|it| form(it, (20, 20), Fit::Inside));
+        for form in [Form::default()].into_iter().chain(converted) {
+            let labelled = form.apply(&original, "note").unwrap().unwrap();
+            assert!(!form.is_lossless() || pixels(&labelled) == pixels(&original));
+            let path = path.with_extension(form.format.unwrap_or(own).kind().1);
+            fs::write(&path, labelled).unwrap();
+            assert_eq!(exiftool(&read, &path), expected, "{own:?} as {form}");
+        }
     }
 }
