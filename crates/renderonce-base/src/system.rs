@@ -39,7 +39,7 @@ pub fn write_whole<T>(path: &Path, write: impl FnOnce(&mut Output) -> Result<T>)
         return Err(Error::file(message).with_hint("choose another name"));
     }
     let folder = folder_of(path);
-    fs_err::create_dir_all(folder).map_err(Error::file)?;
+    let new_folders = NewFolders::make(folder)?;
     // The usual way to make one would leave it readable by its owner alone.
     let draft = tempfile::Builder::new().make_in(folder, |name| File::create_new(name));
     let (file, draft) = draft.map_err(unwritable)?.into_parts();
@@ -51,8 +51,31 @@ pub fn write_whole<T>(path: &Path, write: impl FnOnce(&mut Output) -> Result<T>)
         unwritable(failure.error)
             .with_hint("close it if another program has it open, or choose another name")
     })?;
+    new_folders.keep();
     sync_folder(folder);
     Ok(value)
+}
+
+/// The folders that were made for a file. They are removed when this is dropped, if they are empty.
+pub struct NewFolders<'a>(Vec<&'a Path>);
+
+impl<'a> NewFolders<'a> {
+    /// Makes `folder`, and those above it that are missing.
+    pub fn make(folder: &'a Path) -> Result<Self> {
+        let new = Self(folder.ancestors().take_while(|it| !it.exists()).collect());
+        fs_err::create_dir_all(folder).map_err(Error::file)?;
+        Ok(new)
+    }
+
+    fn keep(mut self) {
+        self.0.clear();
+    }
+}
+
+impl Drop for NewFolders<'_> {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|it| _ = std::fs::remove_dir(it));
+    }
 }
 
 /// Makes a rename durable, on the systems that can sync a folder.

@@ -1,7 +1,9 @@
 //! A results sheet as an Excel workbook, within Excel's limits.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
+use std::sync::Once;
 
 use renderonce_base::system::Output;
 use renderonce_base::{Error, ErrorKind, Result};
@@ -30,14 +32,60 @@ pub(super) fn write(
     if results.catalog.len() >= MOST_ROWS {
         return Err(too_many_rows());
     }
-    // The library panics when a write to its own temporary file fails, as on a full disk.
-    catch_unwind(AssertUnwindSafe(|| {
-        write_workbook(results, register, folder, out)
-    }))
-    .unwrap_or_else(|_| {
+    // The library panics when a write to its own temporary file fails, as on a full disk. That is
+    // an error like any other, so the program's panic hook is not told of it.
+    static QUIETEN: Once = Once::new();
+    QUIETEN.call_once(|| {
+        let tell = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !(panic.location()).is_some_and(|it| it.file().contains("rust_xlsxwriter")) {
+                tell(panic);
+            }
+        }));
+    });
+    let write = AssertUnwindSafe(|| write_workbook(results, register, folder, out));
+    panic::catch_unwind(write).unwrap_or_else(|_| {
         let path = out.get_ref().path().display();
         Err(Error::file(format!("cannot write {path}")))
     })
+}
+
+/// Keeps its first error for later, and then only counts bytes. The library's ZIP writer would
+/// print an error of its own.
+struct Muffled<'a> {
+    out: io::Result<&'a mut Output>,
+    position: u64,
+}
+
+impl Muffled<'_> {
+    fn attempt<T>(&mut self, step: impl FnOnce(&mut Output) -> io::Result<T>) -> Option<T> {
+        let outcome = step(self.out.as_mut().ok()?);
+        outcome.map_err(|cause| self.out = Err(cause)).ok()
+    }
+}
+
+impl Write for Muffled<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.attempt(|out| out.write_all(bytes));
+        self.position += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.attempt(Output::flush);
+        Ok(())
+    }
+}
+
+impl Seek for Muffled<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let pretended = match to {
+            SeekFrom::Start(position) => position,
+            _ => self.position,
+        };
+        self.position = self.attempt(|out| out.seek(to)).unwrap_or(pretended);
+        Ok(self.position)
+    }
 }
 
 fn write_workbook(
@@ -61,10 +109,15 @@ fn write_workbook(
     let mut writer = Writer::new(worksheet);
     sheet::for_each_line(results, register, |own, added| writer.line(own, added))?;
     let most_bytes = writer.finish().map_err(Error::file)?;
-    workbook
+    let mut muffled = Muffled {
+        out: Ok(out),
+        position: 0,
+    };
+    let saved = workbook
         .use_zip_large_file(most_bytes >= MOST_PLAIN_ZIP_BYTES)
-        .save_to_writer(out)
-        .map_err(Error::file)
+        .save_to_writer(&mut muffled);
+    muffled.out.map_err(Error::file)?;
+    saved.map_err(Error::file)
 }
 
 struct Writer<'a> {
