@@ -60,11 +60,16 @@ impl Drop for Turn {
 }
 
 impl Raster {
-    /// It has an alpha channel only if some pixel is transparent.
     pub(crate) fn decode(bytes: &[u8], _: &Turn) -> Result<Self, DecodeError> {
-        let Picture {
+        Picture::decode(bytes).map(Self::of)
+    }
+
+    /// It has an alpha channel only if some pixel is transparent.
+    pub(crate) fn of(
+        Picture {
             pixels, profile, ..
-        } = Picture::decode(bytes)?;
+        }: Picture,
+    ) -> Self {
         let size = (pixels.width(), pixels.height());
         let (channels, bytes) = match pixels.color().has_alpha() {
             true => (4, pixels.into_rgba8().into_raw()),
@@ -80,7 +85,7 @@ impl Raster {
         if channels == 4 && alphas.fold(u8::MAX, |all, alpha| all & alpha) == u8::MAX {
             raster.drop_alpha();
         }
-        Ok(raster)
+        raster
     }
 
     pub(crate) fn is_transparent(&self) -> bool {
