@@ -18,6 +18,7 @@ on_both! {
     a_backup_brings_the_files_and_costs_that_came_later,
     a_backup_keeps_the_bound_on_undated_charges,
     a_disagreement_refuses_the_whole_import,
+two_takes_with_one_number_are_both_kept,
     an_import_is_refused_while_its_campaign_runs,
     a_broken_file_imports_nothing,
 }
@@ -290,11 +291,6 @@ fn a_disagreement_refuses_the_whole_import(place: &Place) {
     let before = text_of(place);
     for (name, steps, words) in [
         (
-            "other",
-            vec![claim(&["a"]), send()],
-            "the ledger has an item of `other` under another",
-        ),
-        (
             "done",
             vec![claim(&["z"]), send()],
             "`done` has another body",
@@ -343,6 +339,22 @@ fn a_disagreement_refuses_the_whole_import(place: &Place) {
         import_text(place, text),
         "other_origin",
         "cannot hold work for sandbox",
+    );
+}
+
+fn two_takes_with_one_number_are_both_kept(place: &Place) {
+    let mut ledger = place.write();
+    ledger.go("ours", [claim(&["a"]), send(), accept("q1"), done(0)]);
+    import_text(
+        place,
+        text_after(|other| other.go("theirs", [claim(&["a"]), send(), accept("q2")])),
+    )
+    .unwrap();
+    assert_eq!(ledger.takes(), ["a 1 Done", "a 1 Pending"]);
+    assert_fails(
+        ledger.attempt("stale", [claim(&["a"])]),
+        "ledger_changed",
+        "already claimed",
     );
 }
 

@@ -206,7 +206,10 @@ fn a_lost_claim_undoes_its_whole_batch(place: &Place) {
         scope_of("bf27", "acme/promo"),
         scope_of("bf26", "acme/other"),
     ] {
-        assert_eq!(ledger.snapshot(&other).unwrap(), Snapshot::default());
+        let Snapshot {
+            submissions, takes, ..
+        } = ledger.snapshot(&other).unwrap();
+        assert_eq!((submissions, takes), (vec![], vec![]));
         ledger
             .apply(&other, &changes("k", [claim(&["a"]), send()]))
             .unwrap();

@@ -90,8 +90,11 @@ pub(crate) fn release_replaced(history: &History, adopted: &[IdempotencyKey]) ->
             let good = history
                 .takes_of(&take.fingerprint)
                 .filter(|it| it.1.state == TakeState::Done);
-            good.into_iter()
-                .any(|(_, good)| submission.state == State::Lost || good.number > take.number)
+            good.into_iter().any(|(_, good)| {
+                // A release frees its take's number, but so may a colleague's work have the same.
+                let is_stuck_twin = good.number == take.number && submission.error.is_some();
+                submission.state == State::Lost || good.number > take.number || is_stuck_twin
+            })
         };
         let takes = history.snapshot.takes_in(index).iter();
         let mut pending = takes

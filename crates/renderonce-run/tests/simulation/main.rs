@@ -63,9 +63,9 @@ const HAPPENINGS: [&str; 37] = [
     "bought by a saved plan",
 ];
 
-fn seeds() -> Range<u64> {
+fn seeds(in_tests: Range<u64>) -> Range<u64> {
     let Ok(text) = std::env::var("SEEDS") else {
-        return SEEDS_IN_TESTS;
+        return in_tests;
     };
     let number = |text: &str| {
         text.parse::<u64>()
@@ -79,7 +79,7 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn nothing_is_paid_for_twice() {
-    let seeds = seeds();
+    let seeds = seeds(SEEDS_IN_TESTS);
     let (count, cores) = (
         seeds.clone().count(),
         thread::available_parallelism().map_or(1, usize::from),
@@ -127,7 +127,7 @@ fn nothing_is_paid_for_twice() {
 
 #[test]
 fn clones_agree_and_a_decision_buys_one_take() {
-    let (seeds, mut bought_again) = (seeds(), 0);
+    let (seeds, mut bought_again) = (seeds(0..60), 0);
     let count = seeds.clone().count();
     let fails = |&seed: &u64| {
         catch_unwind(|| clones::live(seed, count == 1))
@@ -141,7 +141,7 @@ fn clones_agree_and_a_decision_buys_one_take() {
         failed.len()
     );
     println!("{count} seeds passed, in which {bought_again} further takes were bought");
-    assert!(bought_again > 0 || count < SEEDS_IN_TESTS.count());
+    assert!(bought_again > 0 || count < 60);
 }
 
 /// Each meets a mix of faults that one seed in thousands does.

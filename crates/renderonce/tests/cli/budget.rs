@@ -53,10 +53,9 @@ fn it_counts_what_was_left_running() {
         let shop = shop(9, target, usd);
         assert_eq!(shop.pay_with(&["--limit", "1"], 0), 1);
         shop.sandbox.switch(|it| it.latency_ms = 600_000);
-        let three = ["--limit", "3", "--no-wait"];
-        assert_eq!(shop.pay_with(&three, 0), 3);
-        assert_eq!(shop.pay_with(&three, 7), 0);
-        assert_eq!(shop.pay_with(&["--limit", "1", "--no-wait"], 0), 1);
+        // What is running counts toward a limit too.
+        let up_to = |limit, code| shop.pay_with(&["--limit", limit, "--no-wait"], code);
+        assert_eq!([up_to("3", 0), up_to("6", 7), up_to("4", 0)], [3, 0, 1]);
         assert_eq!(shop.json(&["status"])["budget"]["left_usd"], "0.00");
         assert_eq!(shop.billed_usd(), usd);
     }

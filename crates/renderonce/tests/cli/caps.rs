@@ -127,9 +127,17 @@ fn no_wait_fills_the_window_as_far_as_the_cap_allows() {
     let args = ["--no-wait", "--limit", "20", "--max-usd", "13"];
     assert_eq!(shop.pay_with(&args, 0), 20);
     // The $8 under way leave room for one chunk more.
-    shop.call(&[&["run", "--yes"], &args[..]].concat())
-        .exits(7)
-        .says("$12.00 is committed");
+    shop.call(&[
+        "run",
+        "--yes",
+        "--no-wait",
+        "--limit",
+        "40",
+        "--max-usd",
+        "13",
+    ])
+    .exits(7)
+    .says("$12.00 is committed");
     assert_eq!(shop.sandbox.bill().renders, 31);
 }
 

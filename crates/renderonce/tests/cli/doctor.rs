@@ -261,7 +261,7 @@ fn it_warns_until_a_formats_receipts_have_left_this_disk() {
     };
     let warns = |words| assert_eq!(findings(doctor().says(words), 0), ["receipts warning"]);
     shop.pay_with(&["--limit", "1"], 0);
-    warns("set receipts = ");
+    warns("commit and push renderonce.receipts.jsonl");
 
     let named = "[results]\nreceipts = \"bf26.receipts.jsonl\"";
     shop.edit("renderonce.toml", "[results]", named);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::shop::{FORMAT, Shop};
+use crate::shop::{FORMAT, OWN_RECEIPTS, Shop};
 
 fn rendered(chunks: &str) -> Shop {
     let shop = Shop::with(230, FORMAT, &format!("[chunks]\n{chunks}"));
@@ -92,7 +92,7 @@ fn conflict_refuses_an_edit_by_the_ledger_or_else_by_the_service() {
     assert_eq!(shop.sandbox.bill().submits, 3);
 
     shop.remove(".renderonce");
-    shop.remove("out");
+    shop.remove_file(OWN_RECEIPTS);
     assert_eq!(shop.pay_with(&[], 4), 0);
     assert_eq!(shop.pay_with(&[], 4), 0);
     assert_eq!(
@@ -140,10 +140,10 @@ fn the_stable_cut_has_the_recipes_keys() {
 }
 
 #[test]
-fn with_ledger_and_results_gone_the_keys_replay() {
+fn with_ledger_and_receipts_gone_the_keys_replay() {
     let shop = rendered("");
     shop.remove(".renderonce");
-    shop.remove("out");
+    shop.remove_file(OWN_RECEIPTS);
     assert_eq!(shop.pay(), 0);
     assert_eq!(shop.sandbox.bill().replays, 3);
     assert_eq!(shop.json(&["status"])["rows"]["done"], 230);

@@ -10,7 +10,7 @@ use crate::shop::{FORMAT, OWN_RECEIPTS, Shop, campaign};
 
 const ADDED: &str = "renderonce_id,renderonce_status,renderonce_key,renderonce_submission_id,\
     renderonce_urls,renderonce_files,renderonce_cost_usd,renderonce_refunded,renderonce_error,\
-    renderonce_take_id,renderonce_verdict,renderonce_reason,renderonce_published";
+    renderonce_take_id,renderonce_verdict,renderonce_reason,renderonce_published,renderonce_decided_by";
 
 /// Ids and titles.
 const AWKWARD: [[&str; 2]; 9] = [
@@ -135,7 +135,7 @@ fn json_lines_give_every_row_in_the_catalog_s_order() {
         *done,
         json!({"id": "007", "status": "done", "key": receipt["key"], "submission_id": receipt["submission_id"],
                "urls": [url], "files": [file], "cost_usd": "0.40", "refunded": false, "error": null,
-               "take_id": take, "verdict": null, "reason": null, "published": [], "matrix": {}})
+               "take_id": take, "verdict": null, "reason": null, "decided_by": null, "published": [], "matrix": {}})
     );
     assert!(
         url.starts_with("http://127.0.0.1:") && file.starts_with("out/media/007."),
@@ -146,7 +146,7 @@ fn json_lines_give_every_row_in_the_catalog_s_order() {
         *new,
         json!({"id": "C", "status": "new", "key": null, "submission_id": null,
                "urls": [], "files": [], "cost_usd": null, "refunded": false, "error": null,
-               "take_id": null, "verdict": null, "reason": null, "published": [], "matrix": {}})
+               "take_id": null, "verdict": null, "reason": null, "decided_by": null, "published": [], "matrix": {}})
     );
     assert_eq!(
         (&failed["status"], &failed["refunded"]),

@@ -79,7 +79,7 @@ fn another_model_can_be_for_new_products_only() {
     shop.edit("renderonce.toml", "download = false", "");
     shop.pay();
     let before = shop.results();
-    shop.edit("renderonce.toml", "gpt-image-2", "nano-banana-2");
+    shop.edit("renderonce.toml", "gpt-image-2", "nano-banana-pro");
     shop.write("catalog.csv", catalog(4));
     assert_eq!(
         column(&shop, "status"),
@@ -102,7 +102,7 @@ fn another_model_can_be_for_new_products_only() {
             .last()
             .unwrap()
             .item
-            .contains("nano-banana-2")
+            .contains("nano-banana-pro")
     );
 }
 

@@ -93,7 +93,7 @@ fn a_budget_counts_every_target_after_a_loss() {
     let priced = format!("{MODEL}\nprice_usd = \"0.10\"");
     for (target, old, new) in [
         (FORMAT, "product-promo", "other-promo"),
-        (&priced, "gpt-image-2", "nano-banana-2"),
+        (&priced, "gpt-image-2", "nano-banana-pro"),
     ] {
         for flags in [&["--limit", "2"][..], &["--limit", "2", "--start-over"]] {
             let shop = Shop::with(8, target, "");

@@ -103,8 +103,8 @@ fn an_edit_to_every_row_of_a_recovered_campaign_is_warned_of() {
     shop.call(&["plan"])
         .exits(0)
         .says("most of this campaign")
-        .says("keep --all");
-    shop.json(&["keep", "--all"]);
+        .says("keep --reworded");
+    shop.json(&["keep", "--reworded"]);
     assert_eq!(shop.pay(), 0);
 }
 

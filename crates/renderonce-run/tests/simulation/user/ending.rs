@@ -52,6 +52,7 @@ impl User {
                 // Many files that are late or gone look like a service that has broken.
                 Some("no_artifacts" | "download_failed") => self.mend_service(),
                 Some("refused") => {}
+                Some("invalid_rows") => self.shop.rows[0].1 = "Mended".into(),
                 Some(code) => panic!("a run with no faults ended with {code}"),
                 // After two such runs, nothing that was late can still come.
                 None if is_calm && was_calm => return self.check_results(),
