@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::header::{Header, Name};
 use crate::kinship::Kinship;
-use crate::suspects::Suspects;
+use crate::suspects::FirstNote;
 use crate::template::family::FamilyValues;
 use crate::upload::Uploader;
 use crate::uses::{Reach, Reference, Uses};
@@ -43,7 +43,8 @@ pub(crate) struct Binding {
     mentioned: HashMap<String, usize>,
     pub(crate) family_values: FamilyValues,
     pub(crate) uploader: Uploader,
-    pub(crate) suspects: Suspects,
+    /// Of a shop's escapes that were not undone.
+    pub(crate) escapes: FirstNote,
 }
 
 impl Binding {
@@ -159,7 +160,7 @@ impl Binding {
             mentioned,
             family_values: FamilyValues::default(),
             uploader,
-            suspects: Suspects::default(),
+            escapes: FirstNote::default(),
         })
     }
 

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::binding::{Binding, Bound};
+use crate::binding::Binding;
 use crate::catalog::Part;
 use crate::cell::{self, Kind};
 use crate::item::{Item, Memo};
 use crate::rows::Rows;
-use crate::suspects::Suspicion;
+
 use crate::table::Shape;
-use crate::template::{Attached, Fault, Given, Place, Template, filters, handle};
+use crate::template::{Attached, Fault, Given, Place, Template, handle};
 use crate::uses::Uses;
 use crate::{Error, Upstream, UpstreamFile, limits};
 
@@ -55,7 +55,7 @@ impl Builder<'_> {
                 let sound = record_fault.get_or_insert_with(|| {
                     product.clear();
                     memo.clear();
-                    note_false_condition(&self.recipe.uses.conditions, place);
+
                     if self.notes_escapes {
                         note_escapes(place);
                     }
@@ -182,39 +182,18 @@ impl Scale {
     }
 }
 
-/// `where` may have kept this row for a cell such as `0`, which is true as it is not blank.
-fn note_false_condition(
-    conditions: &[usize],
-    Place {
-        binding, rows, row, ..
-    }: Place<'_>,
-) {
-    for &reference in conditions {
-        let Bound::Own(slot) = binding.references[reference] else {
-            continue;
-        };
-        let (text, line) = (rows.cell(row, slot).text, rows.line(row));
-        if filters::is_false_word(&text) {
-            binding.suspects.raise(Suspicion::FalseCondition, line, || {
-                format!(
-                    "`where` keeps line {line}, in which {} is `{text}`: any filled cell is true. To leave such rows out, add `| bool` or `> 0`",
-                    binding.name(slot)
-                )
-            });
-        }
-    }
-}
-
 fn note_escapes(
     Place {
         binding, rows, row, ..
     }: Place<'_>,
 ) {
-    let is_escaped = |&slot: &usize| cell::looks_escaped(rows.raw(row, slot));
+    let is_escaped = |&slot: &usize| {
+        rows.kind(row, slot) == Kind::Text && cell::looks_escaped(rows.raw(row, slot))
+    };
     if rows.may_have_escapes(row)
         && let Some(slot) = (0..binding.named_slots).find(is_escaped)
     {
-        binding.suspects.raise(Suspicion::Escapes, rows.line(row), || {
+        binding.escapes.raise( rows.line(row), || {
             format!(
                 "{} on line {} holds `\\n` for a line break or `'` before a formula sign, as WooCommerce writes them: set `unescape = true` under [catalog] for the real text, or `false` to send it as it is",
                 binding.name(slot),

@@ -22,6 +22,7 @@ mod again;
 mod binding;
 mod build;
 mod catalog;
+mod cleaning;
 mod item;
 mod kinship;
 mod matrix;

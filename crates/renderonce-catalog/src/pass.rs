@@ -7,7 +7,8 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use crate::binding::Binding;
-use crate::rows::{Cleaning, FillDown, Rows};
+use crate::cleaning::Cleaning;
+use crate::rows::{FillDown, Rows};
 use crate::table::Shape;
 use crate::table::marks::MATRIX_PREFIX;
 use crate::table::{Flow, GO_ON, Record, Table};

@@ -9,10 +9,10 @@ use serde_json::{Map, Value};
 use crate::again::Again;
 use crate::binding::Binding;
 use crate::build::{Builder, Recipe, Scale};
+use crate::cleaning::Cleaning;
 use crate::header::{Header, Name};
 use crate::item::Item;
 use crate::pass::Pass;
-use crate::rows::Cleaning;
 use crate::suspects::Ragged;
 use crate::table::{GO_ON, Input, Table, Wanted, marks, memory};
 use crate::template::Compiler;
@@ -148,9 +148,10 @@ impl Reader {
         let mut rows = MemoryRows::default();
         // `parent` and `fill_down` are about other rows, so their columns need not be there.
         let names: Vec<Name> = product.keys().map(|name| Name::new(name)).collect();
-        let parent = self.source.parent.as_ref();
-        if let Some(parent) = parent.filter(|name| Name::new(name).among(&names).is_empty()) {
-            rows.column(parent)?;
+        for name in self.source.parent.iter().chain(&self.source.parent_key) {
+            if Name::new(name).among(&names).is_empty() {
+                rows.column(name)?;
+            }
         }
         rows.push_object(product)?;
         let mut reader = self.with_rows(Arc::new(rows));
@@ -265,7 +266,7 @@ impl Reader {
         Ok(Pass {
             table,
             binding,
-            cleaning: Cleaning::of(&self.source),
+            cleaning: Cleaning::of_file(&self.source, &header),
         })
     }
 
@@ -312,7 +313,7 @@ impl Reader {
         catalog
             .notes
             .splice(..0, table.notes.into_iter().chain(campaign_notes));
-        catalog.notes.extend(binding.suspects.notes());
+        catalog.notes.extend(binding.escapes.take());
         catalog.notes.extend(self.unused_names());
         if catalog.is_empty() {
             catalog
@@ -334,7 +335,7 @@ impl Reader {
             binding: &binding,
             upstream: options.upstream,
             scale,
-            notes_escapes: self.source.unescape.is_none(),
+            notes_escapes: self.source.unescape.is_none() && !pass.cleaning.unescape,
         };
         let (mut catalog, mut ragged) =
             (Catalog::default(), Ragged::new(binding.header.names.len()));

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use crate::Source;
-use crate::cell::{self, Cell, Kind};
+use crate::cell::{Cell, Kind};
+pub(crate) use crate::cleaning::Cleaning;
 use crate::table::{Record, Shape};
 
 /// Carries values down into the blanks of the `fill_down` columns.
@@ -42,22 +42,6 @@ impl FillDown {
                 kind: above.kind,
             },
             None => record.cell(column),
-        }
-    }
-}
-
-/// What is done to a cell's text before a template sees it.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Cleaning {
-    tidy: bool,
-    unescape: bool,
-}
-
-impl Cleaning {
-    pub(crate) fn of(source: &Source) -> Self {
-        Self {
-            tidy: source.tidy,
-            unescape: source.unescape == Some(true),
         }
     }
 }
@@ -134,8 +118,8 @@ impl Rows {
         self.records[row].1
     }
 
-    pub(crate) fn tidies(&self) -> bool {
-        self.cleaning.tidy
+    pub(crate) fn cleaning(&self) -> Cleaning {
+        self.cleaning
     }
 
     /// The text of the cells at these indexes.
@@ -149,6 +133,10 @@ impl Rows {
         self.between(row * self.slots + slot, row * self.slots + slot)
     }
 
+    pub(crate) fn kind(&self, row: usize, slot: usize) -> Kind {
+        self.kinds[row * self.slots + slot]
+    }
+
     /// A quick look at the whole row, which spares most rows a look at each cell.
     pub(crate) fn may_have_escapes(&self, row: usize) -> bool {
         let text = self.between(row * self.slots, (row + 1) * self.slots - 1);
@@ -157,19 +145,15 @@ impl Rows {
 
     /// Cleaned here and not when stored, so that the work falls to whichever core builds the item.
     pub(crate) fn cell(&self, row: usize, slot: usize) -> Cell<'_> {
-        let (text, kind) = (self.raw(row, slot), self.kinds[row * self.slots + slot]);
-        let text = match self.cleaning {
-            _ if kind != Kind::Text => Cow::Borrowed(text),
-            Cleaning {
-                unescape: true,
-                tidy,
-            } if let Some(plain) = cell::unescape(text) => Cow::Owned(if tidy {
-                cell::tidy(&plain).into_owned()
-            } else {
-                plain
-            }),
-            Cleaning { tidy: true, .. } => cell::tidy(text),
-            Cleaning { tidy: false, .. } => Cow::Borrowed(text),
+        self.cleaned(row, slot, self.cleaning)
+    }
+
+    #[inline]
+    pub(crate) fn cleaned(&self, row: usize, slot: usize, cleaning: Cleaning) -> Cell<'_> {
+        let (text, kind) = (self.raw(row, slot), self.kind(row, slot));
+        let text = match kind {
+            Kind::Text => cleaning.apply(text),
+            Kind::Decimal | Kind::Json => Cow::Borrowed(text),
         };
         Cell { text, kind }
     }

@@ -1,6 +1,5 @@
 //! Rows that are valid by the rules, and most likely not what their author meant.
 
-use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use crate::error::{LINES_SHOWN, lines};
@@ -48,30 +47,19 @@ impl Ragged {
     }
 }
 
-/// What a row can be suspected of.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Suspicion {
-    FalseCondition,
-    Escapes,
-    SplitUrl,
-}
-
-/// For each suspicion, a note on the first line that raises it, whichever core meets it first.
+/// A note on the first line that gives cause for it, whichever core meets that line first.
 #[derive(Default)]
-pub(crate) struct Suspects(Mutex<BTreeMap<Suspicion, (u64, String)>>);
+pub(crate) struct FirstNote(Mutex<Option<(u64, String)>>);
 
-impl Suspects {
-    pub(crate) fn raise(&self, suspicion: Suspicion, line: u64, note: impl FnOnce() -> String) {
-        let mut notes = lock(&self.0);
-        if notes.get(&suspicion).is_none_or(|(first, _)| line < *first) {
-            notes.insert(suspicion, (line, note()));
+impl FirstNote {
+    pub(crate) fn raise(&self, line: u64, note: impl FnOnce() -> String) {
+        let mut first = lock(&self.0);
+        if first.as_ref().is_none_or(|(first, _)| line < *first) {
+            *first = Some((line, note()));
         }
     }
 
-    pub(crate) fn notes(&self) -> Vec<String> {
-        lock(&self.0)
-            .values()
-            .map(|(_, note)| note.clone())
-            .collect()
+    pub(crate) fn take(&self) -> Option<String> {
+        lock(&self.0).take().map(|(_, note)| note)
     }
 }

@@ -1,7 +1,7 @@
 //! Templates and expressions: compiled once, then run on each row.
 //!
 //! MiniJinja parses a template, `rewrite` puts our rules for blanks and comparisons into it, and
-//! MiniJinja runs the result. `shortcut` gives the same answers for plain columns without it.
+//! MiniJinja runs the result. `shortcut` gives the same answers for the commonest forms without it.
 
 mod arithmetic;
 mod compile;
@@ -63,7 +63,7 @@ impl Template {
             .and_then(|shortcut| shortcut.is_true(place))
         {
             Some(answer) => Ok(answer),
-            None => self.run(place, |value, _| Ok(value.is_true())),
+            None => self.run(place, |value, _| Ok(value::holds(value))),
         }
     }
 

@@ -12,6 +12,24 @@ pub fn is_url(text: &str) -> bool {
     })
 }
 
+/// Whether the comma between these two stands within a URL, as in `https://cdn.example/w_3,h_3/a.jpg`.
+pub(crate) fn goes_on(before: &str, after: &str) -> bool {
+    const LONGEST: usize = 2048;
+    let ends_a_part = |text: &str| text.starts_with(char::is_whitespace) || is_url(text);
+    if !is_url(before) || before.len() > LONGEST || after.is_empty() || ends_a_part(after) {
+        return false;
+    }
+    let is_extension = |end: &str| {
+        (3..=4).contains(&end.len()) && end.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    };
+    let after = after[..after.floor_char_boundary(LONGEST)].split(',');
+    let mut rest = after.take_while(|part| !ends_a_part(part));
+    !before
+        .rsplit_once('.')
+        .is_some_and(|(_, end)| is_extension(end))
+        && (before.contains('?') || rest.any(|part| part.contains(['/', '.', '='])))
+}
+
 /// A URL ends only where the next begins, so it may hold commas, and another URL as a parameter.
 pub(crate) fn all(text: &str) -> impl Iterator<Item = &str> {
     let begins_one =

@@ -53,8 +53,7 @@ pub(crate) struct Uses {
     pub(crate) mentions: BTreeSet<String>,
     pub(crate) computes_names: bool,
     pub(crate) tells_decimal: bool,
-    /// The references that `where` takes as true for being filled.
-    pub(crate) conditions: Vec<usize>,
+
     pub(crate) notes: Vec<String>,
 }
 

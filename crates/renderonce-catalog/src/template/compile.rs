@@ -9,6 +9,7 @@ use super::rewrite::Rewriter;
 use super::shortcut::Shortcut;
 use super::value::{self, cause};
 use super::{Program, Sentence, Template, filters, operators, scope};
+use crate::cleaning::Cleaning;
 use crate::uses::{Uses, Vocabulary};
 use crate::{Error, Source, limits};
 
@@ -30,6 +31,7 @@ pub(crate) struct Compiler {
     vocabulary: Vocabulary,
     count: usize,
     tidy: bool,
+    cleaning: Cleaning,
 }
 
 impl Compiler {
@@ -39,11 +41,12 @@ impl Compiler {
             vocabulary,
             count: 0,
             tidy: source.tidy,
+            cleaning: Cleaning::of(source),
         }
     }
 
     fn rewriter<'a>(&'a mut self, setting: &'a str) -> Rewriter<'a> {
-        Rewriter::new(&mut self.uses, &self.vocabulary, setting)
+        Rewriter::new(&mut self.uses, &self.vocabulary, setting, self.cleaning)
     }
 
     /// A bare expression, as `where` and `group_by` are.
@@ -56,9 +59,6 @@ impl Compiler {
             };
             syntax_error(setting, &error).with_hint(hint)
         })?;
-        if setting == "catalog.where" {
-            self.rewriter(setting).note_conditions(&expression)?;
-        }
         self.add_expression(setting, &expression)
     }
 

@@ -2,7 +2,7 @@
 
 mod date;
 mod first;
-mod text;
+pub(super) mod text;
 
 use std::sync::LazyLock;
 
@@ -173,7 +173,8 @@ fn apply(
         ("default" | "d", [fallback, also_if_false @ ..])
             if !fallback.is_kwargs() && also_if_false.len() <= 1 =>
         {
-            let is_false = also_if_false.first().is_some_and(Value::is_true) && !input.is_true();
+            let is_false =
+                also_if_false.first().is_some_and(Value::is_true) && !value::holds(input);
             return Ok(if is_empty || is_false {
                 fallback
             } else {
@@ -205,6 +206,8 @@ fn apply(
         "map" if values.get(1).is_some_and(|first| first.as_str().is_some()) => {
             values.insert(1, "_filter".into())
         }
+        // With no test, the attribute is a condition. `select` alone only drops blanks.
+        "selectattr" | "rejectattr" if values.len() == 2 => values.push("_holds".into()),
         "min" | "max" | "sum" => values[0]
             .try_iter()?
             .try_for_each(|element| check_element(state, name, &element))?,
@@ -298,14 +301,6 @@ pub(crate) fn to_number(value: &Value, mark: Option<char>) -> Result<Value, Erro
     from_decimal(&to_decimal(value, mark)?)
 }
 
-pub(crate) fn is_false_word(text: &str) -> bool {
-    const WORDS: [&str; 14] = [
-        "false", "f", "no", "n", "off", "0", "0.0", "falsch", "faux", "falso", "onwaar", "nein",
-        "nee", "non",
-    ];
-    WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
-}
-
 pub(crate) fn to_bool(value: &Value) -> Result<bool, Error> {
     if matches!(
         value.kind(),
@@ -317,7 +312,7 @@ pub(crate) fn to_bool(value: &Value) -> Result<bool, Error> {
     match trim(&text).to_lowercase().as_str() {
         "true" | "t" | "yes" | "y" | "on" | "1" | "1.0" | "wahr" | "vrai" | "verdadero"
         | "vero" | "waar" | "ja" | "oui" | "sí" | "si" => Ok(true),
-        word if is_false_word(word) => Ok(false),
+        word if value::is_false_word(word) => Ok(false),
         _ => Err(refusal(format!(
             "{} is neither true nor false: write true, false, yes, no, 1 or 0, or compare with `==`",
             quoted(&text)

@@ -36,6 +36,13 @@ pub(super) fn register(environment: &mut Environment<'static>) {
     environment.add_function("_difference", arithmetic::difference);
     environment.add_filter("_compare", chain);
     environment.add_function("_test", test);
+    environment.add_test("_holds", value::holds);
+    environment.add_filter("_condition", |value: &Value| {
+        match value.as_str().is_some_and(value::is_false_word) {
+            true => Value::from(false),
+            false => value.clone(),
+        }
+    });
     // Replaced by name too, because `select` and `selectattr` look them up.
     environment.add_test("none", is_blank);
     for (symbol, names) in COMPARING_TESTS {

@@ -13,7 +13,8 @@ use minijinja::machinery::ast::{self, CallArg, Expr, Stmt, UnaryOpKind};
 
 use super::filters;
 use super::operators::{Operator, TESTS, comparison, operator};
-use super::scope::LOCAL;
+use super::scope::{HTML, LOCAL};
+use crate::cleaning::Cleaning;
 use crate::error::{listed, nearest, quoted};
 use crate::uses::{Uses, Vocabulary};
 use crate::{Error, limits};
@@ -30,11 +31,19 @@ pub(super) struct Rewriter<'a> {
     pub(super) calls_emit: bool,
     /// Whether this is inside an expression whose value a family shares.
     pub(super) is_shared: bool,
+    pub(super) cleaning: Cleaning,
+    /// Whether this is inside the input of `striptags`.
+    is_html: bool,
     depth: usize,
 }
 
 impl<'a> Rewriter<'a> {
-    pub(super) fn new(uses: &'a mut Uses, vocabulary: &'a Vocabulary, setting: &'a str) -> Self {
+    pub(super) fn new(
+        uses: &'a mut Uses,
+        vocabulary: &'a Vocabulary,
+        setting: &'a str,
+        cleaning: Cleaning,
+    ) -> Self {
         Self {
             uses,
             vocabulary,
@@ -43,6 +52,8 @@ impl<'a> Rewriter<'a> {
             varies: false,
             calls_emit: false,
             is_shared: false,
+            cleaning,
+            is_html: false,
             depth: 0,
         }
     }
@@ -67,7 +78,7 @@ impl<'a> Rewriter<'a> {
             }
             Stmt::EmitExpr(emit) => format!("{{{{ {} }}}}", self.expression(&emit.expr)?),
             Stmt::IfCond(it) => {
-                let test = self.expression(&it.expr)?;
+                let test = self.condition(&it.expr)?;
                 let (then, otherwise) = (
                     self.statements(&it.true_body)?,
                     self.statements(&it.false_body)?,
@@ -81,7 +92,7 @@ impl<'a> Rewriter<'a> {
                 let test = it
                     .filter_expr
                     .as_ref()
-                    .map(|test| self.expression(test))
+                    .map(|test| self.condition(test))
                     .transpose()?;
                 let test = test.map(|test| format!(" if {test}")).unwrap_or_default();
                 let body = self.statements(&it.body)?;
@@ -153,7 +164,7 @@ impl<'a> Rewriter<'a> {
             return Ok(format!("_upstream({number})"));
         }
         if let Some(number) = self.reference(expression)? {
-            return Ok(format!("_{number}"));
+            return Ok(format!("{}{number}", if self.is_html { HTML } else { "_" }));
         }
         if let Some(shared) = self.shared(expression)? {
             return Ok(shared);
@@ -213,14 +224,14 @@ impl<'a> Rewriter<'a> {
                 format!("{}[{start}:{stop}:{step}]", self.filled(&it.expr)?)
             }
             Expr::UnaryOp(it) => match it.op {
-                UnaryOpKind::Not => format!("(not {})", self.expression(&it.expr)?),
+                UnaryOpKind::Not => format!("(not {})", self.condition(&it.expr)?),
                 UnaryOpKind::Neg => format!("(-{})", self.operand(&it.expr, "-")?),
             },
             Expr::BinOp(it) => self.binary(it)?,
             Expr::Compare(it) => {
-                let first = self.expression(&it.expr)?;
+                let first = self.pattern(&it.expr)?;
                 let links = self.each(&it.ops, |this, link| {
-                    let right = this.expression(&link.expr)?;
+                    let right = this.pattern(&link.expr)?;
                     Ok(format!("\"{}\", {right}", comparison(link.op)))
                 })?;
                 format!("({first}|_compare({links}))")
@@ -233,7 +244,7 @@ impl<'a> Rewriter<'a> {
                 format!(
                     "({} if {} else {otherwise})",
                     self.expression(&it.true_expr)?,
-                    self.expression(&it.test_expr)?
+                    self.condition(&it.test_expr)?
                 )
             }
             Expr::Filter(it) => {
@@ -245,21 +256,24 @@ impl<'a> Rewriter<'a> {
                 if it.name == "upload" {
                     self.note_files(input);
                 }
-                format!(
-                    "({}|_{}({}))",
-                    self.expression(input)?,
-                    it.name,
-                    self.arguments(&it.args)?
-                )
+                let was_html = self.is_html;
+                self.is_html |= it.name == "striptags";
+                let input = self.expression(input);
+                self.is_html = was_html;
+                let arguments = match &it.args[..] {
+                    [CallArg::Pos(separator)] if it.name == "split" => self.pattern(separator)?,
+                    others => self.arguments(others)?,
+                };
+                format!("({}|_{}({arguments}))", input?, it.name)
             }
             Expr::Test(it) => {
                 self.check_known("test", it.name, TESTS.split(' '))?;
-                format!(
-                    "_test({}, \"{}\", {})",
-                    self.expression(&it.expr)?,
-                    it.name,
-                    self.arguments(&it.args)?
-                )
+                let input = self.expression(&it.expr)?;
+                let arguments = match &it.args[..] {
+                    [CallArg::Pos(only)] => self.pattern(only)?,
+                    others => self.arguments(others)?,
+                };
+                format!("_test({input}, \"{}\", {arguments})", it.name)
             }
             Expr::Call(it) => match &it.expr {
                 Expr::Var(function) if matches!(function.id, "range" | "dict") => {
@@ -295,6 +309,32 @@ impl<'a> Rewriter<'a> {
         })
     }
 
+    /// An expression that is tested for being true.
+    fn condition(&mut self, expression: &Expr<'_>) -> Result<String, Error> {
+        let rewritten = self.expression(expression)?;
+        Ok(match expression {
+            Expr::BinOp(it) if matches!(operator(it.op).0, Operator::Comparison) => rewritten,
+            _ => format!("({rewritten}|_condition)"),
+        })
+    }
+
+    /// An expression that cells are compared with, or split at.
+    fn pattern(&mut self, expression: &Expr<'_>) -> Result<String, Error> {
+        let rewritten = self.expression(expression)?;
+        let literal = |it: &Expr<'_>| Some(string(&self.cleaning.pattern(constant(it)?.as_str()?)));
+        let list = |items: &[Expr<'_>]| {
+            let literals: Option<Vec<_>> = items.iter().map(literal).collect();
+            Some(format!("[{}]", literals?.join(", ")))
+        };
+        let read = match expression {
+            _ if self.is_html => None,
+            Expr::List(it) => list(&it.items),
+            Expr::Tuple(it) => list(&it.items),
+            _ => literal(expression),
+        };
+        Ok(read.unwrap_or(rewritten))
+    }
+
     fn filled(&mut self, expression: &Expr<'_>) -> Result<String, Error> {
         Ok(format!("_filled({})", self.expression(expression)?))
     }
@@ -321,19 +361,34 @@ impl<'a> Rewriter<'a> {
             first = &left.left;
         }
         operands.push(first);
+        // By itself `row` is a column like any other, but beside `parent` it can only be the row.
+        let is = |operand, word| self.free(operand) == Some(word);
+        if matches!(symbol, "==" | "!=")
+            && self.vocabulary.has_families
+            && ["row", "parent"]
+                .into_iter()
+                .all(|word| is(first, word) || is(&operation.right, word))
+        {
+            self.uses.families = true;
+            return Ok(format!("(_row {symbol} _parent)"));
+        }
         let is_empty = |operand: &&Expr<'_>| {
             constant(operand).is_some_and(|value| value.is_none() || value.as_str() == Some(""))
         };
         if matches!(symbol, "==" | "!=") && operands.iter().any(is_empty) {
             self.uses.notes.push(format!(
-                "`{}` compares with '' or none, but a blank cell equals nothing: write the column alone for a filled cell, or `not` before it for a blank one",
+                "`{}` compares with '' or none, but a blank cell equals nothing: write `is not none` after the column for a filled cell, or `is none` for a blank one",
                 self.setting
             ));
         }
-        let operands = operands.into_iter().rev().map(|operand| match family {
+        let operands = operands.into_iter().enumerate().rev();
+        let operands = operands.map(|(from_last, operand)| match family {
             Operator::Arithmetic => self.operand(operand, symbol),
             Operator::Concat => Ok(format!("_text({})", self.expression(operand)?)),
-            Operator::Comparison | Operator::Logic => self.expression(operand),
+            Operator::Comparison => self.pattern(operand),
+            // The last is not tested, but given as it is.
+            Operator::Logic if from_last == 0 => self.expression(operand),
+            Operator::Logic => self.condition(operand),
         });
         let operands = operands.collect::<Result<Vec<_>, _>>()?;
         Ok(match family {

@@ -13,15 +13,18 @@ use super::place::{Attached, Fault, Given, Handle, Place};
 use super::value;
 use crate::binding::Bound;
 use crate::cell::{self, Kind};
+use crate::cleaning::Cleaning;
 use crate::error::quoted;
 use crate::rows::Rows;
-use crate::suspects::Suspicion;
+
 use crate::uses::Reach;
 use crate::workers::lock;
 use crate::{Upload, UpstreamFile};
 
 /// Goes before the names that a template binds, so that they cannot clash with ours.
 pub(super) const LOCAL: &str = "local_";
+/// Goes before the number of a reference whose value is on its way to `striptags`.
+pub(super) const HTML: &str = "_html";
 
 pub(super) struct Scope {
     binding: Handle,
@@ -86,6 +89,10 @@ impl Scope {
     }
 
     fn cell(&self, row: usize, slot: usize) -> Value {
+        self.cleaned(row, slot, self.rows.cleaning())
+    }
+
+    fn cleaned(&self, row: usize, slot: usize, cleaning: Cleaning) -> Value {
         if row != self.row && self.rows.shape(row).mark().is_some() {
             let (line, fault) = (
                 self.rows.line(row),
@@ -93,7 +100,7 @@ impl Scope {
             );
             return self.fail(format!("on line {line}, of this row's family, {fault}"));
         }
-        let cell = self.rows.cell(row, slot);
+        let cell = self.rows.cleaned(row, slot, cleaning);
         if cell.text.is_empty() {
             *lock(&self.notes().last_blank) = Some((row, slot));
             return Value::UNDEFINED;
@@ -106,7 +113,7 @@ impl Scope {
             Kind::Text => Value::from(cell.text),
             Kind::Decimal => Value::from_safe_string(cell.text.into_owned()),
             Kind::Json => match renderonce_keys::parse_json(&cell.text) {
-                Ok(json) => value::from_json(&json, self.rows.tidies()),
+                Ok(json) => value::from_json(&json, cleaning.for_nested()),
                 Err(_) => self.fail(format!(
                     "{} holds {}, but `renderonce_cells` says that it is JSON: write it as JSON, or remove its mark there",
                     self.describe(row, slot),
@@ -152,17 +159,15 @@ impl Scope {
         }
     }
 
-    fn reference(&self, number: usize) -> Option<Value> {
+    fn reference(&self, number: usize, cleaning: Cleaning) -> Option<Value> {
+        let cell = |row, slot| self.cleaned(row, slot, cleaning);
         Some(match self.binding.references.get(number)? {
-            Bound::Own(slot) => self.cell(self.row, *slot),
-            Bound::Parent(slot) => self.cell(self.parent(), *slot),
-            Bound::Namesakes(slots) => slots
-                .iter()
-                .map(|&slot| self.cell(self.row, slot))
-                .collect(),
+            Bound::Own(slot) => cell(self.row, *slot),
+            Bound::Parent(slot) => cell(self.parent(), *slot),
+            Bound::Namesakes(slots) => slots.iter().map(|&slot| cell(self.row, slot)).collect(),
             Bound::Chosen(slots, reach) => match &slots[self.combination] {
-                Ok(slot) if *reach == Reach::Parent => self.cell(self.parent(), *slot),
-                Ok(slot) => self.cell(self.row, *slot),
+                Ok(slot) if *reach == Reach::Parent => cell(self.parent(), *slot),
+                Ok(slot) => cell(self.row, *slot),
                 Err(name) => {
                     _ = self
                         .notes()
@@ -173,14 +178,16 @@ impl Scope {
             },
             Bound::Matrix(name) => self.matrix_value(*name),
             Bound::Reasons => Value::from(self.given.as_ref()?.reasons.clone()),
-            Bound::Item(name) => value::from_json(self.given.as_ref()?.item.get(name)?, false),
+            Bound::Item(name) => {
+                value::from_json(self.given.as_ref()?.item.get(name)?, Cleaning::default())
+            }
             Bound::Render(name) => Value::from(self.given.as_ref()?.render.get(*name)?),
         })
     }
 
     fn matrix_value(&self, name: usize) -> Value {
         let combination = self.binding.matrix.combination(self.combination);
-        value::from_json(combination.value(name), false)
+        value::from_json(combination.value(name), Cleaning::default())
     }
 
     fn whole_matrix(&self) -> Value {
@@ -219,7 +226,10 @@ impl Object for Scope {
 
     fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<Value> {
         if let Some(number) = name.strip_prefix('_').and_then(|it| it.parse().ok()) {
-            return self.reference(number);
+            return self.reference(number, self.rows.cleaning());
+        }
+        if let Some(number) = name.strip_prefix(HTML).and_then(|it| it.parse().ok()) {
+            return self.reference(number, self.rows.cleaning().for_html());
         }
         Some(match name {
             "_scope" => Value::from_dyn_object(Arc::clone(self)),
@@ -333,13 +343,4 @@ fn upstream(state: &State, number: usize) -> Result<Value, Error> {
             UpstreamFile::Invalid(cause) => scope.fail(cause.clone()),
         },
     )
-}
-
-pub(super) fn note_split_url(state: &State) -> Result<(), Error> {
-    let scope = running(state)?;
-    let line = scope.rows.line(scope.row);
-    scope.binding.suspects.raise(Suspicion::SplitUrl, line, || {
-        format!("`split` cuts a URL at its comma on line {line}: `| urls` keeps each URL whole")
-    });
-    Ok(())
 }

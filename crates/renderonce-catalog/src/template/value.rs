@@ -10,6 +10,7 @@ use std::sync::Arc;
 use minijinja::value::{ArgType, Enumerator, Kwargs, Object, ObjectRepr, ValueKind};
 use minijinja::{Error, ErrorKind, State, Value};
 
+use crate::cleaning::Cleaning;
 use crate::header::Name;
 use crate::{cell, limits};
 
@@ -61,6 +62,25 @@ pub(super) fn is_nothing(value: &Value) -> bool {
 
 pub(crate) fn is_blank(value: &Value) -> bool {
     value.is_undefined() || value.is_none() || is_nothing(value)
+}
+
+/// Whether a condition takes the value as true. What `bool` reads as false is false.
+pub(crate) fn holds(value: &Value) -> bool {
+    value.is_true() && !value.as_str().is_some_and(is_false_word)
+}
+
+pub(crate) fn is_false_word(text: &str) -> bool {
+    const WORDS: [&str; 13] = [
+        "false", "f", "no", "n", "off", "0", "falsch", "faux", "falso", "onwaar", "nein", "nee",
+        "non",
+    ];
+    let text = cell::trim(text);
+    // A workbook gives `0` for what its CSV has as `0.00`. Without a mark, `00` is a code.
+    let decimals = text.strip_prefix("0.").or_else(|| text.strip_prefix("0,"));
+    match decimals {
+        Some(decimals) => cell::is_digits(decimals) && decimals.bytes().all(|it| it == b'0'),
+        None => WORDS.iter().any(|word| word.eq_ignore_ascii_case(text)),
+    }
 }
 
 /// A named argument. MiniJinja keeps a copy of each name that it is asked for, and most calls
@@ -199,7 +219,7 @@ fn write_container(value: &Value, depth: usize, end: usize, out: &mut String) ->
     Ok(())
 }
 
-fn number(value: &Value) -> Result<serde_json::Number, Error> {
+pub(super) fn number(value: &Value) -> Result<serde_json::Number, Error> {
     if value.is_integer() {
         let exact = i128::try_from(value.clone())
             .ok()
@@ -259,24 +279,23 @@ impl Object for Nested {
     }
 }
 
-pub(crate) fn from_json(json: &serde_json::Value, tidy: bool) -> Value {
+pub(crate) fn from_json(json: &serde_json::Value, cleaning: Cleaning) -> Value {
     use serde_json::Value as Json;
     match json {
         Json::Null => Value::from(()),
         Json::Bool(value) => Value::from(*value),
         Json::Number(number) => from_number(number),
-        Json::String(text) if tidy => Value::from(cell::tidy(text)),
-        Json::String(text) => Value::from(text),
+        Json::String(text) => Value::from(cleaning.apply(text)),
         Json::Array(elements) => Value::from_object(Nested::Array(
             elements
                 .iter()
-                .map(|element| from_json(element, tidy))
+                .map(|element| from_json(element, cleaning))
                 .collect(),
         )),
         Json::Object(members) => Value::from_object(Nested::Object(
             members
                 .iter()
-                .map(|(name, member)| (name.clone(), from_json(member, tidy)))
+                .map(|(name, member)| (name.clone(), from_json(member, cleaning)))
                 .collect(),
         )),
     }

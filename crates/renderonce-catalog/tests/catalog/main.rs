@@ -1,5 +1,6 @@
 //! The catalog crate, through its public API.
 
+mod defaults;
 mod delimited;
 mod golden;
 mod json;

@@ -149,23 +149,6 @@ fn urls_are_kept_whole_however_they_are_parted() {
         ("{{ x | urls | default(0) }}", "[]", "0"),
         ("{{ x | urls }}", "View photo", "! holds no URL"),
     ]);
-    let notes = |cell| {
-        read(
-            json!({}),
-            "{{ x | split }}",
-            format!("sku,x\nA,\"{cell}\"\n"),
-        )
-        .unwrap()
-        .notes()
-        .len()
-    };
-    assert_eq!(
-        (
-            notes("https://a.test/w,h/1.jpg"),
-            notes("https://a.test/1.jpg,https://a.test/2.jpg")
-        ),
-        (1, 0)
-    );
 }
 
 #[test]

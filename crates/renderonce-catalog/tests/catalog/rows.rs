@@ -247,9 +247,6 @@ fn rows_that_are_valid_but_suspect_get_a_note() {
     );
 
     let stock = "sku,qty\nA,3\nB,0\n";
-    assert!(
-        notes(stock, json!({"where": "sku and qty"})).contains("line 3, in which `qty` is `0`")
-    );
     assert_eq!(notes(stock, json!({"where": "qty and qty > 0"})), "");
     assert!(notes(stock, json!({"where": "qty != none"})).contains("equals nothing"));
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{grouped_by, lines, source};
 
-const CELLS: [&str; 18] = [
+const CELLS: [&str; 27] = [
     "",
     " ",
     "x",
@@ -23,6 +23,15 @@ const CELLS: [&str; 18] = [
     "{{ a }}",
     "99999999999999999999",
     "😀",
+    "0",
+    "No",
+    "7.0",
+    ", ß İ|Σ ,",
+    "<P>One &amp; t<b>wo</b></p> three",
+    "x &amp; &lt;y&gt;",
+    "https://a.test/w,h/1.jpg, https://a.test/2.jpg",
+    "<br>",
+    "S/ 9",
 ];
 
 fn pick<'a>(random: &mut Rng, from: &[&'a str]) -> &'a str {
@@ -30,15 +39,53 @@ fn pick<'a>(random: &mut Rng, from: &[&'a str]) -> &'a str {
 }
 
 fn column(random: &mut Rng) -> String {
-    [
-        pick(random, &["a", "B", "row['a']", "parent.b"]),
-        pick(random, &["", "", " | number", " | money"]),
-        pick(
-            random,
-            &["", " | optional", " | default('x')", " | default('')"],
-        ),
-    ]
-    .concat()
+    const FILTERS: [&str; 17] = [
+        "number",
+        "money",
+        "optional",
+        "default('x')",
+        "default('')",
+        "default(b)",
+        "default(0)",
+        "upper",
+        "lower",
+        "striptags",
+        "truncate(6)",
+        "split | first",
+        "split('|') | last",
+        "split(' &amp; ') | first",
+        "urls | first",
+        "first_url",
+        "first_price",
+    ];
+    let mut column = pick(random, &["a", "B", "row['a']", "parent.b"]).to_owned();
+    for _ in 0..random.u8(..3) {
+        column = format!("{column} | {}", pick(random, &FILTERS));
+    }
+    column
+}
+
+fn expression(random: &mut Rng, depth: u8) -> String {
+    let form = if depth == 0 { 0 } else { random.u8(..10) };
+    let mut inner = || expression(random, depth - 1);
+    match form {
+        ..3 => column(random),
+        3 => format!("(not {})", inner()),
+        4 => format!("({} and {})", inner(), inner()),
+        5 => format!("({} or {})", inner(), inner()),
+        6 => format!("({} if {} else {})", inner(), inner(), inner()),
+        7 => format!("({} if {} is not none)", inner(), inner()),
+        8 => format!("({} in ['x', '7'])", inner()),
+        _ => {
+            let (left, other) = (inner(), inner());
+            let operator = pick(random, &["==", "!=", "<", "<=", ">", ">=", "in"]);
+            let right = pick(
+                random,
+                &["'x'", "''", "'7'", "7", "19.9", "'x &amp; <y>'", &other],
+            );
+            format!("({left} {operator} {right})")
+        }
+    }
 }
 
 fn file(random: &mut Rng) -> String {
@@ -66,16 +113,15 @@ fn file(random: &mut Rng) -> String {
 #[test]
 fn short_cuts_give_what_the_general_path_gives() {
     let mut valid = 0;
-    for seed in 0..400 {
+    for seed in 0..800 {
         let random = &mut Rng::with_seed(seed);
         let (file, tidy) = (file(random), random.bool());
-        let (value, group) = (column(random), column(random));
-        let filter =
-            column(random) + pick(random, &["", " == 'x'", " != 'x'", " == ''", " != '7'"]);
+        // One template is of any form, since a row that any of them refuses shows nothing of the rest.
+        let mut texts = ["sku"; 5].map(str::to_owned);
+        texts[random.usize(..5)] = expression(random, 2);
+        let [value, group, filter, test, word] = texts;
         let sentence = format!(
-            "\"é\\ {{{{ {} }}}}\t{{{{ {} }}}}",
-            column(random),
-            column(random)
+            "\"é\\ {{% if {test} %}}{{{{ {word} }}}}{{% else %}}\t{{{{ sku }}}}{{% endif %}}"
         );
         let read = |is_general: bool| {
             let expression = |text: &str| {
@@ -112,7 +158,7 @@ fn short_cuts_give_what_the_general_path_gives() {
         assert_eq!(short, read(true), "seed {seed}");
         valid += short.2;
     }
-    assert!(valid > 300, "only {valid} rows had an item to compare");
+    assert!(valid > 8000, "only {valid} rows had an item to compare");
 }
 
 /// A name that `set` has bound is the row's own, so through it nothing is shared.

@@ -61,6 +61,7 @@ pub(super) fn open<'a>(
             has_sep_line: declared.is_some(),
             quotes: quotes.unwrap_or(Quotes::Double),
             width: None,
+            header: None,
             possibly_swallowing: None,
         };
         let settled = best
@@ -106,6 +107,7 @@ pub(super) fn open<'a>(
     }
     let layout = search.layout;
     let header = search.header(input.name, source.header_row)?;
+    grid.header = Some((header.line, header.names.len()));
     grid.width = quotes.is_none().then_some(header.names.len());
     let mut table = Table::new(grid, header, source, layout, true)?;
     table.estimated_rows =
@@ -147,6 +149,8 @@ struct Delimited<'a> {
     quotes: Quotes,
     /// The header's, once it is found and if quotes are to be doubted.
     width: Option<usize>,
+    /// Its line and its width, once it is found.
+    header: Option<(u64, usize)>,
     possibly_swallowing: Option<u64>,
 }
 
@@ -209,6 +213,9 @@ impl Grid for Delimited<'_> {
         let mut text = self.input.text(self.encoding)?;
         let mut spans = Vec::new();
         let (mut at, mut line, mut count) = (0, 1, 0);
+        let (header_line, width) = self.header.unwrap_or_default();
+        // Some programs leave out the blank cells at a line's end, and then a short row proves nothing.
+        let mut are_rows_full = None;
         while at < text.window.len() || !text.has_ended() {
             let mut splitter = Splitter {
                 text: &text.window,
@@ -226,11 +233,19 @@ impl Grid for Delimited<'_> {
                     if count > 3 * limits::ROWS {
                         return Err(limits::too_many_rows(self.input.name));
                     }
+                    let mut shape = self.shape(&splitter, line, &mut spans);
+                    let is_full = spans.len() >= width;
+                    if !is_full && are_rows_full == Some(true) && splitter.is_unended() {
+                        shape = Shape::CutShort;
+                    }
+                    if line > header_line && spans.len() > 1 {
+                        *are_rows_full.get_or_insert(true) &= is_full;
+                    }
                     let is_sep_line = self.has_sep_line && line == 1;
                     if !is_sep_line
                         && visit(Record {
                             line,
-                            shape: self.shape(&splitter, line, &mut spans),
+                            shape,
                             text: &text.window,
                             spans: &spans,
                         })?

@@ -10,16 +10,19 @@ pub enum Shape {
     SwallowsRows,
     /// A quoted cell ends early at a `\"`.
     EscapedQuote,
+    /// The file ends in it, with no line end, and with fewer cells than every other row has.
+    CutShort,
     /// It is one of the rows that a marketplace's template has above the products.
     Guide,
 }
 
 impl Shape {
     /// Those that a results sheet's cells would no longer show, each with its mark there.
-    pub const MARKS: [(Self, &str); 4] = [
+    pub const MARKS: [(Self, &str); 5] = [
         (Self::TooWide, "extra"),
         (Self::SwallowsRows, "swallowed"),
         (Self::EscapedQuote, "escaped"),
+        (Self::CutShort, "cut"),
         (Self::Guide, "guide"),
     ];
 
@@ -42,6 +45,9 @@ impl Shape {
             }
             Self::EscapedQuote => {
                 "a quoted cell has a backslash before a quote: set `quotes = \"backslash\"` under [catalog], or write that quote twice instead"
+            }
+            Self::CutShort => {
+                "the file ends inside this row, which has fewer cells than the others: export the catalog again. If the row is whole, add a line end after it"
             }
             Self::Guide => {
                 "the row is part of Amazon's template, and no product: set `first_row` under [catalog] to the first product's line"

@@ -215,24 +215,6 @@ fn a_campaign_that_misreads_is_told_the_setting_that_reads_its_file() {
             "Mug",
         ),
         (
-            "woo-backslash-n.csv",
-            "SKU",
-            "description | striptags",
-            0,
-            "`unescape = true`",
-            "unescape = true",
-            "Stoneware 350 ml",
-        ),
-        (
-            "woo-formula-apostrophe.csv",
-            "SKU",
-            "name",
-            0,
-            "`unescape = true`",
-            "unescape = true",
-            "+Plus Mug",
-        ),
-        (
             "xlsx-hyperlink.xlsx",
             "sku",
             "image",
@@ -266,17 +248,22 @@ fn a_campaign_that_misreads_is_told_the_setting_that_reads_its_file() {
             "{file}"
         );
     }
-    let (shop, ran) = plan(
-        "woo-image-comma.csv",
-        "id = 'SKU'",
-        "images | split | first",
-    );
-    ran.exits(0).says("`| urls`");
-    assert_eq!(
-        input(&shop, "A1"),
-        "https://shop.test/w_300",
-        "a valid item never changes"
-    );
+    for (file, template, expected) in [
+        (
+            "woo-backslash-n.csv",
+            "description | striptags",
+            "Stoneware 350 ml",
+        ),
+        ("woo-formula-apostrophe.csv", "name", "+Plus Mug"),
+        (
+            "woo-image-comma.csv",
+            "images | split | first",
+            "https://shop.test/w_300,h_300/a.jpg",
+        ),
+    ] {
+        let (shop, _) = plan(file, "id = 'SKU'", template);
+        assert_eq!(input(&shop, "A1"), expected, "{file} needs no setting");
+    }
 }
 
 #[test]
@@ -286,7 +273,7 @@ fn flags_overrule_what_init_finds() {
         "c.csv",
         "sku,title,Slogan,price,Net,Foto\nA,Mug,Sip well,9,\"7,50\",photos/a.png\n",
     );
-    shop.write("photos/a.png", "a picture");
+    shop.write("photos/a.png", "GIF89a\0");
     shop.call(&["init", "c.csv", "--title", "slogn"])
         .exits(2)
         .says("`Slogan`?");
@@ -295,7 +282,7 @@ fn flags_overrule_what_init_finds() {
     ])
     .exits(0)
     .says("as asked");
-    let photo = renderonce_keys::Fingerprint::of("a picture").to_string();
+    let photo = renderonce_keys::Fingerprint::of("GIF89a\0").to_string();
     assert_eq!(
         input(&shop, "A"),
         json!({"title": "Sip well", "price": 7.5, "image_url": photo})

@@ -8,9 +8,11 @@ use minijinja::{Error, State, Value};
 
 use crate::cell::{tidy, trim};
 use crate::error::quoted;
-use crate::template::scope;
+
 use crate::template::value::{self, built, named, refusal};
 use crate::{limits, url};
+
+pub(in crate::template) const ELLIPSIS: &str = "…";
 
 /// Whether the tag stands inside a word or a sentence. Any other parts the words on its two sides.
 #[rustfmt::skip]
@@ -32,19 +34,9 @@ pub(super) fn split(state: &State, input: &Value, separator: Option<&str>) -> Re
         return Err(refusal("`split` needs a separator, as in `split(\"|\")`"));
     }
     let text = value::text(input)?;
-    let filled = |part| {
-        Some(trim(part))
-            .filter(|it| !it.is_empty())
-            .map(Value::from)
-    };
-    let parts: Vec<Value> = match separator.unwrap_or(",") {
-        // One character is found much sooner than a text is.
-        one if let Ok(one) = one.parse::<char>() => text.split(one).filter_map(filled).collect(),
-        several => text.split(several).filter_map(filled).collect(),
-    };
-    if separator.is_none_or(|separator| separator == ",") && parts.len() > 1 && cuts_a_url(&text) {
-        scope::note_split_url(state)?;
-    }
+    let parts: Vec<Value> = parts(&text, separator.unwrap_or(","))
+        .map(Value::from)
+        .collect();
     state.consume_fuel(parts.len() as u64)?;
     Ok(if parts.is_empty() {
         Value::UNDEFINED
@@ -53,16 +45,28 @@ pub(super) fn split(state: &State, input: &Value, separator: Option<&str>) -> Re
     })
 }
 
-/// Whether a comma stands within a URL, as in `https://cdn.example/w_300,h_300/a.jpg`.
-fn cuts_a_url(text: &str) -> bool {
-    text.starts_with("http")
-        && text.split(',').skip(1).any(|rest| !rest.starts_with(' '))
-        && url::all(text).any(|found| {
-            found
-                .split(',')
-                .skip(1)
-                .any(|rest| !rest.starts_with(' ') && rest.contains(['/', '.', '=']))
-        })
+pub(in crate::template) fn parts<'a>(
+    text: &'a str,
+    separator: &str,
+) -> impl Iterator<Item = &'a str> {
+    let find = move |text: &str| match separator.as_bytes() {
+        // One byte is found much sooner than a text is.
+        [byte] => memchr(*byte, text.as_bytes()),
+        _ => text.find(separator),
+    };
+    let mut rest = Some(text);
+    let parts = std::iter::from_fn(move || {
+        let (text, mut from) = (rest.take()?, 0);
+        while let Some(at) = find(&text[from..]).map(|offset| from + offset) {
+            from = at + separator.len();
+            if separator != "," || !url::goes_on(text[..at].trim_start(), &text[from..]) {
+                rest = Some(&text[from..]);
+                return Some(&text[..at]);
+            }
+        }
+        Some(text)
+    });
+    parts.map(trim).filter(|part| !part.is_empty())
 }
 
 /// The URLs in a text or in a list of texts.
@@ -74,8 +78,7 @@ pub(super) fn urls(state: &State, input: &Value) -> Result<Value, Error> {
     let mut found = Vec::new();
     for text in texts.iter().filter(|text| !value::is_blank(text)) {
         let (text, before) = (value::text(text)?, found.len());
-        // WooCommerce writes a comma inside a URL with a backslash.
-        found.extend(url::all(&text).map(|url| Value::from(url.replace("\\,", ","))));
+        found.extend(plain_urls(&text).map(Value::from));
         if found.len() == before {
             found.extend(url::unwrapped(&text).map(Value::from));
         }
@@ -92,6 +95,11 @@ pub(super) fn urls(state: &State, input: &Value) -> Result<Value, Error> {
     } else {
         Value::from(found)
     })
+}
+
+pub(in crate::template) fn plain_urls(text: &str) -> impl Iterator<Item = String> {
+    // WooCommerce writes a comma inside a URL with a backslash.
+    url::all(text).map(|url| url.replace("\\,", ","))
 }
 
 pub(super) fn join(state: &State, input: &Value, separator: Option<&str>) -> Result<Value, Error> {
@@ -118,7 +126,7 @@ pub(super) fn truncate(
     options: Kwargs,
 ) -> Result<Value, Error> {
     let length = length.or(named(&options, "length")?).unwrap_or(255);
-    let end = named(&options, "end")?.unwrap_or("…");
+    let end = named(&options, "end")?.unwrap_or(ELLIPSIS);
     let cuts_words = named(&options, "killwords")?.unwrap_or(false);
     options.assert_all_used()?;
     let room = length
@@ -127,23 +135,37 @@ pub(super) fn truncate(
     let room =
         room.ok_or_else(|| refusal("`truncate` needs a length that is more than its ending's"))?;
     let text = value::text(input)?;
+    match kept(&text, length, room, cuts_words) {
+        Some(kept) => built(&[kept, end].concat()),
+        None => value::as_text(input),
+    }
+}
+
+/// What stands before the ending, in at most `room` characters. `None` if the text fits in `length`.
+pub(in crate::template) fn kept(
+    text: &str,
+    length: usize,
+    room: usize,
+    cuts_words: bool,
+) -> Option<&str> {
     let mut rest = text.chars();
     rest.nth(room - 1);
     let (mut kept, dropped) = text.split_at(text.len() - rest.as_str().len());
-    if rest.nth(length - room).is_none() {
-        return value::as_text(input);
-    }
+    rest.nth(length - room)?;
     if !cuts_words && !dropped.starts_with(char::is_whitespace) {
         kept = kept
             .rsplit_once(char::is_whitespace)
             .map_or(kept, |(words, _)| words);
     }
-    built(&[kept.trim_end(), end].concat())
+    Some(kept.trim_end())
+}
+
+pub(super) fn striptags(input: &Value) -> Result<Value, Error> {
+    built(&without_tags(&value::text(input)?))
 }
 
 /// The words of some HTML on one line, without comments, scripts and styles, and with entities read.
-pub(super) fn striptags(input: &Value) -> Result<Value, Error> {
-    let html = value::text(input)?;
+pub(in crate::template) fn without_tags(html: &str) -> String {
     // The same offsets as the HTML, for finding tags whatever their case.
     let lower = html.to_ascii_lowercase();
     let (mut words, mut at) = (String::with_capacity(html.len()), 0);
@@ -159,7 +181,7 @@ pub(super) fn striptags(input: &Value) -> Result<Value, Error> {
         at = start + length;
     }
     words.push_str(&html[at..]);
-    built(&on_one_line(&tidy(&htmlize::unescape(words))))
+    on_one_line(&tidy(&htmlize::unescape(words))).into_owned()
 }
 
 /// The words, with one space between each two.

@@ -221,24 +221,6 @@ impl Rewriter<'_> {
         Ok(format!("_{word}"))
     }
 
-    /// Notes the references that stand alone, or between `and` and `or`.
-    pub(in crate::template) fn note_conditions(
-        &mut self,
-        expression: &Expr<'_>,
-    ) -> Result<(), Error> {
-        let mut parts = vec![expression];
-        while let Some(part) = parts.pop() {
-            if let Expr::BinOp(it) = part
-                && matches!(operator(it.op).0, Operator::Logic)
-            {
-                parts.extend([&it.right, &it.left]);
-            } else if let Some(number) = self.reference(part)? {
-                self.uses.conditions.push(number);
-            }
-        }
-        Ok(())
-    }
-
     /// The expression rewritten to be found once for each family, if it goes through `children`
     /// and uses nothing of the row's own.
     pub(super) fn shared(&mut self, expression: &Expr<'_>) -> Result<Option<String>, Error> {

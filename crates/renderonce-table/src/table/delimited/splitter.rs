@@ -52,6 +52,11 @@ impl Splitter<'_> {
         }
     }
 
+    /// Whether the record that has just been cut is the file's last, and has no line end.
+    pub(super) fn is_unended(&self) -> bool {
+        self.is_last && self.at == self.text.len() && !self.text.ends_with(['\n', '\r'])
+    }
+
     /// `None` is the end of the file.
     fn byte(&self, at: usize) -> Result<Option<u8>, Halt> {
         match self.text.as_bytes().get(at) {
