@@ -1,6 +1,8 @@
 //! Local files that an item names through the `upload` filter.
 
+mod content;
 mod hashes;
+mod names;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{File, Metadata};
@@ -12,7 +14,9 @@ use std::time::SystemTime;
 use renderonce_keys::Fingerprint;
 use sha2::{Digest, Sha256};
 
+pub use self::content::content_type;
 use self::hashes::{Hashes, Stamp};
+use self::names::Names;
 use crate::error::quoted;
 use crate::workers::lock;
 
@@ -26,12 +30,12 @@ pub struct Upload {
     pub path: PathBuf,
     /// Its size when it was hashed.
     pub size_bytes: u64,
-    /// Its media type, by its extension.
+    /// Its media type. That of a picture, video or sound that a template names is by its bytes.
     pub content_type: &'static str,
 }
 
 impl Upload {
-    /// A file whose hash is known, such as an upstream's. Nothing is read.
+    /// A file whose hash is known and whose extension is right, such as an upstream's. Nothing is read.
     pub fn new(sha256: [u8; 32], path: PathBuf, size_bytes: u64) -> Self {
         Self {
             sha256: Fingerprint::from_bytes(sha256).to_string(),
@@ -55,7 +59,9 @@ type Hashed = Arc<OnceLock<Result<Upload, String>>>;
 /// Hashes each file once, however many rows and cores ask for it.
 pub(crate) struct Uploader {
     folder: Result<PathBuf, String>,
-    files: Mutex<HashMap<PathBuf, Hashed>>,
+    /// By the file, and whether the campaign itself names it.
+    files: Mutex<HashMap<(PathBuf, bool), Hashed>>,
+    names: Names,
     hashes: Option<Hashes>,
     /// The files that the campaign itself names.
     own: BTreeSet<String>,
@@ -77,6 +83,7 @@ impl Uploader {
             // Joined to ".", because the folder of a bare file name is the empty path.
             folder: Path::new(".").join(folder).canonicalize().map_err(missing),
             files: Mutex::default(),
+            names: Names::default(),
             hashes: hashes.map(Hashes::new),
             own: own.clone(),
             cells_name_files,
@@ -86,8 +93,12 @@ impl Uploader {
     pub(crate) fn file(&self, name: &str) -> Result<Upload, String> {
         self.resolve(name)
             .and_then(|(path, metadata)| {
-                let hashed = Arc::clone(lock(&self.files).entry(path.clone()).or_default());
-                hashed.get_or_init(|| self.hash(path, &metadata)).clone()
+                let is_own = self.own.contains(name);
+                let hashed =
+                    Arc::clone(lock(&self.files).entry((path.clone(), is_own)).or_default());
+                hashed
+                    .get_or_init(|| self.read(path, &metadata, is_own))
+                    .clone()
             })
             .map_err(|cause| format!("cannot upload {}: {cause}", quoted(name)))
     }
@@ -95,6 +106,23 @@ impl Uploader {
     /// Keeps this reading's hashes for the next.
     pub(crate) fn remember(&self) {
         self.hashes.iter().for_each(Hashes::save);
+    }
+
+    fn read(&self, path: PathBuf, metadata: &Metadata, is_own: bool) -> Result<Upload, String> {
+        if metadata.len() == 0 {
+            return Err("the file is empty; copy it again".into());
+        }
+        let named = content_type(&path);
+        let content_type = match content::media_type(&path).map_err(|error| error.to_string())? {
+            Ok(found) => found,
+            // The campaign's author may send a document, though not one that is named like a picture.
+            Err(_) if is_own && named.starts_with("application/") => named,
+            Err(what) => return Err(what.into()),
+        };
+        Ok(Upload {
+            content_type,
+            ..self.hash(path, metadata)?
+        })
     }
 
     fn hash(&self, path: PathBuf, metadata: &Metadata) -> Result<Upload, String> {
@@ -108,9 +136,7 @@ impl Uploader {
         }
         let began = SystemTime::now();
         let (sha256, stamp) = hash(&path).map_err(|error| error.to_string())?;
-        if stamp.size_bytes == 0 {
-            return Err("the file is empty; copy it again".into());
-        }
+
         if let Some(hashes) = self.hashes.as_ref().filter(|_| stamp.was_settled(began)) {
             hashes.insert(&path, &stamp, sha256);
         }
@@ -131,7 +157,9 @@ impl Uploader {
         if cfg!(windows) && name.starts_with("//") {
             return Err(OUTSIDE.into());
         }
-        let path = folder.join(name).canonicalize().map_err(missing)?;
+        let path = (folder.join(&name).canonicalize())
+            .or_else(|_| self.names.find(folder, &name).canonicalize())
+            .map_err(missing)?;
         let inside = path.strip_prefix(folder).map_err(|_| OUTSIDE)?;
         // An upload is public, and a supplier's cell must not publish `.env` or the ledger.
         if inside
@@ -168,33 +196,4 @@ fn hash(path: &Path) -> io::Result<([u8; 32], Stamp)> {
     Err(io::Error::other(
         "it changes as it is read; wait until it has been written",
     ))
-}
-
-/// The media type of a file, by its extension.
-pub fn content_type(path: &Path) -> &'static str {
-    match path
-        .extension()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase()
-        .as_str()
-    {
-        "jpg" | "jpeg" => "image/jpeg",
-        "png" => "image/png",
-        "webp" => "image/webp",
-        "gif" => "image/gif",
-        "avif" => "image/avif",
-        "heic" => "image/heic",
-        "bmp" => "image/bmp",
-        "tif" | "tiff" => "image/tiff",
-        "svg" => "image/svg+xml",
-        "mp4" | "m4v" => "video/mp4",
-        "mov" => "video/quicktime",
-        "webm" => "video/webm",
-        "mp3" => "audio/mpeg",
-        "m4a" => "audio/mp4",
-        "wav" => "audio/wav",
-        "pdf" => "application/pdf",
-        _ => "application/octet-stream",
-    }
 }

@@ -133,7 +133,7 @@ fn a_photo_is_uploaded_once_for_each_content() {
     );
     [("a.png", "one"), ("copy.png", "one"), ("c.png", "two")]
         .iter()
-        .for_each(|(name, bytes)| shop.write(name, bytes));
+        .for_each(|(name, bytes)| shop.write_photo(name, bytes));
     let planned = shop.json(&["plan"])["submissions"][0]["key"].take();
     shop.kill_before_the_answer();
     shop.pay();
@@ -151,7 +151,7 @@ fn a_photo_is_uploaded_once_for_each_content() {
         shop.json(&["plan"])["changes"][0]["members"],
         json!([{"member": "prompt", "old": "Mug", "new": "Cup"}])
     );
-    shop.write("c.png", "retouched");
+    shop.write_photo("c.png", "retouched");
     assert_eq!(shop.pay(), 2);
     assert_eq!(shop.sandbox.bill().uploads, bill.uploads + 1);
 }

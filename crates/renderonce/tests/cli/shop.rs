@@ -93,6 +93,11 @@ impl Shop {
         fs::write(self.path(name), content).unwrap();
     }
 
+    /// A file that starts as a PNG does, which is all that `upload` looks at.
+    pub(crate) fn write_photo(&self, name: &str, content: &str) {
+        self.write(name, [b"\x89PNG\r\n\x1a\n", content.as_bytes()].concat());
+    }
+
     pub(crate) fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }

@@ -24,6 +24,13 @@ fn released(version: u32) -> Shop {
             fs::read(file.path()).unwrap(),
         );
     }
+    // Their photo is a text file, which only a template may name now. The items stay the same.
+    for campaign in ["every-filter.toml", "model.toml"]
+        .iter()
+        .filter(|_| version == 1)
+    {
+        shop.edit(campaign, "photo | upload", "'photo.txt' | upload");
+    }
     shop
 }
 

@@ -16,9 +16,9 @@ fn shop(target: &str, switch: impl FnOnce(&mut Switches)) -> Shop {
         "catalog.csv",
         "sku,title,photo\nA,Mug,a.png\nB,Jug,b.png\nC,Pot,c.png\n",
     );
-    shop.write("a.png", "one");
-    shop.write("b.png", "two".repeat(1000));
-    shop.write("c.png", "three");
+    shop.write_photo("a.png", "one");
+    shop.write_photo("b.png", &"two".repeat(1000));
+    shop.write_photo("c.png", "three");
     shop.sandbox.switch(switch);
     shop
 }
@@ -38,7 +38,7 @@ fn a_photo_that_is_too_large_fails_its_row_alone() {
             .says("b.png")
             .says("2 done");
         assert_eq!(shop.pay_with(&[], 5), 0);
-        shop.write("b.png", "smaller");
+        shop.write_photo("b.png", "smaller");
         assert_eq!((shop.pay(), shop.sandbox.bill().renders), (1, 3));
     }
 }
@@ -118,8 +118,10 @@ fn an_estimate_gets_a_url_in_the_place_of_a_photo() {
 fn an_upload_is_not_held_in_memory() {
     const MEBIBYTES: u64 = 128;
     let shop = shop(MODEL, |switches| switches.latency_ms = 600_000);
-    let photo = std::fs::File::create(shop.path("b.png")).unwrap();
-    photo.set_len(MEBIBYTES << 20).unwrap();
+    let photo = std::fs::File::options()
+        .append(true)
+        .open(shop.path("b.png"));
+    photo.unwrap().set_len(MEBIBYTES << 20).unwrap();
     let mut run = shop.spawn(&["run", "--yes"]);
     crate::shop::wait_until("the submits", || shop.sandbox.bill().renders == 3);
     let status = std::fs::read_to_string(format!("/proc/{}/status", run.id()));
@@ -134,4 +136,15 @@ fn an_upload_is_not_held_in_memory() {
         .next();
     let peak_mebibytes = peak.unwrap().parse::<u64>().unwrap() >> 10;
     assert!(peak_mebibytes < MEBIBYTES, "{peak_mebibytes} MiB");
+}
+
+#[test]
+fn a_file_that_is_no_photo_is_neither_uploaded_nor_paid_for() {
+    let shop = shop(MODEL, |_| {});
+    shop.edit("catalog.csv", "a.png", "renderonce.toml");
+    shop.write("b.png", "version https://git-lfs.github.com/spec/v1\n");
+    shop.call(&["plan"]).says("not a picture").says("Git LFS");
+    shop.call(&["run", "--yes", "--skip-invalid"]);
+    let bill = shop.sandbox.bill();
+    assert_eq!((bill.uploads, bill.renders), (1, 1));
 }

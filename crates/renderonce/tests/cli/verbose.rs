@@ -35,7 +35,7 @@ fn refusals_and_failed_reads_show_their_request_id() {
 #[test]
 fn verbose_logs_each_call_and_no_secret() {
     let shop = Shop::with(2, MODEL, "");
-    shop.write("photo.png", "a photo");
+    shop.write_photo("photo.png", "a photo");
     let item = "[item]\nimage_urls = [\"{{ 'photo.png' | upload }}\"]";
     shop.edit("renderonce.toml", "[item]", item);
     shop.edit("renderonce.toml", "download = false", "");
