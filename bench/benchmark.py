@@ -140,7 +140,7 @@ def photos() -> None:
     (folders["with"] / "photos").mkdir()
     for number in range(count):
         with (folders["with"] / f"photos/{number}.jpg").open("wb") as photo:
-            photo.write(random.Random(number).randbytes(32))
+            photo.write(b"\xff\xd8\xff\xe0" + random.Random(number).randbytes(32))
             photo.truncate(1 << 20)
     # The hash of a file that was written a moment ago is not remembered.
     time.sleep(0.5)
@@ -155,19 +155,17 @@ def photos() -> None:
 
 
 def filters() -> None:
-    """Two of the four columns have few values. The second time, others stand in for them."""
-    for label, status, brand in [
-        ("`plan` of 500,000 rows with `if` and filters, against plain columns", "status", "brand"),
-        ("The same, if no cell that they read is repeated", "sku", "title"),
-    ]:
-        commands = {}
-        for name, item in [("columns", FOUR_COLUMNS), ("filtered", FOUR_FILTERED)]:
-            named = item.replace(" status ", f" {status} ").replace("{ brand ", f"{{ {brand} ")
-            folder = shop(SCRATCH / name, 500_000, FORMAT, named, WITH_TEXT)
-            commands[name] = renderonce(folder, "plan")
-        costs = side_by_side(commands, SCRATCH)
-        require(output("filtered")["renders"] == 500_000, "each row once")
-        report(label, against(costs["filtered"], costs["columns"]))
+    """No cell that the templates read is repeated, and nothing is remembered between rows."""
+    commands = {}
+    for name, item in [("columns", FOUR_COLUMNS), ("filtered", FOUR_FILTERED)]:
+        folder = shop(SCRATCH / name, 500_000, FORMAT, item, WITH_TEXT)
+        commands[name] = renderonce(folder, "plan")
+    costs = side_by_side(commands, SCRATCH)
+    require(output("filtered")["renders"] == 500_000, "each row once")
+    report(
+        "`plan` of 500,000 rows with `if` and filters, against plain columns",
+        against(costs["filtered"], costs["columns"]),
+    )
 
 
 def family() -> None:

@@ -17,16 +17,16 @@ input.title = "{{ title }}"
 input.image_url = "{{ image }}"
 input.caption = "{{ brand }} for only {{ price }}"
 """
-WITH_TEXT = [*SIX, "status", "images", "description"]
+WITH_TEXT = [*SIX, "images", "description"]
 FOUR_COLUMNS = """\
-input.badge = "{{ status }}"
-input.brand = "{{ brand }}"
+input.badge = "{{ price }}"
+input.title = "{{ title }}"
 input.image_url = "{{ images }}"
 input.text = "{{ description }}"
 """
 FOUR_FILTERED = """\
-input.badge = "{% if status == 'sale' %}On sale{% else %}New in{% endif %}"
-input.brand = "{{ brand | upper }}"
+input.badge = "{% if price < 50 and sku != 'gift' %}Bargain{% else %}Premium{% endif %}"
+input.title = "{{ title | upper }}"
 input.image_url = "{{ images | split | first }}"
 input.text = "{{ description | striptags | truncate(60) }}"
 """
@@ -53,7 +53,6 @@ def write_catalog(path: Path, rows: int, columns: list[str]) -> None:
                 "image": f"https://cdn.shop.example/media/2026/products/large/{number:07}.jpg",
             }
             if "description" in columns:
-                cells["status"] = "sale" if number % 3 == 0 else "new"
                 cells["images"] = f"{cells['image']}, https://cdn.shop.example/{number}-back.jpg"
                 cells["description"] = (
                     f"<p>The <b>{cells['title']}</b> is made by hand &amp; built to last.</p>"
