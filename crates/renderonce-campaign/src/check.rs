@@ -12,6 +12,7 @@ use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
 use super::checks::Checks;
+use super::churn::{PhotoSettings, Replacements};
 use super::document::Places;
 use super::feed::Feed;
 use super::file::{self, File};
@@ -101,11 +102,9 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
     let price = price
         .map(|it| dollars(it, "target.price_usd", &places))
         .transpose()?;
-    let budget = file.budget.as_ref().map(|budget| {
-        let is_monthly = budget.per.is_some();
-        dollars(&budget.usd, "budget.usd", &places).map(|usd| SpendingLimit { usd, is_monthly })
-    });
-    let budget = budget.transpose()?;
+    let table = file.budget.as_ref();
+    let budget = table.map_or(Ok(None), |it| spending_limit(it, &places))?;
+    let replacements = Replacements::new(table.and_then(|it| it.replacements.as_ref()), &places)?;
     check_receipts(
         file.results.receipts.as_deref(),
         &file.catalog.path,
@@ -152,6 +151,8 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         results_dir,
         receipts: file.results.receipts,
         budget,
+        replacements,
+        photos: PhotoSettings::new(file.photos, &places)?,
         publish: publish::check(file.publish, &places)?,
         is_sandbox: false,
         checks: Checks::new(file.checks, &places)?,
@@ -361,6 +362,33 @@ fn check_for_model(file: &File, places: &Places) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn spending_limit(table: &file::BudgetTable, places: &Places) -> Result<Option<SpendingLimit>> {
+    let Some(usd) = &table.usd else {
+        // Whoever wrote such a table believes that spending is bounded.
+        if table.replacements.is_none() || table.per.is_some() || table.shared.is_some() {
+            let error = places.error("budget", "[budget] has no `usd`, so it bounds no spending");
+            return Err(error.with_hint("add the amount, as in usd = \"500\""));
+        }
+        return Ok(None);
+    };
+    if table
+        .shared
+        .as_deref()
+        .is_some_and(|it| check_name(it).is_err())
+    {
+        let error = places.error(
+            "budget.shared",
+            "`shared` must be 1 to 64 of A-Z a-z 0-9 . _ -",
+        );
+        return Err(error.with_hint("write it like shared = \"marketing\""));
+    }
+    Ok(Some(SpendingLimit {
+        usd: dollars(usd, "budget.usd", places)?,
+        is_monthly: table.per.is_some(),
+        shared: table.shared.clone(),
+    }))
 }
 
 fn dollars(amount: &Value, setting: &str, places: &Places) -> Result<Usd> {

@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 
 use super::OnEdit;
 use super::checks::ChecksTable;
+use super::churn::PhotosTable;
 
 /// A renderonce campaign: a name, a catalog, a target and an item template.
 #[derive(Deserialize, JsonSchema)]
@@ -41,6 +42,9 @@ pub(super) struct File {
     /// What is looked for in each picture, as in min_size = "1000x1000".
     #[serde(default)]
     pub(super) checks: ChecksTable,
+    /// How the photos that items name by URL are read, as in recheck = "7d".
+    #[serde(default)]
+    pub(super) photos: PhotosTable,
     /// How a Format's items are cut into chunks.
     #[serde(default)]
     pub(super) chunks: Chunks,
@@ -126,7 +130,7 @@ pub(super) enum Cut {
 pub(super) struct Results {
     /// The folder of the results, relative to the campaign file. Left out, it is "out".
     pub(super) dir: Option<PathBuf>,
-    /// The file of receipts, which can rebuild a lost ledger, as in receipts = "spring.receipts.jsonl". Commit it. Left out, it is receipts.jsonl among the results.
+    /// The file of receipts, which can rebuild a lost ledger, as in receipts = "spring.receipts.jsonl". Commit it. Left out, it is renderonce.receipts.jsonl, beside the campaign file and named after it.
     pub(super) receipts: Option<PathBuf>,
     /// Whether the media are downloaded. Left out, it is true.
     pub(super) download: Option<bool>,
@@ -150,9 +154,15 @@ pub(super) struct Publish {
 pub(super) struct BudgetTable {
     /// The amount in dollars, as in usd = "500".
     #[schemars(extend("type" = ["string", "number"]))]
-    pub(super) usd: Value,
+    pub(super) usd: Option<Value>,
     /// With per = "month" it is for each calendar month in UTC. Left out, it is for the campaign's whole life.
     pub(super) per: Option<Period>,
+    /// With shared = "marketing", all campaigns of the ledger that name this budget count against `usd`.
+    #[schemars(regex(pattern = r"^[A-Za-z0-9._-]{1,64}$"))]
+    pub(super) shared: Option<String>,
+    /// How many good renders an unattended run may replace, as in replacements = 2000 or "50%". Left out, it is a fifth of the rendered rows, from 20 to 500.
+    #[schemars(extend("type" = ["string", "integer"]))]
+    pub(super) replacements: Option<Value>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

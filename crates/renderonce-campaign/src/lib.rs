@@ -6,6 +6,7 @@
 
 mod check;
 mod checks;
+mod churn;
 mod document;
 mod feed;
 mod file;
@@ -31,6 +32,7 @@ use serde::Deserialize;
 
 pub use self::check::check_name;
 pub use self::checks::Checks;
+pub use self::churn::{PhotoSettings, Replacements};
 use self::document::Places;
 pub use self::init::{InitOptions, Initialized, title_column};
 pub use self::publish::{Cloud, Destination};
@@ -63,7 +65,9 @@ pub struct Campaign {
     receipts: Option<PathBuf>,
     pub download: bool,
     pub checks: Checks,
+    pub photos: PhotoSettings,
     pub budget: Option<SpendingLimit>,
+    pub replacements: Replacements,
     pub publish: publish::Publish,
     /// It is being tried on the sandbox, which has a ledger, results and receipts of its own.
     pub is_sandbox: bool,
@@ -95,11 +99,13 @@ pub enum Target {
     },
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct SpendingLimit {
     pub usd: Usd,
     /// Otherwise it is for the campaign's whole life.
     pub is_monthly: bool,
+    /// The name under which other campaigns of the ledger count against it too.
+    pub shared: Option<String>,
 }
 
 /// For a model: chunks of one, and `RenderRow`.

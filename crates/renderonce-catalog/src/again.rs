@@ -31,6 +31,9 @@ pub struct NextItem {
     pub uploads: Vec<Upload>,
 }
 
+/// A row's index, and what it sends or why it can send nothing.
+type NextOfRow = (usize, Result<NextItem, String>);
+
 impl Again {
     pub(crate) fn compile(
         source: &Source,
@@ -94,7 +97,7 @@ impl Reader {
         &self,
         catalog: &Catalog,
         reasons: &HashMap<usize, Vec<String>>,
-    ) -> Result<Vec<(usize, Result<NextItem, String>)>, Error> {
+    ) -> Result<Vec<NextOfRow>, Error> {
         let Some(again) = self.again.as_ref().filter(|_| !reasons.is_empty()) else {
             return Ok(Vec::new());
         };

@@ -53,6 +53,15 @@ impl Kind {
     }
 }
 
+/// The lines that a `.jsonl` export would have.
+pub fn values(results: &Results<'_>, ledger: &mut Ledger) -> Result<Vec<serde_json::Value>> {
+    let (register, mut text) = (Register::read(results.campaign, ledger)?, Vec::new());
+    let rows: Vec<_> = results.standing.indexes().collect();
+    json::lines(results, &register, &rows, &mut text).map_err(Error::file)?;
+    let lines = serde_json::Deserializer::from_slice(&text).into_iter();
+    lines.collect::<Result<_, _>>().map_err(Error::file)
+}
+
 /// A reader sees the earlier file or the new one, never a part of either.
 pub fn write(
     campaign: &Campaign,

@@ -17,6 +17,8 @@ use renderonce_run::session::Session;
 use renderonce_run::standing::doubt::Replay;
 use renderonce_sume::Client;
 
+use crate::render::Singles;
+
 /// How often a second runner looks whether the first has gone.
 const LOCK_POLL: Duration = Duration::from_millis(100);
 
@@ -24,6 +26,7 @@ const LOCK_POLL: Duration = Duration::from_millis(100);
 pub struct Engine {
     pub(crate) project: Project,
     pub(crate) client: Option<Client>,
+    pub(crate) singles: Singles,
     media_url: Option<String>,
 }
 
@@ -67,6 +70,7 @@ impl Engine {
         Self {
             project: Project::new(campaign),
             client: None,
+            singles: Singles::default(),
             media_url: None,
         }
     }

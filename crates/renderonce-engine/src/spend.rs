@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use hashbrown::HashMap;
-use renderonce_base::system::Waits;
+use renderonce_base::system::{Waits, calendar_ms};
 use renderonce_base::{Error, ErrorKind, Result, Scope};
 use renderonce_campaign::matrix_name;
 use renderonce_catalog::Catalog;
@@ -12,6 +12,7 @@ use renderonce_keys::Fingerprint;
 use renderonce_ledger::model::{Ending, Take};
 use renderonce_ledger::{Access, Ledger};
 use renderonce_run::report::{Spend, SpendGroup};
+use renderonce_run::session::caps::shared_budgets;
 use renderonce_run::standing::History;
 use renderonce_sume::Usd;
 
@@ -98,7 +99,7 @@ impl Engine {
                 Some(_) => tally.add(&mut ledger, &scope, |_, _| "(another campaign)".into())?,
             }
         }
-        Ok(tally.report())
+        tally.report(is_for_all.then_some(&mut ledger))
     }
 }
 
@@ -122,7 +123,7 @@ impl LedgerAt {
         for (scope, _) in ledger.scopes()? {
             tally.add(&mut ledger, &scope, |_, it| group(by, &scope, it))?;
         }
-        Ok(tally.report())
+        tally.report(Some(&mut ledger))
     }
 }
 
@@ -157,14 +158,17 @@ impl Tally {
         })
     }
 
-    fn report(self) -> Spend {
+    /// With the `ledger`, its shared budgets are told too.
+    fn report(self, ledger: Option<&mut Ledger>) -> Result<Spend> {
         let group = |(key, (renders, usd))| SpendGroup { key, renders, usd };
         let groups: Vec<_> = self.groups.into_iter().map(group).collect();
-        Spend {
+        let budgets = ledger.map(|ledger| shared_budgets(ledger, calendar_ms()));
+        Ok(Spend {
             usd: groups.iter().map(|group| group.usd).sum(),
             costs_unknown: self.costs_unknown,
             groups,
-        }
+            budgets: budgets.transpose()?.unwrap_or_default(),
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::fault;
 
 /// The most columns that a query may select.
-pub(super) const COLUMNS_MAX: usize = 17;
+pub(super) const COLUMNS_MAX: usize = 20;
 
 /// An open database. Statements are SQL that both databases understand, with parameters
 /// written `?1`.

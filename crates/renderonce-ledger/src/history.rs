@@ -58,7 +58,7 @@ impl History {
         let snapshot = ledger.snapshot(scope)?;
         let is_sandbox = ledger.origin()?.as_deref() == Some(SANDBOX);
         let mut history = Self::new(scope.clone(), snapshot, is_sandbox);
-        if let Some(files) = &ledger.files {
+        if let (Some(files), None) = (&ledger.files, &ledger.focus) {
             files.read_decisions_into(&mut history)?;
         }
         Ok(history)
@@ -223,6 +223,7 @@ impl History {
             TakeState::Pending if self.snapshot.submission(take).state == State::Accepted => {
                 RowStatus::Running
             }
+            TakeState::Pending if self.snapshot.submission(take).is_queued() => RowStatus::Running,
             TakeState::Pending => RowStatus::InDoubt,
             _ => RowStatus::Failed,
         }

@@ -6,10 +6,12 @@
 #![allow(missing_docs)]
 
 mod backup;
+mod budget;
 mod decisions_file;
 mod driver;
 mod fault;
 mod files;
+mod focus;
 pub mod history;
 mod import;
 mod lines;
@@ -17,6 +19,7 @@ mod location;
 pub mod model;
 mod money;
 mod older;
+mod pool;
 mod postgres;
 mod reader;
 pub mod receipts;
@@ -38,13 +41,14 @@ pub use self::decisions_file::has_decisions;
 pub use self::driver::Access;
 use self::driver::{Driver, values};
 pub use self::files::{Files, Stamp, stamp};
+pub use self::focus::Focus;
 pub use self::lines::has_records;
 pub use self::location::{Location, in_memory};
 pub use self::money::{Spent, Unsettled};
+pub use self::pool::Pool;
 use self::reader::{ALL, InOrder, Reader};
 use crate::model::{
-    Change, Decision, DecisionId, Ending, Payload, Proof, Published, SANDBOX, Snapshot, Submission,
-    stale,
+    Change, Decision, DecisionId, Ending, Payload, Proof, Published, SANDBOX, Submission, stale,
 };
 
 /// One connection to a ledger.
@@ -55,6 +59,7 @@ pub struct Ledger {
     access: Access,
     waits: Waits,
     files: Option<Files>,
+    focus: Option<(Focus, std::sync::Arc<focus::Found>)>,
     /// Called before each write with no changes, and after it with those that were made.
     pub around_writes: Option<WriteHook>,
 }
@@ -110,10 +115,6 @@ impl Ledger {
         Ok(all.filter(|submission| !submission.is_unsent()).collect())
     }
 
-    pub fn snapshot(&mut self, scope: &Scope) -> Result<Snapshot> {
-        self.transaction(Access::Read, |driver| reader::snapshot(driver, scope))
-    }
-
     /// The decisions that were stored under `scope` after the one with this number, each with its own.
     pub fn decisions_after(
         &mut self,
@@ -159,17 +160,23 @@ impl Ledger {
 
     /// Visits every ending in the order of a snapshot's takes, each with its submission's key.
     pub fn endings(&mut self, scope: &Scope, mut visit: impl FnMut(&str, Ending)) -> Result<()> {
+        let found = self.found();
         self.read(scope, |reader| {
-            let mut keys: Vec<(i64, IdempotencyKey)> = reader.driver.all(
-                "SELECT number, key FROM submissions WHERE scope = ?1 ORDER BY number",
-                &values![reader.scope],
-                |row| Ok((row.next()?, row.next()?)),
-            )?;
-            let mut keys = InOrder(&mut keys);
-            reader.endings(&ALL, |number, ending| {
-                visit(keys.get(number)?.as_str(), ending);
-                Ok(())
-            })
+            for numbers in reader.ranges(found.as_deref()) {
+                let sql = "SELECT number, key FROM submissions
+                WHERE scope = ?1 AND number BETWEEN ?2 AND ?3 ORDER BY number";
+                let range = values![reader.scope, *numbers.start(), *numbers.end()];
+                let mut keys: Vec<(i64, IdempotencyKey)> =
+                    reader
+                        .driver
+                        .all(sql, &range, |row| Ok((row.next()?, row.next()?)))?;
+                let mut keys = InOrder(&mut keys);
+                reader.endings(&numbers, |number, ending| {
+                    visit(keys.get(number)?.as_str(), ending);
+                    Ok(())
+                })?;
+            }
+            Ok(())
         })
     }
 
@@ -210,7 +217,8 @@ impl Ledger {
     }
 
     pub fn published(&mut self, scope: &Scope) -> Result<Vec<Published>> {
-        self.read(scope, |reader| reader.published())
+        let found = self.found();
+        self.read(scope, |reader| reader.published(found.as_deref()))
     }
 
     pub fn upload_url(&mut self, sha256: &str) -> Result<Option<String>> {

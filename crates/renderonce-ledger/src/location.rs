@@ -106,13 +106,19 @@ impl fmt::Debug for Location {
     }
 }
 
-fn ledger(driver: Box<dyn Driver>, name: String, access: Access, waits: Waits) -> Ledger {
+pub(super) fn ledger(
+    driver: Box<dyn Driver>,
+    name: String,
+    access: Access,
+    waits: Waits,
+) -> Ledger {
     Ledger {
         driver,
         name,
         access,
         waits,
         files: None,
+        focus: None,
         around_writes: None,
     }
 }

@@ -110,9 +110,6 @@ impl Reader<'_> {
                 Ok(())
             })?;
         }
-        let (Some(first), Some(last)) = (counts.keys().next(), counts.keys().next_back()) else {
-            return Ok(Vec::new());
-        };
         let unsettled = |(number, submission): (i64, Submission)| {
             let [pending, uncharged] = *counts.get(&number).filter(|_| !submission.is_unsent())?;
             Some(Unsettled {
@@ -121,7 +118,8 @@ impl Reader<'_> {
                 uncharged,
             })
         };
-        let submissions = self.submissions(&(*first..=*last))?;
+        let mut submissions = self.uncharged_submissions()?;
+        submissions.sort_by_key(|(number, _)| *number);
         Ok(submissions.into_iter().filter_map(unsettled).collect())
     }
 

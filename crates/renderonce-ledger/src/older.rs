@@ -221,7 +221,7 @@ impl Reader<'_> {
             keeps,
             verdicts,
         };
-        Ok(records.into_decisions(&self.own_work()?, target))
+        Ok(records.into_decisions(&self.own_work(None)?, target))
     }
 }
 

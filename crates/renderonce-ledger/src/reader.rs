@@ -7,6 +7,7 @@ use renderonce_keys::IdempotencyKey;
 
 use super::driver::{Driver, Row, values};
 use super::fault;
+use super::focus::Found;
 use super::rows::{self, TakeRow};
 use crate::model::{Ending, Payload, Snapshot, Submission, SubmissionIndex, Take};
 
@@ -17,11 +18,12 @@ macro_rules! select_submissions {
         match $reader.driver.version() {
             1 => select_submissions!("CAST(NULL AS BIGINT), CAST(NULL AS BIGINT), CAST(NULL AS BIGINT)"; $rest),
             2 => select_submissions!("claimed_ms, settings, quote_micros"; $rest),
-            _ => select_submissions!("claimed_ms, settings, quote_micros", "former_id, has_service_ids, lacks_body"; $rest),
+            _ => select_submissions!("claimed_ms, settings, quote_micros", "former_id, has_service_ids, lacks_body, is_single, holder, held_ms"; $rest),
         }
     };
     ($of_2:literal; $rest:literal) => {
-        select_submissions!($of_2, "CAST(NULL AS BIGINT), CAST(0 AS BIGINT), CAST(0 AS BIGINT)"; $rest)
+        select_submissions!($of_2, "CAST(NULL AS BIGINT), CAST(0 AS BIGINT), CAST(0 AS BIGINT), CAST(0 AS BIGINT),
+            CAST(NULL AS BIGINT), CAST(NULL AS BIGINT)"; $rest)
     };
     ($of_2:literal, $of_3:literal; $rest:literal) => {
         concat!(
@@ -67,21 +69,30 @@ pub(super) fn revisions(driver: &mut dyn Driver, campaign: &str) -> Result<Optio
 }
 
 /// The scope's own work, that of the campaign's other targets, and the decisions of them all.
-pub(super) fn snapshot(driver: &mut dyn Driver, own: &Scope) -> Result<Snapshot> {
-    let mut snapshot = Reader::new(driver, own)?.own_work()?;
+pub(super) fn snapshot(
+    driver: &mut dyn Driver,
+    own: &Scope,
+    found: Option<&Found>,
+) -> Result<Snapshot> {
+    let mut snapshot = Reader::new(driver, own)?.own_work(found)?;
     let mut others = Vec::new();
     for (scope, _) in scopes(driver)?
         .into_iter()
         .filter(|it| it.0.campaign == own.campaign)
     {
         let mut reader = Reader::new(driver, &scope)?;
-        let decisions = reader.decisions_after(0, &scope.target)?;
-        snapshot
-            .decisions
-            .extend(decisions.into_iter().map(|(_, id, it)| (id, it)));
+        let mut decisions = match found {
+            Some(found) => Found::of_scope(&found.decisions, reader.scope),
+            None => reader
+                .decisions_after(0, &scope.target)?
+                .into_iter()
+                .map(|(_, id, it)| (id, it))
+                .collect(),
+        };
+        snapshot.decisions.append(&mut decisions);
         snapshot.wordings.extend(reader.wordings(&scope.target)?);
         if scope != *own {
-            others.push((scope.target, reader.own_work()?));
+            others.push((scope.target, reader.own_work(found)?));
         }
     }
     others.sort_by_key(|(_, work)| work.submissions.last().and_then(|it| it.claimed_ms));
@@ -176,6 +187,47 @@ impl<'a> Reader<'a> {
         self.driver.all(sql, &range, rows::submission)
     }
 
+    /// Those with a take that has not ended, or an ending that has no cost yet.
+    pub(super) fn uncharged_submissions(&mut self) -> Result<Vec<(i64, Submission)>> {
+        let sql = select_submissions!(
+            self,
+            "JOIN (
+                SELECT submission FROM takes WHERE scope = ?1 AND state = 0
+                UNION SELECT submission FROM endings
+                WHERE scope = ?1 AND state IN (1, 5) AND cost_micros IS NULL
+            ) AS uncharged ON scope = ?1 AND number = uncharged.submission"
+        );
+        self.driver.all(sql, &values![self.scope], rows::submission)
+    }
+
+    pub(super) fn unanswered(&mut self) -> Result<Vec<Submission>> {
+        let sql = select_submissions!(self, "WHERE scope = ?1 AND state = 0 AND unanswered > 0");
+        self.driver.all(
+            sql,
+            &values![self.scope],
+            |row| Ok(rows::submission(row)?.1),
+        )
+    }
+
+    pub(super) fn open_singles(&mut self) -> Result<Vec<Submission>> {
+        let sql = select_submissions!(
+            self,
+            "WHERE scope = ?1 AND is_single = 1 AND state IN (0, 1)"
+        );
+        let mut open = self.since_format(3, sql, rows::submission)?;
+        open.sort_by_key(|(number, _)| *number);
+        Ok(open.into_iter().map(|(_, it)| it).collect())
+    }
+
+    /// The numbers of the submissions that a focus has led to, or else of all.
+    pub(super) fn ranges(&self, found: Option<&Found>) -> Vec<RangeInclusive<i64>> {
+        found.map_or(vec![ALL], |it| {
+            it.numbers(self.scope)
+                .map(|number| number..=number)
+                .collect()
+        })
+    }
+
     pub(super) fn last_number(&mut self) -> Result<i64> {
         let sql = "SELECT number FROM submissions WHERE scope = ?1 ORDER BY number DESC LIMIT 1";
         Ok(self
@@ -225,12 +277,23 @@ impl<'a> Reader<'a> {
     }
 
     /// A snapshot with only the scope's submissions, takes and aliases.
-    pub(super) fn own_work(&mut self) -> Result<Snapshot> {
+    pub(super) fn own_work(&mut self, found: Option<&Found>) -> Result<Snapshot> {
         let mut snapshot = Snapshot::default();
+        for numbers in self.ranges(found) {
+            self.add_work(&numbers, &mut snapshot)?;
+        }
+        snapshot.aliases = match found {
+            Some(found) => Found::of_scope(&found.aliases, self.scope),
+            None => self.aliases()?,
+        };
+        Ok(snapshot)
+    }
+
+    fn add_work(&mut self, numbers: &RangeInclusive<i64>, snapshot: &mut Snapshot) -> Result<()> {
         let mut indexes = Vec::new();
-        let submissions = self.submissions(&ALL)?.into_iter();
-        let mut sent = 0..;
-        snapshot.submissions = submissions
+        let submissions = self.submissions(numbers)?.into_iter();
+        let mut sent = snapshot.submissions.len() as u32..;
+        let sent: Vec<_> = submissions
             .filter_map(|(number, submission)| {
                 let index = if submission.is_unsent() {
                     None
@@ -242,8 +305,13 @@ impl<'a> Reader<'a> {
             })
             .collect();
 
+        match snapshot.submissions.is_empty() {
+            true => snapshot.submissions = sent,
+            false => snapshot.submissions.extend(sent),
+        }
+
         let mut indexes = InOrder(&mut indexes);
-        self.takes(&ALL, |number, take| {
+        self.takes(numbers, |number, take| {
             let Some(submission) = *indexes.get(number)? else {
                 return Ok(());
             };
@@ -259,11 +327,7 @@ impl<'a> Reader<'a> {
                 row_id: start..offset(&snapshot.row_ids)?,
             });
             Ok(())
-        })?;
-
-        snapshot.aliases = self.aliases()?;
-
-        Ok(snapshot)
+        })
     }
 }
 

@@ -197,6 +197,8 @@ impl Receipt {
             }),
             has_service_ids: self.version >= 3,
             lacks_body: true,
+            is_single: false,
+            lease: None,
         })
     }
 }

@@ -7,6 +7,7 @@ use renderonce_base::Result;
 
 use super::driver::{Driver, Row, digest, values};
 use super::fault;
+use super::focus::Found;
 use super::reader::Reader;
 use super::rows;
 use super::writer::{OnConflict, Writer, upsert};
@@ -75,22 +76,51 @@ impl Reader<'_> {
         })
     }
 
-    pub(super) fn published(&mut self) -> Result<Vec<Published>> {
-        self.since_format(
-            2,
-            "SELECT row_id, fingerprint, take, file, destination, name FROM published
-            WHERE scope = ?1 ORDER BY digest",
-            |row| {
-                Ok(Published {
-                    row_id: row.next()?,
-                    item: row.next()?,
-                    take: row.next()?,
-                    file: row.next()?,
-                    destination: row.next()?,
-                    name: row.next()?,
-                })
-            },
-        )
+    pub(super) fn published(&mut self, found: Option<&Found>) -> Result<Vec<Published>> {
+        let read = |row: &mut Row| {
+            Ok(Published {
+                row_id: row.next()?,
+                item: row.next()?,
+                take: row.next()?,
+                file: row.next()?,
+                destination: row.next()?,
+                name: row.next()?,
+                note: row.next()?,
+            })
+        };
+        let Some(found) = found else {
+            let sql = match self.driver.version() {
+                ..3 => {
+                    "SELECT row_id, fingerprint, take, file, destination, name, CAST(NULL AS TEXT)
+                    FROM published WHERE scope = ?1 ORDER BY digest"
+                }
+                _ => {
+                    "SELECT row_id, fingerprint, take, file, destination, name, note
+                    FROM published WHERE scope = ?1 ORDER BY digest"
+                }
+            };
+            return self.since_format(2, sql, read);
+        };
+        let sql = "SELECT row_id, fingerprint, take, file, destination, name, note FROM published
+            WHERE fingerprint = ?2 AND scope + 0 = ?1";
+        let mut published = Vec::new();
+        for item in &found.items {
+            published.extend(self.driver.all(sql, &values![self.scope, item], read)?);
+        }
+        Ok(published)
+    }
+
+    /// Its facts with this name about the items that a focus has led to.
+    pub(super) fn facts_about(&mut self, name: &str, found: &Found) -> Result<Vec<Fact>> {
+        let sql = "SELECT fact FROM facts WHERE scope = ?1 AND name = ?2 AND item = ?3";
+        let mut facts = Vec::new();
+        for item in &found.items {
+            facts.extend(
+                self.driver
+                    .all(sql, &values![self.scope, name, item], json)?,
+            );
+        }
+        Ok(facts)
     }
 }
 
@@ -107,11 +137,19 @@ pub(super) fn add_decisions<'d>(
     let rows: Vec<_> = numbered
         .map(|(number, it)| (number, it, it.json()))
         .collect();
-    let sql = "INSERT INTO decisions (scope, number, id, item, take_item, decision)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING";
+    let sql = "INSERT INTO decisions (scope, number, id, item, take_item, row_id, decision)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO NOTHING";
     let rows = rows.iter().map(|(number, it, json)| {
         let id = i64::from_be_bytes(DecisionId::of_json(json).0);
-        values![reader.scope, *number, id, &it.item, &it.take.item, json]
+        values![
+            reader.scope,
+            *number,
+            id,
+            &it.item,
+            &it.take.item,
+            &it.row,
+            json
+        ]
     });
     let rows: Vec<_> = rows.collect();
     reader.driver.execute_each(sql, rows).map(drop)
@@ -210,9 +248,9 @@ impl Writer<'_> {
     ) -> Result<()> {
         let sql = upsert!(
             on_conflict,
-            "INSERT INTO published (scope, digest, row_id, fingerprint, take, file, destination, name)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (scope, digest)",
-            "name = excluded.name"
+            "INSERT INTO published (scope, digest, row_id, fingerprint, take, file, destination, name, note)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (scope, digest)",
+            "name = excluded.name, note = excluded.note"
         );
         let identity = |it: &Published| {
             let file = format!("{} {} {}", it.item, it.take, it.file);
@@ -223,7 +261,7 @@ impl Writer<'_> {
         let rows = last.iter().map(|(digest, it)| {
             let (id, place) = (&it.row_id, &it.destination);
             values![
-                *scope, digest, id, &it.item, it.take, it.file, place, &it.name
+                *scope, digest, id, &it.item, it.take, it.file, place, &it.name, &it.note
             ]
         });
         driver.execute_each(sql, rows).map(drop)

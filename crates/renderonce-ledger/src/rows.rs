@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::driver::{Cell, FromCell, Row, Value, digest};
 use super::fault;
 use crate::model::{
-    Ending, FirstSend, NewTake, Payload, Quote, Settings, State, Submission, TakeState, TakeVerdict,
+    Ending, FirstSend, Lease, NewTake, Payload, Quote, Settings, State, Submission, TakeState,
+    TakeVerdict,
 };
 
 use crate::older::Mark;
@@ -123,6 +124,8 @@ pub(super) fn submission(row: &mut Row) -> Result<(i64, Submission)> {
         former_id: row.next()?,
         has_service_ids: row.next()?,
         lacks_body: row.next()?,
+        is_single: row.next()?,
+        lease: Option::zip(row.next()?, row.next()?).map(|(holder, at_ms)| Lease { holder, at_ms }),
     };
     Ok((number, submission))
 }

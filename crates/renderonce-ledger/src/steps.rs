@@ -10,8 +10,10 @@ use super::driver::{Driver, values};
 use super::receipts::{Receipt, has_line_before_sending};
 use super::rows::{ReplyKind, TakeRow};
 use super::writer::{self, OnConflict, Replies, Writer};
-use super::{fault, reader, records};
-use crate::model::{Change, Claim, Ending, NewTake, State, Step, Submission, TakeState, stale};
+use super::{budget, fault, reader, records};
+use crate::model::{
+    Admission, Change, Claim, Ending, NewTake, State, Step, Submission, TakeState, stale,
+};
 
 /// The members of those `$changes` that match.
 macro_rules! members {
@@ -32,7 +34,17 @@ pub(super) fn apply(
     gives_receipts: bool,
 ) -> Result<Vec<Receipt>> {
     apply_shared(driver, changes)?;
-    let adds = |change: &Change| !matches!(change, Change::Withdraw | Change::Upload { .. });
+    let admissions: Vec<&Admission> = members!(changes, Change::Admit(it) => &**it).collect();
+    let budget = admissions
+        .first()
+        .map(|it| budget::take_turns(driver, scope, &it.limit));
+    let budget = budget.transpose()?;
+    let adds = |change: &Change| {
+        !matches!(
+            change,
+            Change::Withdraw | Change::Upload { .. } | Change::Share(None) | Change::Recount
+        )
+    };
     let mut writer = Writer::new(driver, scope, changes.iter().any(adds))?;
     let touched = write(&mut writer, scope, changes, OnConflict::Replace)?;
     let mut receipts = Vec::new();
@@ -41,6 +53,9 @@ pub(super) fn apply(
     }
     let is_record_of_work = |change: &Change| matches!(change, Change::Alias(_) | Change::Fact(_));
     writer.finish(!touched.is_empty() || changes.iter().any(is_record_of_work))?;
+    if let Some(scopes) = budget {
+        budget::check(driver, scope, &scopes, &admissions)?;
+    }
     Ok(receipts)
 }
 
@@ -136,7 +151,21 @@ pub(super) fn write<'a>(
             Change::Publish(_) => {
                 writer.publish(members!(alike, Change::Publish(it) => it), on_conflict)?;
             }
-            Change::Upload { .. } => {}
+            Change::Renew(lease) => {
+                let sql = "UPDATE submissions SET held_ms = ?3
+                    WHERE scope = ?1 AND state = 0 AND unanswered > 0 AND holder = ?2";
+                let row = values![writer.reader.scope, Some(lease.holder), Some(lease.at_ms)];
+                writer.reader.driver.execute(sql, &row)?;
+            }
+            Change::Share(budget) => writer.share(&scope.campaign, budget.as_ref())?,
+            Change::Recount => {
+                let sql = "DELETE FROM totals WHERE scope = ?1";
+                writer
+                    .reader
+                    .driver
+                    .execute(sql, &values![writer.reader.scope])?;
+            }
+            Change::Upload { .. } | Change::Admit(_) => {}
         }
     }
     Ok(touched)
@@ -197,7 +226,7 @@ fn take_steps<'a>(
         alike.iter().try_for_each(|step| submission.advance(step))?;
         match alike[0] {
             Step::End { .. } => {
-                writer.end(number, members!(alike, Step::End { ending, .. } => ending))?;
+                writer.end_as_read(number, members!(alike, Step::End { ending, .. } => ending))?;
             }
             Step::Refuse { named, .. } => {
                 writer.end(number, &named.iter().map(refusal).collect::<Vec<_>>())?;

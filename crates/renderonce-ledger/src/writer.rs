@@ -12,7 +12,7 @@ use super::fault;
 use super::reader::{self, Reader};
 
 use super::rows::{self, ReplyKind, TakeRow};
-use crate::model::{Ending, File, Payload, Submission};
+use crate::model::{Ending, File, Payload, Submission, TakeState};
 
 /// What happens when a record comes for which the ledger has one already.
 #[derive(Clone, Copy)]
@@ -82,6 +82,7 @@ pub(super) fn rename(driver: &mut dyn Driver, old: &str, new: &str) -> Result<()
         let empty = values![occupant.reader.scope];
         for sql in [
             "DELETE FROM aliases WHERE scope = ?1",
+            "DELETE FROM totals WHERE scope = ?1",
             "DELETE FROM decisions WHERE scope = ?1",
             "DELETE FROM wordings WHERE scope = ?1",
             "DELETE FROM facts WHERE scope = ?1",
@@ -103,6 +104,7 @@ pub(super) struct Writer<'a> {
     accepted: i64,
     /// A charge has been stored without a time.
     has_undated: bool,
+    pub(super) may_have_totals: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -122,6 +124,7 @@ impl<'a> Writer<'a> {
             last_number: None,
             accepted: 0,
             has_undated: false,
+            may_have_totals: true,
         })
     }
 
@@ -168,8 +171,9 @@ impl<'a> Writer<'a> {
         let Reader { driver, scope } = &mut self.reader;
         let sql = "INSERT INTO submissions (scope, number, state, unanswered, first_send_ms,
                 first_sender, is_unreadable, service_id, status_route, error, settings,
-                quote_micros, former_id, lacks_body, key, items, claimed_ms, has_service_ids)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18)
+                quote_micros, former_id, lacks_body, is_single, holder, held_ms, key, items, claimed_ms, has_service_ids)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18,
+                ?19, ?20, ?21)
             ON CONFLICT DO NOTHING";
         let columns = [
             &changing_columns(*scope, number, new)[..],
@@ -206,7 +210,8 @@ impl<'a> Writer<'a> {
             self.reader.driver.execute(
                 "UPDATE submissions SET state = ?3, unanswered = ?4, first_send_ms = ?5,
                     first_sender = ?6, is_unreadable = ?7, service_id = ?8, status_route = ?9,
-                    error = ?10, settings = ?11, quote_micros = ?12, former_id = ?13, lacks_body = ?14
+                    error = ?10, settings = ?11, quote_micros = ?12, former_id = ?13, lacks_body = ?14,
+                    is_single = ?15, holder = ?16, held_ms = ?17
                 WHERE scope = ?1 AND number = ?2",
                 &changing_columns(self.reader.scope, number, new),
             )?;
@@ -253,6 +258,49 @@ impl<'a> Writer<'a> {
 
     /// Stores each ending, and gives its state to its take. The last for a position stands.
     pub(super) fn end<'e>(
+        &mut self,
+        number: i64,
+        endings: impl IntoIterator<Item = &'e Ending>,
+    ) -> Result<()> {
+        self.keeping_totals(number, |writer| writer.store_endings(number, endings))
+    }
+
+    /// As [`end`](Self::end), for endings that were just read from the service. Another caller may
+    /// have read it later, so a render and a final cost that the ledger has stay as they are.
+    pub(super) fn end_as_read<'e>(
+        &mut self,
+        number: i64,
+        endings: impl Iterator<Item = &'e Ending>,
+    ) -> Result<()> {
+        let mut endings: Vec<Ending> = endings.cloned().collect();
+        self.reader.endings(&(number..=number), |_, stored| {
+            for read in endings
+                .iter_mut()
+                .filter(|it| it.position == stored.position)
+            {
+                let paid = if stored.cost.is_some() && read.cost.is_none() {
+                    &stored
+                } else {
+                    &*read
+                };
+                let shown = if stored.state == TakeState::Done {
+                    &stored
+                } else {
+                    &*read
+                };
+                *read = Ending {
+                    cost: paid.cost,
+                    is_cost_pending: paid.is_cost_pending,
+                    charged_ms: paid.charged_ms,
+                    ..shown.clone()
+                };
+            }
+            Ok(())
+        })?;
+        self.end(number, &endings)
+    }
+
+    fn store_endings<'e>(
         &mut self,
         number: i64,
         endings: impl IntoIterator<Item = &'e Ending>,
@@ -324,17 +372,17 @@ impl<'a> Writer<'a> {
         at_ms: Option<u64>,
     ) -> Result<bool> {
         self.has_undated |= is_undated(cost, at_ms);
-        let changed = self.reader.driver.execute(
-            "UPDATE endings SET cost_micros = ?4, is_cost_pending = 0, charged_ms = ?5
-            WHERE scope = ?1 AND submission = ?2 AND position = ?3",
-            &values![
-                self.reader.scope,
-                number,
-                position,
-                cost.map(Usd::micros),
-                at_ms
-            ],
-        )?;
+        let sql = "UPDATE endings SET cost_micros = ?4, is_cost_pending = 0, charged_ms = ?5
+            WHERE scope = ?1 AND submission = ?2 AND position = ?3";
+        let row = values![
+            self.reader.scope,
+            number,
+            position,
+            cost.map(Usd::micros),
+            at_ms
+        ];
+        let changed =
+            self.keeping_totals(number, |writer| writer.reader.driver.execute(sql, &row))?;
         Ok(changed == 1)
     }
 
@@ -354,7 +402,8 @@ impl<'a> Writer<'a> {
     /// Deletes the submissions that were claimed and cost nothing, and gives them.
     pub(super) fn withdraw(&mut self) -> Result<Vec<Submission>> {
         let unsent: Vec<i64> = self.reader.driver.all(
-            "SELECT number FROM submissions WHERE scope = ?1 AND state = 0 AND unanswered = 0",
+            "SELECT number FROM submissions
+            WHERE scope = ?1 AND state = 0 AND unanswered = 0 AND is_single = 0",
             &values![self.reader.scope],
             |row| row.next(),
         )?;
@@ -372,6 +421,10 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn delete(&mut self, number: i64) -> Result<()> {
+        self.keeping_totals(number, |writer| writer.delete_rows(number))
+    }
+
+    fn delete_rows(&mut self, number: i64) -> Result<()> {
         for sql in [
             "DELETE FROM takes WHERE scope = ?1 AND submission = ?2",
             "DELETE FROM payloads WHERE scope = ?1 AND submission = ?2",
@@ -391,7 +444,7 @@ impl<'a> Writer<'a> {
 pub(super) type Replies<'a> = BTreeMap<(ReplyKind, u32), &'a str>;
 
 /// A submission's place, and its columns that change.
-fn changing_columns(scope: i64, number: i64, submission: &Submission) -> [Value<'_>; 14] {
+fn changing_columns(scope: i64, number: i64, submission: &Submission) -> [Value<'_>; 17] {
     let first_send = submission.first_send.as_ref();
     values![
         scope,
@@ -408,6 +461,9 @@ fn changing_columns(scope: i64, number: i64, submission: &Submission) -> [Value<
         submission.quote.map(|quote| quote.price.micros()),
         &submission.former_id,
         submission.lacks_body,
+        submission.is_single,
+        submission.lease.map(|it| it.holder),
+        submission.lease.map(|it| it.at_ms),
     ]
 }
 

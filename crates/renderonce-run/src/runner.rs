@@ -10,7 +10,7 @@ mod follower;
 mod options;
 pub(crate) mod spending;
 mod state;
-mod submitter;
+pub(crate) mod submitter;
 mod supply;
 mod tasks;
 mod uploads;
@@ -31,7 +31,7 @@ pub use self::follower::Reread;
 pub use self::options::{Event, Observer, Progress, RunOptions};
 use self::spending::Spending;
 use self::state::{Owner, RunState};
-pub use self::submitter::Outlet;
+pub use self::submitter::{Outlet, Role};
 use self::submitter::{Room, Submitter};
 use self::supply::PlannedChunks;
 use self::uploads::Uploads;
@@ -54,13 +54,19 @@ pub struct RunOutcome {
     /// The items with a render that could not be read.
     pub unread: Vec<Fingerprint>,
     pub has_upload_failed: bool,
+    /// Renders or files could not be collected.
+    pub has_collection_failed: bool,
+    /// How many of its changes were dropped, as another caller had come first.
+    pub overtaken: usize,
+    /// Why a submission was left to wait for another's charge.
+    pub awaited_proof: Option<Error>,
     /// No file of a render is known to be missing.
     pub has_every_file: bool,
     /// Why it stopped short.
     pub error: Option<Error>,
 }
 
-/// What every run works with. The ledger's lock is held.
+/// What every run and every single render works with.
 pub struct Runner<'a> {
     run: RunState<'a>,
     spending: Spending,
@@ -110,20 +116,29 @@ impl<'a> Runner<'a> {
         observer: &'a mut dyn Observer,
     ) -> Result<Self> {
         let history = standing.history;
-        let results = campaign
-            .download
+        let role = outlet.role;
+        let results = (campaign.download && role != Role::Queue)
             .then(|| Results::read(campaign, standing, ledger));
         let results = results.transpose()?;
         let recent = state::Recent::new(history, results.as_ref(), api.service.calendar_ms());
         let failed = standing.rows_that_are(RowStatus::Failed);
         let failed = failed.map(|row| standing.row(row).fingerprint()).collect();
-        let left = follower::left_by_earlier_runs(
-            history,
-            ledger,
-            Reread::Everything,
-            Some(recent),
-            &failed,
-        )?;
+        let mut left = Vec::new();
+        if role != Role::Queue {
+            left = follower::left_by_earlier_runs(
+                history,
+                ledger,
+                Reread::Everything,
+                Some(recent),
+                &failed,
+            )?;
+        }
+        if role != Role::Run {
+            let items = standing.items_in_use();
+            left.retain_mut(|it| it.narrow_to(&items));
+        }
+        let unreadable = ledger.unanswered(&history.scope)?.into_iter();
+        let unreadable = unreadable.filter(|it| it.is_unreadable).map(|it| it.key);
         let entries = purchase.work.chunks.iter().flat_map(|chunk| &chunk.entries);
         let uploads = Uploads::new(
             entries.flat_map(|it| standing.row(it.row).uploads()),
@@ -132,6 +147,7 @@ impl<'a> Runner<'a> {
 
         let mut follower = Follower::new(campaign.wire(), api.bounds.no_wait, spending.is_capped());
         let mut run = RunState::new(history.scope.clone(), ledger, api, Some(observer));
+        run.is_all_or_nothing = role == Role::Queue;
         left.into_iter()
             .for_each(|it| follower.follow(it, None, &mut run));
         let mut downloads = None;
@@ -145,10 +161,6 @@ impl<'a> Runner<'a> {
             Keys::new(campaign, standing),
             purchase.work.chunks,
         ));
-        let submissions = history.snapshot.submissions.iter();
-        let unreadable = submissions
-            .filter(|it| it.is_unreadable)
-            .map(|it| it.key.clone());
         let submitter = Submitter::new(
             campaign,
             outlet,
@@ -181,6 +193,9 @@ impl<'a> Runner<'a> {
             charged: self.spending.charged(),
             error: self.spending.last_word(error, &mut self.run),
             has_upload_failed: self.uploads.has_failed(),
+            has_collection_failed: self.run.collection.has_just_failed(),
+            overtaken: self.run.overtaken,
+            awaited_proof: self.submitter.and_then(|it| it.awaited_proof),
             has_every_file: self.has_every_file,
             unread: self.follower.into_unread(),
         }
@@ -193,6 +208,9 @@ impl<'a> Runner<'a> {
                 self.start_calls();
             }
             self.run.commit_and_call()?;
+            if self.route_declined()? {
+                continue;
+            }
             let wakes = self.wakes();
             if self.run.is_halted() {
                 return Ok(());
@@ -221,8 +239,21 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// Gives whether the ledger has declined any send.
+    fn route_declined(&mut self) -> Result<bool> {
+        let (declined, running) = (self.run.take_declined(), self.follower.running());
+        let has_any = !declined.is_empty();
+        if let Some(submitter) = &mut self.submitter {
+            for send in declined {
+                submitter.declined(send, running, &mut self.spending, &mut self.run)?;
+            }
+        }
+        Ok(has_any)
+    }
+
     fn start_calls(&mut self) {
-        let run = &mut self.run;
+        let (rate_limits, run) = (self.run.rate_limits.clone(), &mut self.run);
+        let _turn = rate_limits.take_turn();
         self.follower.start_calls(run);
         if let Some(downloads) = &mut self.downloads {
             downloads.start_calls(run);
@@ -305,7 +336,9 @@ impl<'a> Runner<'a> {
         }
         if let Some(submitter) = &mut self.submitter {
             submitter.leave_waiting(&mut self.spending);
-            self.run.record(Change::Withdraw);
+            if submitter.role() == Role::Run {
+                self.run.record(Change::Withdraw);
+            }
         }
         if let Some(downloads) = self.downloads.take() {
             let has_sent_all = self.submitter.as_ref().is_some_and(Submitter::has_sent_all);

@@ -3,11 +3,13 @@
 mod api;
 pub mod download;
 mod http;
+mod limits;
 mod svg;
 pub mod target;
 pub mod tries;
 pub mod upload;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use renderonce_base::system::Waits;
@@ -19,6 +21,7 @@ use renderonce_sume::{MediaFault, Outcome, ReadFault, Request};
 pub use self::api::{Api, Bounds};
 use self::download::{Fetched, Wanted};
 pub use self::http::{Fetcher, Http};
+pub use self::limits::RateLimits;
 
 /// Who sends: the service keeps its keys for one API key at one origin.
 #[derive(Clone, Debug)]
@@ -65,6 +68,11 @@ pub trait Service {
     fn route_of(&self, url: &str) -> Option<String>;
 
     fn waits(&self) -> &Waits;
+
+    /// Their times go by [`now`](Self::now).
+    fn rate_limits(&self) -> Arc<RateLimits> {
+        Arc::default()
+    }
 
     /// One that no other call has had.
     fn ticket(&mut self) -> Ticket;

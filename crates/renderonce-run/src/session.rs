@@ -9,6 +9,7 @@ mod look;
 pub mod prepare;
 pub mod recover;
 pub mod resolve;
+pub mod single;
 
 use renderonce_base::Result;
 use renderonce_campaign::Campaign;
@@ -19,7 +20,7 @@ use crate::service::{Api, Sender};
 use crate::standing::History;
 use crate::standing::doubt::Replay;
 
-/// A campaign with its ledger, which is locked, and its service. A simulation supplies its own.
+/// A campaign with its ledger and its service. A simulation supplies its own.
 pub struct Session<'a> {
     pub campaign: &'a Campaign,
     pub ledger: &'a mut Ledger,

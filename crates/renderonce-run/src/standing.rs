@@ -235,6 +235,18 @@ impl<'a> Standing<'a> {
             .filter(move |&row| self.status(row) == status)
     }
 
+    /// The rows' items, and those whose renders they keep.
+    pub(crate) fn items_in_use(&self) -> hashbrown::HashSet<&'a Fingerprint> {
+        let kept = self
+            .rows
+            .iter()
+            .filter_map(|row| Some(&self.history.take(row.deciding?).fingerprint));
+        self.indexes()
+            .map(|row| self.row(row).fingerprint())
+            .chain(kept)
+            .collect()
+    }
+
     pub fn counts(&self) -> RowCounts {
         self.rows.iter().map(|row| row.status).collect()
     }

@@ -16,6 +16,7 @@ mod review;
 mod run;
 mod sandbox;
 mod schema;
+mod serve;
 mod spend;
 mod status;
 mod verdict;
@@ -73,6 +74,7 @@ pub(crate) enum Command {
 
     #[command(subcommand)]
     Key(key::Command),
+    Serve(serve::Args),
     Guard(guard::Args),
     Sandbox(sandbox::Args),
 
@@ -100,6 +102,7 @@ impl Command {
             Self::Resolve(args) => args.run(context),
             Self::Doctor(args) => args.run(context),
             Self::Key(command) => command.run(context),
+            Self::Serve(args) => args.run(context),
             Self::Guard(args) => args.run(context),
             Self::Sandbox(args) => args.run(context),
             Self::Ledger(command) => command.run(context),

@@ -13,6 +13,7 @@ mod output;
 #[cfg(test)]
 mod reference;
 
+mod serve;
 mod setup;
 mod terminal;
 mod verbose;

@@ -45,7 +45,7 @@ pub(super) fn write_lines(
     Ok(())
 }
 
-fn lines(
+pub(super) fn lines(
     results: &Results<'_>,
     register: &Register,
     rows: &[RowIndex],

@@ -231,6 +231,7 @@ impl Copier<'_> {
         }));
         let take = self.results.standing.history.take(outgoing.take);
         changes.push(Change::Publish(Published {
+            note: None,
             row_id: id,
             item: take.fingerprint,
             take: take.number,

@@ -103,14 +103,16 @@ impl Output<'_> {
     }
 
     fn scope(&mut self, reader: &mut Reader, Scope { campaign, target }: Scope) -> Result<()> {
-        let undated_until_ms = reader.undated_until_ms()?;
+        let (undated_until_ms, budget) = (reader.undated_until_ms()?, reader.shared_budget()?);
         self.line(&Line::Scope {
+            budget,
             campaign,
             target: target.clone(),
             undated_until_ms,
         })?;
         for first in (1..=reader.last_number()?).step_by(PAGE) {
             for (_, record) in Record::read(reader, &(first..=first + PAGE as i64 - 1))? {
+                // A queued one has cost nothing either, and comes back as unsent.
                 if !record.submission().is_unsent() {
                     self.backup.submissions += 1;
                     self.backup.takes += record.takes.len() as u64;
@@ -124,7 +126,7 @@ impl Output<'_> {
             .chain(reader.wordings(&target)?.into_iter().map(Change::Word))
             .chain(reader.facts(None)?.into_iter().map(Change::Fact))
             .chain(reader.proofs()?.into_iter().map(Change::Prove))
-            .chain(reader.published()?.into_iter().map(Change::Publish));
+            .chain(reader.published(None)?.into_iter().map(Change::Publish));
         records
             .filter_map(Line::of_record)
             .try_for_each(|line| self.line(&line))

@@ -48,6 +48,8 @@ pub(super) enum Line {
         target: String,
         #[serde(skip_serializing_if = "Option::is_none")]
         undated_until_ms: Option<u64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        budget: Option<crate::model::SharedBudget>,
     },
     Submission(Box<Record>),
     Decision(Box<Decision>),
@@ -82,6 +84,8 @@ pub(super) enum Line {
         file: u32,
         destination: String,
         name: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        note: Option<String>,
     },
     /// The last line, with how many the file has.
     End {
@@ -112,13 +116,14 @@ impl Line {
                 file: it.file,
                 destination: it.destination,
                 name: it.name,
+                note: it.note,
             },
             _ => return None,
         })
     }
 
     /// The other way round. Any other line is given back.
-    pub(super) fn into_record(self) -> Result<Change, Self> {
+    pub(super) fn into_record(self) -> Result<Change, Box<Self>> {
         Ok(match self {
             Self::Decision(it) => Change::Decide(it),
             Self::Wording(it) => Change::Word(it),
@@ -143,6 +148,7 @@ impl Line {
                 file,
                 destination,
                 name,
+                note,
             } => Change::Publish(Published {
                 row_id,
                 item: item.into(),
@@ -150,8 +156,9 @@ impl Line {
                 file,
                 destination,
                 name,
+                note,
             }),
-            other => return Err(other),
+            other => return Err(other.into()),
         })
     }
 }

@@ -52,8 +52,12 @@ pub fn import(location: &Location, path: &Path, waits: &Waits) -> Result<Backup>
                         campaign,
                         target,
                         undated_until_ms,
+                        budget,
                     } => {
                         let own = Scope { campaign, target };
+                        if let Some(budget) = budget {
+                            crate::budget::import(driver, &own, &budget)?;
+                        }
                         scope(driver, &own, undated_until_ms, &mut input, &mut backup)?
                     }
                     Line::End { lines } => return input.finish(lines).map(|()| backup),
@@ -124,7 +128,7 @@ fn scope(
             }),
             other => match other.into_record() {
                 Ok(record) => records.push(record),
-                Err(other) => after = Some(other),
+                Err(other) => after = Some(*other),
             },
         }
         if after.is_some() || records.len() == BATCH {
@@ -157,7 +161,7 @@ fn add_older(writer: &mut Writer, scope: &Scope, mut older: OlderRecords) -> Res
     older
         .keeps
         .retain(|keep| !decided.contains(&(keep.row_id.as_str(), keep.item)));
-    let decisions = older.into_decisions(&writer.reader.own_work()?, &scope.target);
+    let decisions = older.into_decisions(&writer.reader.own_work(None)?, &scope.target);
     records::add_decisions(&mut writer.reader, &decisions)
 }
 

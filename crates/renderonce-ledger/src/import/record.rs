@@ -203,6 +203,8 @@ impl Record {
 
     pub(crate) fn submission(&self) -> Submission {
         Submission {
+            is_single: false,
+            lease: None,
             key: self.key.clone(),
             state: self.state,
             items: self.items,

@@ -6,15 +6,23 @@ use serde::{Deserialize, Serialize};
 
 use serde_json::Value;
 
-use super::{Decision, Fact, Settings, Step};
+use super::{Admission, Decision, Fact, Lease, Settings, SharedBudget, Step};
 
 /// One change to a scope.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
     /// A step in the life of the submission with this key.
     Step(IdempotencyKey, Step),
-    /// Deletes every claimed submission that has no unanswered send, with its takes.
+    /// Deletes every claimed submission that has no unanswered send and is not queued, with its takes.
     Withdraw,
+    /// Renews the lease of every claimed submission that has this holder.
+    Renew(Lease),
+    /// Fails the transaction unless, with all of its changes made, the submission fits its budget.
+    Admit(Box<Admission>),
+    /// Sets the budget that the campaign shares with others.
+    Share(Option<SharedBudget>),
+    /// Has the next check of a budget add up the scope's charges anew.
+    Recount,
     /// Adds it to the log, unless that has it.
     Decide(Box<Decision>),
     /// Replaces one with the same subject and name, unless that is later.
@@ -62,6 +70,8 @@ pub struct Published {
     pub destination: String,
     /// Its path inside the destination. Empty once another file has taken its place there.
     pub name: String,
+    /// What the publisher notes about the copy, such as its form. Formats 1 and 2 have none.
+    pub note: Option<String>,
 }
 
 /// An `[item]` table that a target has been run with. With it, a later edit of the table can be

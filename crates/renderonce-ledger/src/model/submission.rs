@@ -1,6 +1,7 @@
 //! A submission, and the state machine of its life.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_keys::{Fingerprint, IdempotencyKey};
@@ -8,6 +9,9 @@ use renderonce_sume::Usd;
 use serde::{Deserialize, Serialize};
 
 use super::{Ending, File, Settings, TakeState};
+
+/// The code of the error of [`stale`].
+pub const STALE: &str = "ledger_changed";
 
 const SUFFIX_DIGITS: usize = 12;
 
@@ -57,6 +61,32 @@ pub struct Submission {
     pub has_service_ids: bool,
     /// It was recovered, and neither a receipt nor the service can tell its body.
     pub lacks_body: bool,
+    /// A single render claimed it. While it has no unanswered send it is *queued*: it counts
+    /// against the budget, and whoever comes next sends it.
+    pub is_single: bool,
+    pub lease: Option<Lease>,
+}
+
+/// A sender's word that it is still waiting for an answer, so that no other sends the same
+/// submission meanwhile. The key keeps a second send from being paid for, with or without it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lease {
+    /// [`Lease::RUN`], or a number that one single render has drawn.
+    pub holder: u64,
+    /// When it was last renewed, since 1970.
+    pub at_ms: u64,
+}
+
+impl Lease {
+    /// A campaign has one run at a time, so a run may always take over from an earlier one.
+    pub const RUN: u64 = 0;
+    pub const RENEW_EVERY: Duration = Duration::from_secs(2);
+    const LIFE_MS: u64 = 6000;
+
+    /// One from far in the future is not, so that a wrong clock holds nothing for long.
+    pub fn is_live(self, calendar_ms: u64) -> bool {
+        self.at_ms.abs_diff(calendar_ms) < Self::LIFE_MS
+    }
 }
 
 /// What one render is expected to cost, and the settings that decide it.
@@ -112,6 +142,15 @@ pub struct NewTake {
 pub enum Step {
     /// Creates it as claimed. Fails if the key, or a take's fingerprint and number, is taken.
     Claim(Claim),
+    /// Claimed, count 0: queued, or with `false` due to be withdrawn.
+    Queue(bool),
+    /// Claimed: gets this lease. Fails if another holder's is live, or if the submission is not
+    /// the one that its sender has seen, with this count and this time of its claim.
+    Hold {
+        lease: Lease,
+        unanswered: u32,
+        claimed_ms: Option<u64>,
+    },
     /// Claimed: counts up, and stores the first send if there is none. Fails
     /// if the ledger belongs to another origin.
     CountUp { send: FirstSend, origin: String },
@@ -189,6 +228,8 @@ impl Submission {
             former_id: None,
             has_service_ids: true,
             lacks_body: false,
+            is_single: false,
+            lease: None,
         }
     }
 
@@ -214,10 +255,21 @@ impl Submission {
 
     /// Whether it cost nothing, and counts as never claimed.
     pub(crate) fn is_unsent(&self) -> bool {
-        self.state == State::Claimed && self.unanswered == 0
+        self.state == State::Claimed && self.unanswered == 0 && !self.is_single
     }
 
-    /// Whether it is in doubt, in conflict or lost.
+    pub fn is_queued(&self) -> bool {
+        self.state == State::Claimed && self.unanswered == 0 && self.is_single
+    }
+
+    /// Who is waiting for the answer to a send of it, as far as can be told.
+    pub fn sender_at(&self, calendar_ms: u64) -> Option<u64> {
+        let is_sent = self.state == State::Claimed && self.unanswered > 0;
+        let lease = self.lease.filter(|it| is_sent && it.is_live(calendar_ms));
+        lease.map(|it| it.holder)
+    }
+
+    /// Whether it is queued, in doubt, in conflict or lost.
     pub fn is_doubt(&self) -> bool {
         matches!(self.state, State::Claimed | State::Conflict | State::Lost)
     }
@@ -227,6 +279,23 @@ impl Submission {
         use State::{Accepted, Claimed, Conflict, Finished, Lost, Refused, Released};
 
         match (self.state, step) {
+            (Claimed, Step::Queue(is_queued)) if self.unanswered == 0 => {
+                self.is_single = *is_queued
+            }
+            (
+                Claimed,
+                Step::Hold {
+                    lease,
+                    unanswered,
+                    claimed_ms,
+                },
+            ) if (self.unanswered, self.claimed_ms) == (*unanswered, *claimed_ms)
+                && self
+                    .sender_at(lease.at_ms)
+                    .is_none_or(|it| it == lease.holder) =>
+            {
+                self.lease = Some(*lease);
+            }
             (Claimed, Step::CountUp { send, .. }) => {
                 self.unanswered = self.unanswered.saturating_add(1);
                 self.first_send.get_or_insert_with(|| send.clone());
@@ -262,6 +331,10 @@ impl Submission {
                 self.status_route.clone_from(status_route);
                 self.error = None;
             }
+            // Two callers may learn the same thing, and the second changes nothing.
+            (Accepted | Finished, Step::Accept { service_id, .. })
+                if self.service_id.as_ref() == Some(service_id) => {}
+            (Finished, Step::Finish | Step::Reserve(_)) => {}
             (Accepted, Step::Reserve(price)) => {
                 let quote = self.quote.get_or_insert_default();
                 quote.price = quote.price.max(*price);
@@ -333,6 +406,6 @@ impl Submission {
 /// A claim was lost, or a step's guard failed.
 pub fn stale(cause: impl Display) -> Error {
     let message = format!("the ledger is not as this command last read it: {cause}");
-    Error::new(ErrorKind::Storage, "ledger_changed", message)
+    Error::new(ErrorKind::Storage, STALE, message)
         .with_hint("run the command again: it starts from what the ledger holds now")
 }

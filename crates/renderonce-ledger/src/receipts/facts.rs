@@ -53,6 +53,14 @@ impl Facts {
 impl Ledger {
     /// A campaign's facts with this name, from the ledger and the receipts, so that pulled ones hold at once.
     pub fn facts(&mut self, campaign: &str, name: &str) -> Result<Facts> {
+        if let Some(found) = self.found() {
+            let mut facts = Facts::default();
+            for (scope, _) in self.scopes()?.iter().filter(|it| it.0.campaign == campaign) {
+                let stored = self.read(scope, |reader| reader.facts_about(name, &found))?;
+                stored.into_iter().for_each(|it| facts.add(it));
+            }
+            return Ok(facts);
+        }
         let state = self.state_of_work(campaign)?;
         let mut facts = self.stored_facts(campaign, Some(name))?;
         if let Some(files) = self

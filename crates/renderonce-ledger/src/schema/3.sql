@@ -13,6 +13,7 @@ CREATE TABLE decisions (
     -- The item that it is about, and that of the take which it names.
     item {bytes} NOT NULL,
     take_item {bytes} NOT NULL,
+    row_id {text} NOT NULL,
     -- JSON.
     decision {text} NOT NULL,
     PRIMARY KEY (scope, number)
@@ -55,3 +56,37 @@ CREATE TABLE wordings (
     item {text} NOT NULL,
     PRIMARY KEY (scope, digest)
 );
+
+-- A single render's claim is never withdrawn as unsent: whoever comes next sends it.
+ALTER TABLE submissions ADD COLUMN is_single {integer} NOT NULL DEFAULT 0;
+-- Who last sent it, and when they last said that they were waiting for the answer.
+ALTER TABLE submissions ADD COLUMN holder {integer};
+ALTER TABLE submissions ADD COLUMN held_ms {integer};
+
+-- JSON: the budget that the campaign shares with others. Only one of its scopes has it.
+ALTER TABLE scopes ADD COLUMN budget {text};
+
+-- What the publisher notes about a copy.
+ALTER TABLE published ADD COLUMN note {text};
+
+-- The sum of a scope's charges since a time. A row that is missing is added up again.
+CREATE TABLE totals (
+    scope {integer} NOT NULL,
+    since_ms {integer} NOT NULL,
+    micros {integer} NOT NULL,
+    PRIMARY KEY (scope, since_ms)
+) {clustered};
+
+-- With these, a budget and a single render read only what concerns them.
+DROP INDEX submissions_unsent;
+CREATE INDEX submissions_claimed ON submissions (scope, state, unanswered) WHERE state = 0;
+CREATE INDEX submissions_single ON submissions (scope, is_single, state) WHERE is_single = 1;
+CREATE INDEX takes_pending ON takes (scope, state, submission) WHERE state = 0;
+CREATE INDEX endings_uncharged ON endings (scope, cost_micros, submission)
+    WHERE state IN (1, 5) AND cost_micros IS NULL;
+CREATE INDEX takes_of_row ON takes (substr(row_id, 1, 200));
+CREATE INDEX aliases_of_row ON aliases (substr(row_id, 1, 200));
+CREATE INDEX decisions_of_row ON decisions (substr(row_id, 1, 200));
+CREATE INDEX decisions_on_item ON decisions (item);
+CREATE INDEX decisions_on_kept ON decisions (take_item) WHERE take_item <> item;
+CREATE INDEX published_of_item ON published (fingerprint);

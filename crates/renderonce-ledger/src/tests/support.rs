@@ -283,6 +283,7 @@ pub(super) fn proof(settings: u64, micros: u64, at_ms: u64) -> Change {
 /// A file of the first take of the item `a`.
 pub(super) fn published(file: u32, destination: &str, name: &str) -> Change {
     Change::Publish(Published {
+        note: (file == 0).then(|| "jpeg".into()),
         row_id: "a".into(),
         item: item("a"),
         take: 1,

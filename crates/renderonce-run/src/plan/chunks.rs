@@ -52,6 +52,7 @@ impl Chunk {
     }
 }
 
+#[derive(Default)]
 pub struct Work {
     pub chunks: Vec<Chunk>,
     /// Edited chunks whose named keys are spent.
@@ -61,6 +62,24 @@ pub struct Work {
 }
 
 pub fn cut(campaign: &Campaign, standing: &Standing<'_>, pick: &Pick<'_>) -> Result<Work> {
+    cut_as(campaign.chunks.on_edit, campaign, standing, pick)
+}
+
+/// For rows that are not the whole catalog, and so cannot tell its chunks.
+pub(crate) fn cut_owed(
+    campaign: &Campaign,
+    standing: &Standing<'_>,
+    pick: &Pick<'_>,
+) -> Result<Work> {
+    cut_as(OnEdit::RenderRow, campaign, standing, pick)
+}
+
+fn cut_as(
+    on_edit: OnEdit,
+    campaign: &Campaign,
+    standing: &Standing<'_>,
+    pick: &Pick<'_>,
+) -> Result<Work> {
     let cutter = Cutter {
         campaign,
         standing,
@@ -70,12 +89,8 @@ pub fn cut(campaign: &Campaign, standing: &Standing<'_>, pick: &Pick<'_>) -> Res
         pick.allows
             .is_none_or(|allows| allows(standing.row(row), take))
     };
-    let mut work = Work {
-        chunks: Vec::new(),
-        conflicts: Vec::new(),
-        sharing: 0,
-    };
-    if campaign.chunks.on_edit != OnEdit::RenderRow {
+    let mut work = Work::default();
+    if on_edit != OnEdit::RenderRow {
         cutter.whole_chunks(&mut work)?;
         // A selection narrows what is paid for. It is no way round a conflict.
         let is_whole = pick.limit.is_none() && pick.rows.is_none();

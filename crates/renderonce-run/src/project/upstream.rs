@@ -40,6 +40,18 @@ impl Project {
     }
 
     fn read(&self, reader: &Reader) -> Result<Catalog> {
+        let catalog = self.with_upstreams(|options| {
+            let _wait = self.waits.begin("the catalog to be read");
+            reader.read_with(ReadOptions {
+                hashes: Some(&self.campaign.hashes_path()),
+                ..options
+            })
+        })?;
+        catalog.map_err(|error| self.campaign.catalog_error(error))
+    }
+
+    /// Reads each upstream that the item uses, and gives `read` the options that find their files.
+    pub fn with_upstreams<T>(&self, read: impl FnOnce(ReadOptions<'_>) -> T) -> Result<T> {
         let mut offers = HashMap::new();
         for upstream in self.campaign.used_upstreams() {
             offers.insert(upstream.name.as_str(), self.offer_of(upstream)?);
@@ -50,13 +62,10 @@ impl Project {
                 .get(name)
                 .map_or_else(unused, |offer| offer.file(product, combination))
         };
-        let options = ReadOptions {
+        Ok(read(ReadOptions {
             upstream: Some(&find),
-            hashes: Some(&self.campaign.hashes_path()),
-        };
-        let _wait = self.waits.begin("the catalog to be read");
-        let catalog = reader.read_with(options);
-        catalog.map_err(|error| self.campaign.catalog_error(error))
+            hashes: None,
+        }))
     }
 
     fn offer_of(&self, upstream: &Upstream) -> Result<Offer> {

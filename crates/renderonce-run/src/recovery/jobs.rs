@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use renderonce_base::Result;
 use renderonce_keys::Fingerprint;
 use renderonce_ledger::Ledger;
-use renderonce_ledger::model::{Change, NewTake, RowIndex, State};
+use renderonce_ledger::model::{Change, Lease, NewTake, RowIndex, State, Submission};
 use renderonce_ledger::receipts::Receipt;
 use renderonce_sume::ReadFault;
 use renderonce_sume::jobs::{self, Listed};
@@ -45,12 +45,15 @@ pub fn list(api: &mut Api<'_>, mut is_enough: impl FnMut(&[Listed], usize) -> bo
 /// so only an upload's URL can make its body differ.
 pub(crate) fn of_doubts(history: &History, api: &mut Api<'_>) -> Vec<Receipt> {
     let submissions = history.snapshot.indexed_submissions();
-    let doubts = submissions.filter(|(_, it)| matches!(it.state, State::Claimed | State::Conflict));
+    let now_ms = api.service.calendar_ms();
+    let is_unsettled =
+        |it: &Submission| !it.is_queued() && it.sender_at(now_ms).is_none_or(|it| it == Lease::RUN);
+    let doubts = submissions
+        .filter(|(_, it)| matches!(it.state, State::Claimed | State::Conflict) && is_unsettled(it));
     let doubts: HashMap<&str, _> = doubts.map(|it| (it.1.key.as_str(), it)).collect();
     if doubts.is_empty() {
         return Vec::new();
     }
-    let now_ms = api.service.calendar_ms();
     let sent_ms = doubts
         .values()
         .map(|(_, it)| match (it.state, &it.first_send) {

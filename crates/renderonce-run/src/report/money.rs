@@ -26,6 +26,21 @@ pub struct Spend {
     pub costs_unknown: u64,
     /// In the order of their keys.
     pub groups: Vec<SpendGroup>,
+    /// The budgets that campaigns share, by name. Empty unless every campaign was counted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub budgets: Vec<SharedUse>,
+}
+
+/// A budget that campaigns share, and what is left of it.
+#[derive(Clone, Debug, Serialize)]
+pub struct SharedUse {
+    /// What `shared` calls it.
+    pub name: String,
+    /// Those whose spending counts against it.
+    pub campaigns: Vec<String>,
+    /// With the amount that one of them named last.
+    #[serde(flatten)]
+    pub budget: Budget,
 }
 
 /// The renders of one period, campaign, target or value of a column.

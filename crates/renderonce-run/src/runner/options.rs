@@ -51,6 +51,8 @@ pub trait Observer {
 pub enum Event<'a> {
     /// Another runner has the campaign. This one waits for it to end.
     WaitingForLock,
+    /// A single render has nothing to send now, and waits for the service or for another caller.
+    Waiting,
     /// The plan, before it is checked and confirmed.
     Planned(&'a Plan),
     /// Nothing was sent before this. From here on, [`RunOptions::stop`] is the tidy way to end.

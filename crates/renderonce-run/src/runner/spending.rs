@@ -13,7 +13,9 @@ use hashbrown::HashMap;
 use renderonce_base::{Action, Error, ErrorKind, Result};
 use renderonce_keys::IdempotencyKey;
 use renderonce_ledger::Unsettled;
-use renderonce_ledger::model::{Change, Proof, Quote, Settings, Submission};
+use renderonce_ledger::model::{
+    Admission, Change, Limit, OVER_CAP, Proof, Quote, Settings, Submission,
+};
 use renderonce_sume::Usd;
 
 pub(crate) use self::caps::{Cap, CapKind};
@@ -43,6 +45,8 @@ impl Permit {
 
 pub(crate) struct Spending {
     caps: Vec<Cap>,
+    /// Others spend from it too, so the ledger has the last word on it.
+    budget: Option<Limit>,
     prices: Prices,
     /// The latest reservation for a render of each set of settings.
     reserved: HashMap<Settings, Usd>,
@@ -109,6 +113,7 @@ impl Spending {
         let mut spending = Self {
             commitments: left.into_iter().map(commitment).collect(),
             caps,
+            budget: None,
             prices,
             reserved: HashMap::new(),
             unproven_elsewhere,
@@ -128,13 +133,28 @@ impl Spending {
         spending
     }
 
+    /// Has the ledger check every claim and send against `budget`.
+    pub(crate) fn under(self, budget: Option<Limit>) -> Self {
+        Self { budget, ..self }
+    }
+
+    /// That check, for the transaction that claims or sends a submission. A doubt may be running
+    /// already, so it waits for no other's charge.
+    pub(super) fn admission(&self, permit: &Permit, is_doubt: bool) -> Option<Change> {
+        Some(Change::Admit(Box::new(Admission {
+            key: permit.key.clone(),
+            limit: self.budget.clone()?,
+            needs_proof: !is_doubt && !self.prices.is_proven(permit.quote.settings),
+        })))
+    }
+
     /// Refuses, whole, a plan that does not fit under a cap.
     pub(crate) fn check(&self, plan: &Plan) -> Result<()> {
         self.caps.iter().try_for_each(|cap| cap.check(plan))
     }
 
     pub(crate) fn is_capped(&self) -> bool {
-        !self.caps.is_empty()
+        !self.caps.is_empty() || self.budget.is_some()
     }
 
     pub(super) fn charged(&self) -> Usd {
@@ -159,7 +179,7 @@ impl Spending {
             settings,
             price: price.unwrap_or_default(),
         };
-        if self.is_capped() {
+        if !self.caps.is_empty() {
             let amount = quote.price.times(items);
             if let Some(cap) = self.caps.iter().find(|cap| cap.spent + amount > cap.usd) {
                 self.obstacle = Some(Obstacle::Full(cap.kind));
@@ -381,7 +401,7 @@ impl Spending {
             };
         }
         match (&self.obstacle, error) {
-            (Some(Obstacle::Full(kind)), Some(error)) if error.code() == caps::OVER_CAP => {
+            (Some(Obstacle::Full(kind)), Some(error)) if error.code() == OVER_CAP => {
                 Some(self.full(*kind))
             }
             (_, error) => error,
@@ -420,7 +440,7 @@ impl Spending {
             "{cause} {key}, so the price is unproven and {cap} cannot be kept. By the estimate, \
              ${committed} is committed"
         );
-        Error::new(ErrorKind::Funds, caps::OVER_CAP, message)
+        Error::new(ErrorKind::Funds, OVER_CAP, message)
             .with_hint(cure)
             .offering([action])
     }

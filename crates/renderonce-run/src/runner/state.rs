@@ -2,21 +2,23 @@
 //! changes, and whether the run goes on.
 
 mod collection;
+mod journal;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use hashbrown::HashMap;
 use renderonce_base::{Action, Error, Result, Scope};
 use renderonce_ledger::Ledger;
-use renderonce_ledger::model::{Change, Step, Submission};
-use renderonce_sume::{RateLimit, backoff};
+use renderonce_ledger::model::Change;
+use renderonce_sume::backoff;
 
 pub(super) use self::collection::{Awaited, Collection, Loss, Recent};
 use super::options::{Event, Observer, Progress};
-use crate::service::{Api, Bounds, Call, Done, Service, Ticket};
+use crate::service::{Api, Bounds, Call, Done, RateLimits, Service, Ticket};
 
-/// Results can be read again, so they are committed in batches, this far apart at most.
-const COMMIT_EVERY: Duration = Duration::from_millis(200);
+/// How often a runner looks for room in a lane that other runners' calls have filled.
+const SHARED_LANE_POLL: Duration = Duration::from_millis(15);
 
 /// The part that made a call, and gets its answer.
 #[derive(Clone, Copy, Debug)]
@@ -51,12 +53,17 @@ pub(super) struct RunState<'a> {
     service: &'a mut dyn Service,
     observer: Option<&'a mut dyn Observer>,
     bounds: Bounds,
-    /// By lane.
-    rate_limits: [RateLimit; 3],
+    pub(super) rate_limits: Arc<RateLimits>,
     under_way: HashMap<Ticket, (Owner, Lane)>,
     /// Calls that start after the next commit.
     outbox: Vec<(Ticket, Call)>,
     journal: Vec<Change>,
+    /// The sends that the ledger has declined since the last turn, and why.
+    declined: Vec<(Ticket, Error)>,
+    /// How many changes were dropped, as another caller had come first.
+    pub(super) overtaken: usize,
+    /// A batch that the ledger declines is an error, and is not tried again in parts.
+    pub(super) is_all_or_nothing: bool,
     /// When the journal must be committed.
     commit_by: Option<Duration>,
     /// Once this is set nothing more is sent, and what is running is still collected.
@@ -83,13 +90,12 @@ impl<'a> RunState<'a> {
             scope,
             ledger,
             bounds: api.bounds.clone(),
+            rate_limits: api.service.rate_limits(),
             service: &mut *api.service,
             observer,
-            rate_limits: [
-                RateLimit::default(),
-                RateLimit::default(),
-                RateLimit::unlimited(),
-            ],
+            declined: Vec::new(),
+            overtaken: 0,
+            is_all_or_nothing: false,
             under_way: HashMap::new(),
             outbox: Vec::new(),
             journal: Vec::new(),
@@ -123,19 +129,28 @@ impl<'a> RunState<'a> {
     }
 
     pub(super) fn has_room(&self, lane: Lane) -> bool {
-        let rate_limit = &self.rate_limits[lane as usize];
+        let rate_limit = &self.rate_limits.lanes()[lane as usize];
         rate_limit.in_flight() < lane.calls_max() && rate_limit.allows(self.now())
     }
 
     /// When the rate limit next lets a call of `lane` go, if it holds them back.
     pub(super) fn opens(&self, lane: Lane) -> Option<Duration> {
-        self.rate_limits[lane as usize].opens(self.now())
+        self.rate_limits.lanes()[lane as usize].opens(self.now())
+    }
+
+    /// When to look again for room in `lane`. `None` if it comes when a call of this run ends.
+    pub(super) fn may_have_room(&self, lane: Lane) -> Option<Duration> {
+        let is_own = || self.under_way.values().any(|it| it.1 == lane);
+        self.opens(lane).or_else(|| match self.has_room(lane) {
+            true => Some(Duration::ZERO),
+            false => (!is_own()).then(|| self.now() + SHARED_LANE_POLL),
+        })
     }
 
     /// Asks for a call, which starts once what has been recorded so far is committed.
     pub(super) fn call(&mut self, owner: Owner, lane: Lane, call: Call) -> Ticket {
         let ticket = self.service.ticket();
-        self.rate_limits[lane as usize].start();
+        self.rate_limits.lanes()[lane as usize].start();
         self.under_way.insert(ticket, (owner, lane));
         self.outbox.push((ticket, call));
         ticket
@@ -165,7 +180,7 @@ impl<'a> RunState<'a> {
         self.paused += until.saturating_sub(self.told_until.max(self.now()));
         self.told_until = self.told_until.max(until);
         for &lane in lanes {
-            self.rate_limits[lane as usize].pause_until(until);
+            self.rate_limits.lanes()[lane as usize].pause_until(until);
         }
     }
 
@@ -221,57 +236,10 @@ impl<'a> RunState<'a> {
                 Done::Api(outcome) => outcome.as_ref().ok(),
                 _ => None,
             };
-            self.rate_limits[lane as usize].finish(now, reply);
+            self.rate_limits.lanes()[lane as usize].finish(now, reply);
             Some((owner, ticket, done))
         };
         ended.into_iter().filter_map(finish).collect()
-    }
-
-    /// Records a change. Unless it can be learned again for free, no call starts before it is durable.
-    pub(super) fn record(&mut self, change: Change) {
-        let can_wait = matches!(
-            change,
-            Change::Prove(_)
-                | Change::Step(
-                    _,
-                    Step::End { .. } | Step::Charge { .. } | Step::Relist { .. } | Step::Finish
-                )
-        );
-        let time = if can_wait {
-            self.now() + COMMIT_EVERY
-        } else {
-            Duration::ZERO
-        };
-        self.commit_by = Some(self.commit_by.map_or(time, |sooner| sooner.min(time)));
-        self.journal.push(change);
-    }
-
-    /// Takes a step of `submission`, and records it. One that is not allowed fails its commit.
-    pub(super) fn step(&mut self, submission: &mut Submission, step: Step) {
-        if !matches!(step, Step::Claim(_)) {
-            _ = submission.advance(&step);
-        }
-        self.record(Change::Step(submission.key.clone(), step));
-    }
-
-    pub(super) fn commit(&mut self) -> Result<()> {
-        self.commit_by = None;
-        self.ledger
-            .apply(&self.scope, &std::mem::take(&mut self.journal))?;
-        self.tell(Event::Progress(self.progress));
-        Ok(())
-    }
-
-    /// The only way by which a call of a run starts.
-    pub(super) fn commit_and_call(&mut self) -> Result<()> {
-        match self.commit_by.is_some_and(|time| time <= self.now()) {
-            true => self.commit()?,
-            false => self.tell(Event::Progress(self.progress)),
-        }
-        for (ticket, call) in self.outbox.drain(..) {
-            self.service.start(ticket, call);
-        }
-        Ok(())
     }
 
     /// Sends nothing more.
@@ -325,5 +293,15 @@ impl<'a> RunState<'a> {
 
     pub(super) fn offer(&mut self, action: Action) {
         self.tell(Event::Offer(&action));
+    }
+}
+
+impl Drop for RunState<'_> {
+    /// The calls that it leaves under way must not hold other runners' room for ever.
+    fn drop(&mut self) {
+        let now = self.now();
+        for (_, lane) in self.under_way.values() {
+            self.rate_limits.lanes()[*lane as usize].finish(now, None);
+        }
     }
 }

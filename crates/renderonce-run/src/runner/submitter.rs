@@ -1,6 +1,7 @@
 //! Claiming and sending: the only code that can build a submit.
 
 mod answers;
+pub(crate) mod declined;
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -8,7 +9,9 @@ use std::time::Duration;
 use renderonce_base::{Action, Error, ErrorKind};
 use renderonce_campaign::{Campaign, Target};
 use renderonce_keys::IdempotencyKey;
-use renderonce_ledger::model::{Claim, FirstSend, NewTake, Payload, Step, Submission};
+use renderonce_ledger::model::{
+    Change, Claim, FirstSend, Lease, NewTake, Payload, Step, Submission,
+};
 
 use renderonce_sume::Request;
 
@@ -30,6 +33,18 @@ pub struct Outlet<'a> {
     /// Where new submissions go.
     pub route: String,
     pub sender: &'a Sender,
+    pub role: Role,
+}
+
+/// What a submitter does with its submissions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Claims and sends them, under the campaign's lock.
+    Run,
+    /// Only claims them, as queued.
+    Queue,
+    /// Sends what is queued or in doubt, as this holder of leases.
+    Single(u64),
 }
 
 /// How much the later parts of the run have in hand.
@@ -62,6 +77,12 @@ pub(super) struct Submitter<'a> {
     in_a_row: answers::InARow,
     /// When the rate limit lets the next write go, as of the last turn.
     paused_until: Option<Duration>,
+    /// When the leases of the sends under way are next renewed.
+    renew_at: Duration,
+    /// Since when another caller's charge has been awaited, with nothing of its own running.
+    awaits_proof_since: Option<Duration>,
+    /// Why the ledger last had a submission wait for another's charge.
+    pub(super) awaited_proof: Option<Error>,
 }
 
 /// A submission that is claimed, and has not had its last answer.
@@ -72,8 +93,10 @@ struct Sending {
     takes: Vec<NewTake>,
     /// The positions that ended before the service lost it. Their endings stand.
     ended: Vec<u32>,
-    /// `None` for a doubt from an earlier run.
+    /// `None` for one that was claimed before this run.
     chunk: Option<Chunk>,
+    /// The ledger is known to have its claim.
+    is_stored: bool,
     failures: u32,
     /// When this run first sent it, by the clock that nobody can set.
     sent: Option<(Duration, u64)>,
@@ -88,6 +111,12 @@ impl<'a> Submitter<'a> {
         mut supply: Box<dyn Supply + 'a>,
         unreadable: Vec<IdempotencyKey>,
     ) -> Self {
+        let window = match (&campaign.target, outlet.role) {
+            (Target::Format { open_queues, .. }, Role::Run) => *open_queues,
+            (Target::Job { .. }, Role::Run) => JOBS_AT_FIRST,
+            // What it follows may be others' work, which must not keep its own from going.
+            _ => usize::MAX,
+        };
         Self {
             campaign,
             outlet,
@@ -96,10 +125,10 @@ impl<'a> Submitter<'a> {
             supply,
             sendings: Tasks::new(Owner::Submitter),
             resending: 0,
-            window: match campaign.target {
-                Target::Format { open_queues, .. } => open_queues,
-                Target::Job { .. } => JOBS_AT_FIRST,
-            },
+            window,
+            renew_at: Duration::ZERO,
+            awaits_proof_since: None,
+            awaited_proof: None,
             is_trusted: false,
             unreadable,
             in_a_row: answers::InARow::default(),
@@ -131,10 +160,19 @@ impl<'a> Submitter<'a> {
             running,
             is_behind: false,
         };
-        let has_next =
-            self.has_room(room, run) || (self.has_plan_left(run) && !self.resends.is_empty());
+        let has_doubt = self
+            .resends
+            .front()
+            .is_some_and(|it| !it.submission.is_queued());
+        let has_next = self.has_room(room, run) || (self.has_plan_left(run) && has_doubt);
         let next = self.paused_until.filter(|_| has_next);
-        self.sendings.wakes(run).into_iter().chain(next).min()
+        let renewal = self.awaits_answers().then_some(self.renew_at);
+        self.sendings
+            .wakes(run)
+            .into_iter()
+            .chain(next)
+            .chain(renewal)
+            .min()
     }
 
     pub(super) fn start_calls(
@@ -145,7 +183,15 @@ impl<'a> Submitter<'a> {
         run: &mut RunState<'_>,
     ) {
         // Read first: if the pause ends during this turn, the next one must still come.
-        self.paused_until = run.opens(Lane::Write);
+        let paused_until =
+            |run: &RunState<'_>| run.may_have_room(Lane::Write).filter(|it| !it.is_zero());
+        self.paused_until = paused_until(run);
+        if !self.awaits_answers() || run.now() >= self.renew_at {
+            self.renew_at = run.now() + Lease::RENEW_EVERY;
+            if self.awaits_answers() {
+                run.record(Change::Renew(self.lease(run)));
+            }
+        }
         loop {
             if run.is_stopped() {
                 return self.leave_waiting(spending);
@@ -153,9 +199,24 @@ impl<'a> Submitter<'a> {
             if let Some((_, sending)) = self.sendings.next(run) {
                 self.send(sending, spending, run);
             } else if !self.take_up_next(room, uploads, spending, run) && !run.is_stopped() {
-                self.paused_until = run.opens(Lane::Write).or(self.paused_until);
+                self.paused_until = paused_until(run).or(self.paused_until);
                 return;
             }
+        }
+    }
+
+    pub(super) fn role(&self) -> Role {
+        self.outlet.role
+    }
+
+    fn lease(&self, run: &RunState<'_>) -> Lease {
+        let holder = match self.outlet.role {
+            Role::Single(holder) => holder,
+            Role::Run | Role::Queue => Lease::RUN,
+        };
+        Lease {
+            holder,
+            at_ms: run.calendar_ms(),
         }
     }
 
@@ -175,13 +236,16 @@ impl<'a> Submitter<'a> {
         run: &mut RunState<'_>,
     ) -> bool {
         if !self.has_plan_left(run)
-            || !run.has_room(Lane::Write)
+            || (self.outlet.role != Role::Queue && !run.has_room(Lane::Write))
             || (!self.is_trusted && self.sendings.len() > 0)
         {
             return false;
         }
         // A doubt is most likely running already, so it waits for no slot.
         if let Some(next) = self.resends.front() {
+            if next.submission.is_queued() && !self.may_send_new(room, run) {
+                return false;
+            }
             let items = next.submission.items as usize;
             let others = self.resends.iter().skip(1).map(Resend::lot);
             let permit = spending.permit(&next.submission.key, next.settings, items, others, run);
@@ -198,22 +262,27 @@ impl<'a> Submitter<'a> {
                 takes: resend.takes,
                 ended: resend.ended,
                 chunk: None,
+                is_stored: true,
                 failures: 0,
                 sent: None,
             };
             self.sendings.add(Lane::Write, sending);
             return true;
         }
-        if self.resending > 0 {
-            return false;
-        }
-        if let Some(key) = self.unreadable.first() {
-            run.stop(unreadable(key));
-            return false;
-        }
-        self.has_room(room, run)
-            && run.collection.lets_send()
+        self.resending == 0
+            && self.may_send_new(room, run)
             && self.claim_next(uploads, spending, run)
+    }
+
+    fn may_send_new(&self, room: Room, run: &mut RunState<'_>) -> bool {
+        if let Some(key) = self.unreadable.first() {
+            // Its replay may be under way.
+            if self.resending == 0 {
+                run.stop(unreadable(key));
+            }
+            return false;
+        }
+        self.has_room(room, run) && run.collection.lets_send()
     }
 
     fn claim_next(
@@ -251,25 +320,34 @@ impl<'a> Submitter<'a> {
         let mut sending = Sending {
             permit,
             submission: Submission::claimed(draft.chunk.key.clone(), &claim),
-            payload: claim.payload.clone(),
-            takes: claim.takes.clone(),
+            payload: claim.payload,
+            takes: claim.takes,
+            is_stored: false,
             ended: Vec::new(),
             chunk: Some(draft.chunk),
             failures: 0,
             sent: None,
         };
-        run.step(&mut sending.submission, Step::Claim(claim));
-        match refused.first() {
+        if let Some((_, cause)) = refused.first() {
             // The ledger notes it as any refusal, so that a chunk which is sent whole can do without these rows.
-            Some((_, cause)) => self.end_as_refused(
+            sending.claim(run);
+            self.end_as_refused(
                 sending,
                 cause.clone(),
                 String::new(),
                 refused,
                 spending,
                 run,
-            ),
-            None => self.sendings.add(Lane::Write, sending),
+            );
+        } else if self.outlet.role == Role::Queue {
+            sending.claim(run);
+            run.step(&mut sending.submission, Step::Queue(true));
+            spending
+                .admission(&sending.permit, false)
+                .into_iter()
+                .for_each(|it| run.record(it));
+        } else {
+            self.sendings.add(Lane::Write, sending);
         }
         true
     }
@@ -302,7 +380,26 @@ impl<'a> Submitter<'a> {
             sender: self.outlet.sender.tag.clone(),
         };
         let origin = self.outlet.sender.origin.clone();
+        if !sending.is_stored {
+            sending.claim(run);
+        }
+        let Submission {
+            unanswered,
+            claimed_ms,
+            ..
+        } = sending.submission;
+        let hold = Step::Hold {
+            lease: self.lease(run),
+            unanswered,
+            claimed_ms,
+        };
+        run.step(&mut sending.submission, hold);
         run.step(&mut sending.submission, Step::CountUp { send, origin });
+        // After a send of its own that went unanswered, the budget has admitted it and still counts it.
+        let admission = spending.admission(&sending.permit, unanswered > 0);
+        if let Some(admission) = admission.filter(|_| unanswered == 0 || sending.failures == 0) {
+            run.record(admission);
+        }
         let call = submit(&sending.permit, &sending.payload);
         self.sendings.start(Lane::Write, sending, call, run);
     }
@@ -317,12 +414,25 @@ impl<'a> Submitter<'a> {
     }
 }
 
+impl Sending {
+    fn claim(&mut self, run: &mut RunState<'_>) {
+        let claim = Claim {
+            payload: self.payload.clone(),
+            items: self.submission.items,
+            takes: self.takes.clone(),
+            at_ms: self.submission.claimed_ms,
+            quote: self.submission.quote,
+        };
+        run.step(&mut self.submission, Step::Claim(claim));
+    }
+}
+
 /// The one call that can be charged. Its key comes from the permit.
 fn submit(permit: &Permit, payload: &Payload) -> Call {
     Call::Api(Request::submit(&payload.route, permit.key(), &payload.body))
 }
 
-fn unreadable(key: &IdempotencyKey) -> Error {
+pub(crate) fn unreadable(key: &IdempotencyKey) -> Error {
     let message = format!(
         "the service took {key}, but its answer holds no id, so nothing new is sent to this target"
     );

@@ -66,11 +66,7 @@ impl<T> Tasks<T> {
     /// When time alone may next let one start.
     pub(super) fn wakes(&self, run: &RunState<'_>) -> Option<Duration> {
         let timer = self.timers.first_key_value().map(|((time, _), _)| *time);
-        // A lane that is full opens when a call ends. One that has opened since the last look is due.
-        let opens = |lane| {
-            run.opens(lane)
-                .or(run.has_room(lane).then_some(Duration::ZERO))
-        };
+        let opens = |lane| run.may_have_room(lane);
         self.waiting_lanes().filter_map(opens).chain(timer).min()
     }
 

@@ -1,7 +1,7 @@
 //! Calls that spend nothing and are made one at a time, and the bounds on every wait.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
 use renderonce_base::{Error, ErrorKind, Result};
@@ -61,6 +61,27 @@ impl Api<'_> {
         self.bounds.check(self.service.now())
     }
 
+    /// Fails if the command must end before so long has passed.
+    pub(crate) fn pause(&mut self, length: Duration) -> Result<()> {
+        let until = self.service.now() + length;
+        while self.service.now() < until {
+            self.check_bounds()?;
+            self.service.wait(self.capped(until));
+        }
+        Ok(())
+    }
+
+    /// Locks what another thread may hold while it waits for the service or the ledger.
+    pub(crate) fn lock<'m, T>(&mut self, mutex: &'m Mutex<T>) -> Result<MutexGuard<'m, T>> {
+        loop {
+            match mutex.try_lock() {
+                Ok(guard) => return Ok(guard),
+                Err(TryLockError::Poisoned(guard)) => return Ok(guard.into_inner()),
+                Err(TryLockError::WouldBlock) => self.pause(Duration::from_millis(2))?,
+            }
+        }
+    }
+
     /// Makes one call, and waits for it no longer than `patience`.
     fn call_within(&mut self, request: Request, patience: Duration) -> Outcome {
         let unanswered = |cause: String| Err(Failure::Unanswered(cause));
@@ -118,11 +139,8 @@ impl Api<'_> {
             }
             let what = format!("Sume to take another call of {}", request.route());
             let _wait = self.service.waits().begin(what);
-            while self.service.now() < until {
-                if self.check_bounds().is_err() {
-                    return result;
-                }
-                self.service.wait(self.capped(until));
+            if self.pause(pause.min(PAUSE_MAX)).is_err() {
+                return result;
             }
         }
     }

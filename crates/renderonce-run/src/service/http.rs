@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use url::{Position, Url};
 
 use super::download::{Fetched, Receiver, Wanted};
-use super::{Call, Done, Service, Ticket, upload};
+use super::{Call, Done, RateLimits, Service, Ticket, upload};
 
 /// How often a waiting command looks whether it was asked to stop.
 const WAIT_MAX: Duration = Duration::from_millis(100);
@@ -23,6 +23,7 @@ pub struct Http {
     ending: mpsc::Sender<(Ticket, Done)>,
     ended: mpsc::Receiver<(Ticket, Done)>,
     began: Instant,
+    rate_limits: Arc<RateLimits>,
     tickets: u64,
     waits: Waits,
 }
@@ -47,9 +48,26 @@ impl Http {
             ending,
             ended,
             began: Instant::now(),
+            rate_limits: Arc::default(),
             tickets: 0,
             waits,
         })
+    }
+
+    /// One for another thread. The two share their connections, their clock and the rate limits.
+    #[must_use]
+    pub fn sibling(&self) -> Self {
+        let (ending, ended) = mpsc::channel();
+        Self {
+            stop: watch::Sender::new(()),
+            hosts: self.hosts.clone(),
+            ending,
+            ended,
+            began: self.began,
+            rate_limits: self.rate_limits.clone(),
+            tickets: 0,
+            waits: self.waits.clone(),
+        }
     }
 
     pub fn fetcher(&self) -> Option<Fetcher> {
@@ -113,6 +131,10 @@ impl Service for Http {
 
     fn waits(&self) -> &Waits {
         &self.waits
+    }
+
+    fn rate_limits(&self) -> Arc<RateLimits> {
+        self.rate_limits.clone()
     }
 
     fn ticket(&mut self) -> Ticket {

@@ -5,25 +5,101 @@ use std::time::{Duration, SystemTime};
 use hashbrown::HashSet;
 use renderonce_base::{Action, Error, ErrorKind, Result};
 use renderonce_campaign::Campaign;
+use renderonce_ledger::model::{Change, Limit, SharedBudget, State};
 use renderonce_ledger::{Ledger, Unsettled};
 use renderonce_sume::Usd;
 
 use crate::plan::Resend;
 use crate::plan::price::{Estimates, Prices};
 use crate::plan::saved::SavedPlan;
-use crate::report::{Budget, Plan};
+use crate::report::{Budget, Plan, SharedUse};
 use crate::runner::RunOptions;
 use crate::runner::spending::{Cap, CapKind, Spending};
 use crate::standing::History;
 
-/// What the ledger has under a campaign's name, against its budget.
+/// What the ledger has against a campaign's budget.
 pub struct BudgetUse {
     pub report: Budget,
     /// What a run of this target cannot change: the charges, and what other targets have under way.
     fixed: Usd,
-    since_ms: u64,
+    limit: Limit,
     /// The name of a submission to another target whose price is unproven.
     unproven: Option<String>,
+}
+
+/// A campaign's budget, as the ledger is to keep it at this time.
+pub(crate) fn limit(campaign: &Campaign, calendar_ms: u64) -> Option<Limit> {
+    let budget = campaign.budget.as_ref()?;
+    Some(Limit {
+        usd: budget.usd,
+        since_ms: start_of_period_ms(budget.is_monthly, calendar_ms),
+        shared: budget.shared.clone(),
+    })
+}
+
+/// Tells the ledger which budget the campaign shares, so that the others count its spending.
+pub(crate) fn share(campaign: &Campaign, ledger: &mut Ledger, calendar_ms: u64) -> Result<()> {
+    let mut stored = ledger.shared_budgets()?.into_iter();
+    let stored = stored
+        .find(|it| it.0 == campaign.name)
+        .map(|it| SharedBudget {
+            at_ms: calendar_ms,
+            ..it.1
+        });
+    let own = campaign.budget.as_ref().and_then(|it| {
+        Some(SharedBudget {
+            name: it.shared.clone()?,
+            usd_micros: it.usd.micros(),
+            is_monthly: it.is_monthly,
+            at_ms: calendar_ms,
+        })
+    });
+    match own == stored {
+        true => Ok(()),
+        false => ledger.apply(&campaign.scope(), &[Change::Share(own)]),
+    }
+}
+
+/// Each budget that campaigns of the ledger share, with the amount that was named last.
+pub fn shared_budgets(ledger: &mut Ledger, calendar_ms: u64) -> Result<Vec<SharedUse>> {
+    let mut named = ledger.shared_budgets()?;
+    named.sort_by(|one, other| one.1.name.cmp(&other.1.name));
+    let mut budgets = Vec::new();
+    for sharing in named.chunk_by(|one, other| one.1.name == other.1.name) {
+        let (campaign, budget) = sharing
+            .iter()
+            .max_by_key(|it| it.1.at_ms)
+            .unwrap_or(&sharing[0]);
+        let (since_ms, mut committed) = (
+            start_of_period_ms(budget.is_monthly, calendar_ms),
+            Usd::ZERO,
+        );
+        for scope in ledger.budget_scopes(campaign, Some(&budget.name))? {
+            let (proofs, unsettled) = (ledger.proofs(&scope)?, ledger.unsettled(&scope)?);
+            let under_way = unsettled.iter().filter(|it| it.is_in_period(since_ms));
+            committed += ledger.spent(&scope, since_ms)?.captured
+                + under_way.map(|it| it.amount(&proofs)).sum();
+        }
+        budgets.push(SharedUse {
+            name: budget.name.clone(),
+            campaigns: sharing.iter().map(|it| it.0.clone()).collect(),
+            budget: report(
+                Usd::from_micros(budget.usd_micros),
+                budget.is_monthly,
+                committed,
+            ),
+        });
+    }
+    Ok(budgets)
+}
+
+fn report(usd: Usd, is_monthly: bool, committed_usd: Usd) -> Budget {
+    Budget {
+        usd,
+        per: is_monthly.then_some("month"),
+        committed_usd,
+        left_usd: usd.less(committed_usd),
+    }
 }
 
 /// `resends` are left out, as the plan counts them.
@@ -33,31 +109,31 @@ pub fn budget(
     calendar_ms: u64,
     resends: &[Resend],
 ) -> Result<Option<BudgetUse>> {
-    let Some(budget) = campaign.budget else {
+    let Some(limit) = limit(campaign, calendar_ms) else {
         return Ok(None);
     };
-    let since_ms = if budget.is_monthly {
-        start_of_month_ms(calendar_ms)
-    } else {
-        0
-    };
+    let since_ms = limit.since_ms;
     let (mut fixed, mut own_under_way, mut unproven) = (Usd::ZERO, Usd::ZERO, None);
-    let (own, scopes) = (campaign.scope(), ledger.scopes()?);
-    for (scope, _) in scopes.iter().filter(|it| it.0.campaign == own.campaign) {
+    let own = campaign.scope();
+    for scope in &ledger.budget_scopes(&own.campaign, limit.shared.as_deref())? {
         fixed += ledger.spent(scope, since_ms)?.captured;
         let mut prices = Prices::proven(ledger.proofs(scope)?);
         if let Some(price) = campaign.price.filter(|_| *scope == own) {
             prices.estimates = Estimates::Flat(price);
         }
         let unsettled = ledger.unsettled(scope)?;
-        for left in unsettled.iter().filter(|it| is_in_period(it, since_ms)) {
+        for left in unsettled.iter().filter(|it| it.is_in_period(since_ms)) {
             let key = &left.submission.key;
             let quote = left.submission.quote.unwrap_or_else(|| prices.dearest());
             let renders = (left.pending + left.uncharged) as usize;
             let amount = prices.at_least(quote).times(renders);
             if *scope != own {
                 fixed += amount;
-                if left.is_open() && !prices.is_proven(quote.settings) {
+                // Another campaign may be running now, so the ledger has the run wait for that one.
+                let is_out = left.is_open()
+                    && !left.submission.is_queued()
+                    && scope.campaign == own.campaign;
+                if is_out && !prices.is_proven(quote.settings) {
                     unproven = Some(format!("{key} on {}", scope.target));
                 }
             } else if resends.iter().all(|it| it.submission.key != *key) {
@@ -65,25 +141,20 @@ pub fn budget(
             }
         }
     }
-    let committed_usd = fixed + own_under_way;
-    let per = budget.is_monthly.then_some("month");
-    let report = Budget {
-        usd: budget.usd,
-        per,
-        committed_usd,
-        left_usd: budget.usd.less(committed_usd),
-    };
     Ok(Some(BudgetUse {
-        report,
+        report: report(limit.usd, since_ms > 0, fixed + own_under_way),
         fixed,
-        since_ms,
+        limit,
         unproven,
     }))
 }
 
-/// What is under way counts whenever it was sent.
-fn is_in_period(left: &Unsettled, since_ms: u64) -> bool {
-    left.is_open() || left.submission.claimed_ms.unwrap_or(0) >= since_ms
+fn start_of_period_ms(is_monthly: bool, calendar_ms: u64) -> u64 {
+    if is_monthly {
+        start_of_month_ms(calendar_ms)
+    } else {
+        0
+    }
 }
 
 fn start_of_month_ms(calendar_ms: u64) -> u64 {
@@ -132,18 +203,26 @@ pub(crate) fn spending(
     };
     let of_budget = |it: &BudgetUse| cap(CapKind::Budget, it.report.usd, it.fixed);
     let caps = Vec::from_iter(own.into_iter().chain(budget.iter().map(of_budget)));
-    let (since_ms, unproven) = budget.map_or((0, None), |it| (it.since_ms, it.unproven));
+    let (limit, unproven) = budget.map_or((None, None), |it| (Some(it.limit), it.unproven));
+    let since_ms = limit.as_ref().map_or(0, |it| it.since_ms);
 
     let mut left = Vec::new();
     if !caps.is_empty() {
         // A doubt that goes again is counted when it gets its permit.
         let resends: HashSet<_> = resends.iter().map(|it| &it.submission.key).collect();
         left = ledger.unsettled(&history.scope)?;
-        left.retain(|it| is_in_period(it, since_ms) && !resends.contains(&it.submission.key));
+        left.retain(|it| it.is_in_period(since_ms) && !resends.contains(&it.submission.key));
+        // The run will not hear how a single render ends that it does not follow. The ledger counts those.
+        let is_followed = |key: &str| {
+            history
+                .find(key)
+                .is_some_and(|it| it.1.state != State::Claimed)
+        };
+        left.retain(|it| !it.submission.is_single || is_followed(it.submission.key.as_str()));
     }
     let with_plan = |it: Unsettled| (in_plan.contains(it.submission.key.as_str()), it);
     let left = left.into_iter().map(with_plan);
-    Ok(Spending::new(caps, prices, left, unproven))
+    Ok(Spending::new(caps, prices, left, unproven).under(limit))
 }
 
 pub(crate) fn check_count(plan: &Plan, options: &RunOptions) -> Result<()> {

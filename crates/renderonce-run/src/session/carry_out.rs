@@ -13,7 +13,7 @@ use crate::plan::saved::SavedPlan;
 use crate::project::files_of;
 use crate::report::Plan;
 use crate::runner::spending::Spending;
-use crate::runner::{Event, Observer, Outlet, RunOptions, RunOutcome, Runner};
+use crate::runner::{Event, Observer, Outlet, Role, RunOptions, RunOutcome, Runner};
 use crate::service::{Api, target};
 
 use crate::standing::{History, Standing, aliases};
@@ -36,7 +36,10 @@ pub fn carry_out(
     let (campaign, sender, scope) = (session.campaign, session.sender, session.campaign.scope());
 
     session.ledger.check_origin(&sender.origin)?;
-    session.ledger.apply(&scope, &[Change::Withdraw])?;
+    session
+        .ledger
+        .apply(&scope, &[Change::Withdraw, Change::Recount])?;
+    wait_for_senders(&mut session)?;
     let look = look_before_paying(&mut session, catalog, options.start_over)?;
     let replay = session.replay();
     let Session {
@@ -81,6 +84,7 @@ pub fn carry_out(
 
     files_of(campaign).set_aside(&look.unusable)?;
     ledger.share_decisions(history)?;
+    caps::share(campaign, ledger, replay.calendar_ms)?;
     ledger.apply(
         &scope,
         reworded::remember(campaign, history, replay.calendar_ms).as_slice(),
@@ -102,7 +106,14 @@ pub fn carry_out(
         &scope,
         &aliases::changes(&standing, planned.map(|entry| entry.row)),
     )?;
-    let order = (purchase, Outlet { route, sender });
+    let order = (
+        purchase,
+        Outlet {
+            route,
+            sender,
+            role: Role::Run,
+        },
+    );
     let runner = Runner::to_carry_out(
         campaign, &standing, order, spending, ledger, &mut api, observer,
     )?;
@@ -113,6 +124,23 @@ pub fn carry_out(
         plan,
         idle: None,
     })
+}
+
+/// A single render's send is left to its caller, unless that has died. So this waits, for a few
+/// seconds at most, until each that is under way now is answered, or its lease renewed or lapsed.
+fn wait_for_senders(session: &mut Session<'_>) -> Result<()> {
+    let scope = session.campaign.scope();
+    let mut awaited = session.ledger.unanswered(&scope)?;
+    loop {
+        let replay = session.replay();
+        awaited.retain(|it| replay.is_being_sent(it));
+        if awaited.is_empty() {
+            return Ok(());
+        }
+        session.api.pause(std::time::Duration::from_millis(50))?;
+        let unanswered = session.ledger.unanswered(&scope)?;
+        awaited.retain(|it| unanswered.contains(it));
+    }
 }
 
 /// Shows the plan, and then fails if a run may not carry it out.

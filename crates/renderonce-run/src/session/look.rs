@@ -8,6 +8,7 @@ use renderonce_keys::Fingerprint;
 use renderonce_ledger::model::{Change, NewTake, State, Step, SubmissionIndex};
 use renderonce_ledger::receipts::Receipt;
 use renderonce_sume::Usd;
+use renderonce_sume::jobs::Listed;
 
 use super::recover::{Recovery, read_results};
 use super::{Session, bodies};
@@ -35,12 +36,7 @@ pub(super) fn look_before_paying(
     catalog: &Catalog,
     starts_over: bool,
 ) -> Result<Look> {
-    let scope = session.campaign.scope();
-    let missing = session.ledger.complete_receipts(&scope)?;
-    let recovery = match missing.unknown.is_empty() && missing.news.is_empty() {
-        true => Recovery::default(),
-        false => Recovery::of(missing, false, session, catalog)?,
-    };
+    let recovery = Recovery::if_lost(session, catalog)?;
     recovery
         .check()
         .or_else(|error| starts_over.then_some(()).ok_or(error))?;
@@ -57,18 +53,48 @@ pub(super) fn look_before_paying(
     } else {
         look.collect_earlier_targets(session)?;
     }
-    let restored = bodies::restore(session, catalog, &look.history)?;
-    look.apply(session, &restored)?;
-    // A row can keep only a render that is known to be good.
-    let reread = match look.adopt_unrecorded_work(session, catalog)? {
-        true => Reread::Everything,
-        false => Reread::MarkedEmpties,
+    look.at_rows(session, catalog, None)
+}
+
+/// The steps that concern a product's rows, whose `history` has just been read. `unrecorded` are the
+/// account's jobs that the ledger lacked when they were last listed.
+pub(super) fn look_for_product(
+    session: &mut Session<'_>,
+    catalog: &Catalog,
+    history: History,
+    unrecorded: &[Listed],
+) -> Result<Look> {
+    let look = Look {
+        history,
+        held_back: HashSet::new(),
+        charged: Usd::ZERO,
+        unusable: Vec::new(),
+        notes: Vec::new(),
+        warnings: Vec::new(),
     };
-    look.read_again(session, reread)?;
-    Ok(look)
+    look.at_rows(session, catalog, Some(unrecorded))
 }
 
 impl Look {
+    /// Without `unrecorded`, the account's jobs are listed.
+    fn at_rows(
+        mut self,
+        session: &mut Session<'_>,
+        catalog: &Catalog,
+        unrecorded: Option<&[Listed]>,
+    ) -> Result<Self> {
+        let restored = bodies::restore(session, catalog, &self.history)?;
+        self.apply(session, &restored)?;
+        let found = self.find(session, catalog, unrecorded)?;
+        // A row can keep only a render that is known to be good.
+        let reread = match self.adopt_unrecorded_work(session, found)? {
+            true => Reread::Everything,
+            false => Reread::MarkedEmpties,
+        };
+        self.read_again(session, reread)?;
+        Ok(self)
+    }
+
     fn apply(&mut self, session: &mut Session<'_>, changes: &[Change]) -> Result<()> {
         if !changes.is_empty() {
             session.ledger.apply(&self.history.scope, changes)?;
@@ -107,9 +133,8 @@ impl Look {
     fn adopt_unrecorded_work(
         &mut self,
         session: &mut Session<'_>,
-        catalog: &Catalog,
+        found: Vec<Receipt>,
     ) -> Result<bool> {
-        let found = self.find(session, catalog)?;
         let is_wanted = |take: &NewTake| is_owed(&self.history, &take.fingerprint);
         let wire = session.campaign.wire();
         let reopened = released::reopen(&self.history, &found, is_wanted, &wire, &mut session.api);
@@ -136,7 +161,12 @@ impl Look {
         Ok(count > 0)
     }
 
-    fn find(&mut self, session: &mut Session<'_>, catalog: &Catalog) -> Result<Vec<Receipt>> {
+    fn find(
+        &mut self,
+        session: &mut Session<'_>,
+        catalog: &Catalog,
+        unrecorded: Option<&[Listed]>,
+    ) -> Result<Vec<Receipt>> {
         let (campaign, history, api) = (session.campaign, &self.history, &mut session.api);
         let has = |state| {
             history
@@ -166,7 +196,17 @@ impl Look {
             found.extend(jobs::of_doubts(history, api));
         }
         if is_job && owes {
-            let (listed, fault) = jobs::unrecorded(history, false, session.ledger, api)?;
+            let (listed, fault) = match unrecorded {
+                Some(listed) => (
+                    listed
+                        .iter()
+                        .cloned()
+                        .chain(jobs::released(history))
+                        .collect(),
+                    None,
+                ),
+                None => jobs::unrecorded(history, false, session.ledger, api)?,
+            };
             let keys = Keys {
                 campaign,
                 catalog,

@@ -154,8 +154,8 @@ fn selected_rows(
     Ok(Some(rows))
 }
 
-/// The doubts that go again.
-fn resends(
+/// The doubts that go again, and then what single renders have queued.
+pub(super) fn resends(
     campaign: &Campaign,
     standing: &Standing<'_>,
     ledger: &mut Ledger,
@@ -164,7 +164,10 @@ fn resends(
 ) -> Result<Vec<Resend>> {
     let (history, mut resends) = (standing.history, Vec::new());
     for (index, submission) in history.snapshot.indexed_submissions() {
-        if !submission.is_doubt() || replay.why_needs_resolve(submission).is_some() {
+        if !submission.is_doubt()
+            || replay.is_being_sent(submission)
+            || replay.why_needs_resolve(submission).is_some()
+        {
             continue;
         }
         let takes = history.snapshot.takes_in(index);
@@ -184,11 +187,12 @@ fn resends(
             });
         }
     }
+    resends.sort_by_key(|it| it.submission.is_queued());
     Ok(resends)
 }
 
 /// Format 1 stored no proofs, so there the last charge stands for one.
-fn proofs(campaign: &Campaign, ledger: &mut Ledger) -> Result<Vec<Proof>> {
+pub(super) fn proofs(campaign: &Campaign, ledger: &mut Ledger) -> Result<Vec<Proof>> {
     let scope = campaign.scope();
     let mut proofs = ledger.proofs(&scope)?;
     if proofs.is_empty()
@@ -209,7 +213,7 @@ pub fn is_price_asked(campaign: &Campaign) -> bool {
 }
 
 /// The service may round each job's charge up to a cent, so a job's estimate is.
-fn estimates(
+pub(super) fn estimates(
     campaign: &Campaign,
     standing: &Standing<'_>,
     purchase: &Purchase,

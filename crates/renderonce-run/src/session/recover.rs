@@ -95,6 +95,17 @@ pub(super) struct Recovery {
 }
 
 impl Recovery {
+    /// Recovers what the receipts know and the ledger does not, if there is any such thing.
+    pub(super) fn if_lost(session: &mut Session<'_>, catalog: &Catalog) -> Result<Self> {
+        let missing = session
+            .ledger
+            .complete_receipts(&session.campaign.scope())?;
+        match missing.unknown.is_empty() && missing.news.is_empty() {
+            true => Ok(Self::default()),
+            false => Self::of(missing, false, session, catalog),
+        }
+    }
+
     /// Adds what is `missing` to the ledger, and reads the results of all that has not ended.
     pub(super) fn of(
         missing: Missing,
@@ -106,6 +117,7 @@ impl Recovery {
         session
             .ledger
             .check_name(&scope.campaign, &missing.unknown)?;
+        let unknown: HashSet<String> = missing.unknown.iter().map(|it| it.key.clone()).collect();
         let mut receipts = [missing.unknown, missing.news].concat();
         receipts.retain(|it| is_of(it, &session.sender.origin));
         recovery.adopt(session, receipts)?;
@@ -120,6 +132,8 @@ impl Recovery {
             )?;
         }
         recovery.unusable = session.ledger.complete_receipts(&scope)?.unknown;
+        // Another process writes a line just before its commit.
+        recovery.unusable.retain(|it| unknown.contains(&it.key));
         Ok(recovery)
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use renderonce_base::{Action, Error, ErrorKind};
-use renderonce_ledger::model::{FirstSend, State, Submission, SubmissionIndex};
+use renderonce_ledger::model::{FirstSend, Lease, State, Submission, SubmissionIndex};
 
 use super::History;
 use crate::report::Doubt;
@@ -51,56 +51,67 @@ impl Replay<'_> {
         })
     }
 
+    /// Whether a single render is waiting for the answer to its send.
+    pub(crate) fn is_being_sent(&self, submission: &Submission) -> bool {
+        submission
+            .sender_at(self.calendar_ms)
+            .is_some_and(|it| it != Lease::RUN)
+    }
+
     fn is_of_other_sender(&self, first: &FirstSend) -> bool {
         self.sender.is_some_and(|sender| sender.tag != first.sender)
     }
 
     pub fn doubts(&self, history: &History) -> Vec<Doubt> {
-        let doubt = |(index, submission): (SubmissionIndex, &Submission)| {
-            let takes = history.snapshot.takes_in(index).iter();
-            let obstacle = self.why_needs_resolve(submission);
-            let reason = obstacle.unwrap_or(match submission.first_send {
-                Some(_) if self.sender.is_some() => {
-                    "it was sent, and no answer was recorded. A run sends it again as stored, \
-                     which is free if the first send arrived"
-                }
-                Some(_) => {
-                    "it was sent, and no answer was recorded. A run with the same API key sends it \
-                     again as stored"
-                }
-                None => {
-                    "a run sends it again as stored, as was asked. It is paid for again if the \
-                     service has forgotten its key, or the API key is another"
-                }
-            });
-            let key = submission.key.to_string();
-            let mut actions = vec![Action::Adopt(key.clone())];
-            // Only where its age is the obstacle can a replay cost less than giving it up.
-            let first = (submission.first_send.as_ref())
-                .filter(|_| submission.state == State::Claimed && !submission.lacks_body);
-            if obstacle.is_some() && first.is_some_and(|it| !self.is_of_other_sender(it)) {
-                actions.push(Action::Replay(key.clone()));
-            }
-            Doubt {
-                key,
-                actions,
-                items: submission.items as usize,
-                ids: takes
-                    .map(|take| history.snapshot.row_id(take).to_owned())
-                    .collect(),
-                in_conflict: submission.state == State::Conflict,
-                needs_resolve: obstacle.is_some(),
-                reason: match &submission.error {
-                    Some(answer) => format!("{reason} ({answer})"),
-                    None => reason.to_owned(),
-                },
-            }
-        };
+        let is_doubt =
+            |it: &Submission| it.is_doubt() && !it.is_queued() && !self.is_being_sent(it);
         let submissions = history.snapshot.indexed_submissions();
-        submissions
-            .filter(|(_, it)| it.is_doubt())
-            .map(doubt)
+        let doubts = submissions.filter(|(_, it)| is_doubt(it));
+        doubts
+            .map(|(index, _)| self.doubt(history, index))
             .collect()
+    }
+
+    pub(crate) fn doubt(&self, history: &History, index: SubmissionIndex) -> Doubt {
+        let submission = history.snapshot.submission_at(index);
+        let takes = history.snapshot.takes_in(index).iter();
+        let obstacle = self.why_needs_resolve(submission);
+        let reason = obstacle.unwrap_or(match submission.first_send {
+            Some(_) if self.sender.is_some() => {
+                "it was sent, and no answer was recorded. A run sends it again as stored, \
+                     which is free if the first send arrived"
+            }
+            Some(_) => {
+                "it was sent, and no answer was recorded. A run with the same API key sends it \
+                     again as stored"
+            }
+            None => {
+                "a run sends it again as stored, as was asked. It is paid for again if the \
+                     service has forgotten its key, or the API key is another"
+            }
+        });
+        let key = submission.key.to_string();
+        let mut actions = vec![Action::Adopt(key.clone())];
+        // Only where its age is the obstacle can a replay cost less than giving it up.
+        let first = (submission.first_send.as_ref())
+            .filter(|_| submission.state == State::Claimed && !submission.lacks_body);
+        if obstacle.is_some() && first.is_some_and(|it| !self.is_of_other_sender(it)) {
+            actions.push(Action::Replay(key.clone()));
+        }
+        Doubt {
+            key,
+            actions,
+            items: submission.items as usize,
+            ids: takes
+                .map(|take| history.snapshot.row_id(take).to_owned())
+                .collect(),
+            in_conflict: submission.state == State::Conflict,
+            needs_resolve: obstacle.is_some(),
+            reason: match &submission.error {
+                Some(answer) => format!("{reason} ({answer})"),
+                None => reason.to_owned(),
+            },
+        }
     }
 }
 

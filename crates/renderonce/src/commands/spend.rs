@@ -1,4 +1,4 @@
-use renderonce_engine::{Period, Spend};
+use renderonce_engine::{Period, SharedUse, Spend};
 
 use crate::views::{count, number};
 use crate::{Context, Result, meter, setup};
@@ -60,6 +60,18 @@ impl Args {
             if spend.costs_unknown > 0 {
                 let unknown = count(spend.costs_unknown, "more render");
                 page.line(format_args!("The cost of {unknown} is not known yet."));
+            }
+            for SharedUse {
+                name,
+                campaigns,
+                budget,
+            } in &spend.budgets
+            {
+                let period = budget.per.map_or("", |_| " this month");
+                let (left, usd, campaigns) = (budget.left_usd, budget.usd, campaigns.join(", "));
+                page.line(format_args!(
+                    "Budget {name}: ${left} of ${usd} is left{period}, for {campaigns}."
+                ));
             }
         })
     }

@@ -35,6 +35,7 @@ mod review_server;
 mod routes;
 mod s3;
 mod saved_plans;
+mod serve;
 mod sheets;
 mod shop;
 mod shop_files;

@@ -100,6 +100,18 @@ impl Followed {
         followed
     }
 
+    /// Has it followed only as far as it holds these items, so that a single render does not wait
+    /// for the rest of a run's chunk. Gives whether it holds any.
+    pub(in crate::runner) fn narrow_to(&mut self, items: &HashSet<&Fingerprint>) -> bool {
+        let is_wanted = |item: &Item| item.take.is_some_and(|take| items.contains(&take.0));
+        for item in self.items.iter_mut().filter(|item| !is_wanted(item)) {
+            self.is_unfinished |= !std::mem::replace(&mut item.is_seen, true);
+        }
+        let is_others = |it: &mut Ending| !is_wanted(&self.items[it.position as usize]);
+        self.is_unfinished |= self.to_read_again.extract_if(.., is_others).count() > 0;
+        self.items.iter().any(is_wanted)
+    }
+
     /// The id of its queue or job.
     pub(super) fn id(&self) -> &str {
         self.submission.service_id.as_deref().unwrap_or_default()

@@ -3,11 +3,10 @@
 use std::fmt;
 
 use renderonce_base::{Action, Error, ErrorKind, Result};
+use renderonce_ledger::model::OVER_CAP;
 use renderonce_sume::Usd;
 
 use crate::report::Plan;
-
-pub(super) const OVER_CAP: &str = "over_cap";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CapKind {

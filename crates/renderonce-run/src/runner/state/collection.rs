@@ -73,6 +73,11 @@ impl Collection {
         self.failed_in_a_row >= FAILED_IN_A_ROW_MAX
     }
 
+    /// Whether the last render that was not collected at once has been given up.
+    pub(in crate::runner) fn has_just_failed(&self) -> bool {
+        self.failed_in_a_row > 0
+    }
+
     /// Whether it has failed so often that the cause is hardly any one file's.
     pub(in crate::runner) fn has_failed(&self) -> bool {
         self.has_failed

@@ -38,6 +38,7 @@ impl Submitter<'_> {
         run: &mut RunState<'_>,
     ) -> Option<(Followed, Option<Duration>)> {
         let mut sending = self.sendings.finish(ticket)?;
+        (sending.is_stored, self.awaits_proof_since) = (true, None);
         let reply = outcome.as_ref().map_or("", |reply| reply.body()).to_owned();
         let key = sending.submission.key.clone();
         let answer = answer(&self.campaign.wire(), outcome);
@@ -53,12 +54,14 @@ impl Submitter<'_> {
                 ));
             }
             // An old key replays its refusal, which says nothing of the account as it is now.
-            Answer::OutOfFunds(fault) | Answer::Refused(fault) if sending.chunk.is_none() => {
+            Answer::OutOfFunds(fault) | Answer::Refused(fault)
+                if sending.chunk.is_none() && sending.submission.unanswered > 0 =>
+            {
                 run.notice(&format!("{key} stays in doubt: {fault}"));
                 self.refuse(sending, &fault, reply, Blame::Account, spending, run);
             }
             Answer::Busy { is_full: true, .. } if run.no_wait() => {
-                self.drafts.clear();
+                self.send_no_more();
                 self.leave(sending, spending);
             }
             Answer::Busy {
@@ -88,7 +91,10 @@ impl Submitter<'_> {
                 }
             }
             Answer::Blocked(obstacle, fault) => {
-                self.leave(sending, spending);
+                match obstacle {
+                    Obstacle::Credentials => self.leave(sending, spending),
+                    _ => self.withdraw(sending, spending, run),
+                }
                 self.blocked(obstacle, &fault, run);
             }
             Answer::OutOfFunds(fault) => {
