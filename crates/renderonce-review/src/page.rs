@@ -31,19 +31,24 @@ const STYLES: [&str; 3] = [
     include_str!("page/viewer.css"),
 ];
 /// Each after those that it imports. They become one script, so their top-level names must differ.
-const MODULES: [&str; 18] = [
+const MODULES: [&str; 23] = [
     include_str!("page/dom.js"),
     include_str!("page/words.js"),
     include_str!("page/rows.js"),
     include_str!("page/search.js"),
     include_str!("page/command.js"),
+    include_str!("page/reviewer.js"),
     include_str!("page/drafts.js"),
     include_str!("page/file-source.js"),
     include_str!("page/server-source.js"),
     include_str!("page/place.js"),
     include_str!("page/media.js"),
+    include_str!("page/matrix.js"),
+    include_str!("page/buttons.js"),
     include_str!("page/decisions.js"),
+    include_str!("page/judge.js"),
     include_str!("page/grid.js"),
+    include_str!("page/details.js"),
     include_str!("page/viewer.js"),
     include_str!("page/header.js"),
     include_str!("page/tray.js"),

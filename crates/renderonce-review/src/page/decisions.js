@@ -1,9 +1,17 @@
 // Decisions on their way to the source, in the order that they were made. None counts as saved
 // until the source has said so.
 
+import { reviewerName } from "./reviewer.js";
 import { counted, messageOf } from "./words.js";
 
-/** What one key or click decided, and what it is called. @typedef {{ decisions: Decision[], name: string }} Act */
+/** What one key or click decided, and the word for it. @typedef {{ decisions: Decision[], verb: string }} Act */
+
+/** @param {Decision[]} decisions */
+const rowsOf = (decisions) =>
+  decisions.length === 1 ? decisions[0]?.id : counted(decisions.length, "row");
+
+/** @param {string} id @param {string | null | undefined} seen */
+const stateKey = (id, seen) => `${seen ?? ""}\n${id}`;
 
 export class Decisions {
   /** @type {Act[]} */
@@ -12,11 +20,21 @@ export class Decisions {
   #takeIds = new Set();
   /** @type {{ act: Act, undo: () => Promise<void> }[]} */
   #done = [];
+  /**
+   * For a row as it was seen, this page's own decision that followed. A reviewer has seen her own
+   * decisions, even where she is quicker than the cards.
+   * @type {Map<string, string>}
+   */
+  #followers = new Map();
+  /** The `seen` of each decision that this page has stored. @type {Set<string | undefined>} */
+  #own = new Set();
   #work = Promise.resolve();
   #source;
   #events;
   /** Why the waiting ones were not saved. @type {string | null} */
   failure = null;
+  /** Those that the source did not apply, until the reviewer has read of them. @type {Skipped[]} */
+  skipped = [];
   /** What last happened. */
   news = "";
 
@@ -43,10 +61,15 @@ export class Decisions {
     return this.failure ? "Not saved" : "Saving…";
   }
 
-  /** @param {Decision[]} decisions @param {string} verb As in "Approved". */
+  /** Whether a card's latest decision was made on this page. @param {Card} card */
+  isOwn(card) {
+    return this.#own.has(card.seen) || card.takes.some((take) => this.#takeIds.has(take.id));
+  }
+
+  /** @param {Omit<Decision, "by">[]} decisions @param {string} verb As in "Approved". */
   make(decisions, verb) {
-    const what = decisions.length === 1 ? decisions[0]?.id : counted(decisions.length, "row");
-    this.#waiting.push({ decisions, name: `${verb} ${what}` });
+    const by = reviewerName();
+    this.#waiting.push({ decisions: decisions.map((it) => ({ ...it, by })), verb });
     this.send();
   }
 
@@ -54,18 +77,46 @@ export class Decisions {
     this.failure = null;
     this.#changed();
     this.#work = this.#work.then(async () => {
-      for (let [act] = this.#waiting; act && !this.failure; [act] = this.#waiting) {
-        try {
-          this.#done.push({ act, undo: await this.#source.decide(act.decisions) });
-          await this.#events.stored();
-          this.#waiting.shift();
-          this.news = act.name;
-        } catch (error) {
-          this.failure = messageOf(error);
-        }
-        this.#changed();
-      }
+      while (this.#waiting.length > 0 && !this.failure) await this.#storeWaiting();
     });
+  }
+
+  /** The cards are read again once for all that have gathered, so that saving keeps up. */
+  async #storeWaiting() {
+    const news = [];
+    try {
+      for (const act of [...this.#waiting]) news.push(await this.#store(act));
+    } catch (error) {
+      this.failure = messageOf(error);
+    }
+    if (news.length > 0) await this.#events.stored();
+    this.#waiting.splice(0, news.length);
+    this.news = news.at(-1) ?? this.news;
+    this.#changed();
+  }
+
+  /** Resolves to what to say of it. @param {Act} act */
+  async #store({ decisions, verb }) {
+    const sent = decisions.map((it) => ({ ...it, seen: this.#latestSeen(it.id, it.seen) }));
+    const { undo, skipped, seen } = await this.#source.decide(sent);
+    const skippedIds = new Set(skipped.map((it) => it.id));
+    const applied = sent.filter((it) => !skippedIds.has(it.id));
+    for (const { id, seen: before } of applied) {
+      const after = Object.hasOwn(seen, id) ? seen[id] : undefined;
+      if (!after || after === before) continue;
+      this.#followers.set(stateKey(id, before), after);
+      this.#own.add(after);
+    }
+    this.skipped = this.skipped.concat(skipped);
+    if (applied.length === 0) return "Nothing was decided";
+    this.#done.push({ act: { decisions: applied, verb }, undo });
+    return `${verb} ${rowsOf(applied)}`;
+  }
+
+  /** @param {string} id @param {string | null} seen @returns {string | null} */
+  #latestSeen(id, seen) {
+    const follower = this.#followers.get(stateKey(id, seen));
+    return follower === undefined ? seen : this.#latestSeen(id, follower);
   }
 
   /** Resolves when no decision is on its way. */
@@ -73,10 +124,10 @@ export class Decisions {
     return this.#work;
   }
 
-  /** Gives up the decisions that were not saved. */
-  discard() {
-    if (!this.failure) return;
-    this.#waiting = [];
+  /** Gives up the decisions that were not saved, or else the news of those that were skipped. */
+  dismiss() {
+    if (this.failure) this.#waiting = [];
+    else this.skipped = [];
     this.failure = null;
     this.#changed();
   }
@@ -91,8 +142,9 @@ export class Decisions {
         await last?.undo();
         if (last) this.#done.pop();
         await this.#events.stored();
+        if (last) this.#followers.clear();
         const act = unsaved ?? last?.act;
-        this.news = act ? `Undone: ${act.name}` : "Nothing to undo";
+        this.news = act ? `Undone: ${act.verb} ${rowsOf(act.decisions)}` : "Nothing to undo";
         return act;
       } catch (error) {
         this.news = `Not undone: ${messageOf(error)}`;

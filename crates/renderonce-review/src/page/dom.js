@@ -85,3 +85,16 @@ export function askFirst(question, detail, yes) {
     dialog.onclose = () => resolve(dialog.returnValue === "yes");
   });
 }
+
+/**
+ * Whether a good part of something can be seen: it is neither scrolled away nor under a bar.
+ * @param {Element | null | undefined} target
+ */
+export function isOnScreen(target) {
+  if (!target) return false;
+  const { left, top, width, height } = target.getBoundingClientRect();
+  /** @param {number} share */
+  const shows = (share) =>
+    target.contains(document.elementFromPoint(left + width / 2, top + height * share));
+  return [0.3, 0.5, 0.7].some(shows);
+}

@@ -1,14 +1,14 @@
-// The decisions of a page in a file, until they are imported. Each has an entry of its own in the
-// browser's storage, so that no tab can write over another's.
+// The decisions of a page in a file, every one in turn, until they are imported.
+// Each has an entry of its own in the browser's storage, so that no tab can write over another's.
 
 /**
  * `atMs` is when it was made, `pageMs` when its page was written, and `basisMs` when the ledger had
- * last had a decision on the take by then.
+ * last had a decision on the row by then.
  * @typedef {Decision & { atMs: number, pageMs: number, basisMs: number, isSaved: boolean }} Draft
  */
 
-/** @param {Decision} decision */
-export const keyOf = (decision) => `${decision.take_id} ${decision.id}`;
+/** @param {Draft} draft */
+const keyOf = (draft) => `${draft.atMs} ${draft.take_id} ${draft.id}`;
 
 export class Drafts {
   /** @type {Map<string, Draft>} */
@@ -44,13 +44,21 @@ export class Drafts {
     return [...this.#drafts.values()].sort((a, b) => a.atMs - b.atMs);
   }
 
-  /** @param {string} key */
-  get(key) {
-    return this.#drafts.get(key);
+  /** @param {Draft} draft */
+  add(draft) {
+    this.#set(keyOf(draft), draft);
+  }
+
+  /** Replaces each draft by what `change` makes of it. `undefined` removes it. @param {(draft: Draft) => Draft | undefined} change */
+  update(change) {
+    for (const [key, draft] of [...this.#drafts]) {
+      const changed = change(draft);
+      if (changed !== draft) this.#set(key, changed);
+    }
   }
 
   /** @param {string} key @param {Draft | undefined} draft */
-  set(key, draft) {
+  #set(key, draft) {
     if (draft) this.#drafts.set(key, draft);
     else this.#drafts.delete(key);
     try {

@@ -1,7 +1,8 @@
 // The rows of a page in a file, as they will stand once its decisions are imported.
 
-import { Drafts, keyOf } from "./drafts.js";
-import { filtersOf, subjectOf } from "./rows.js";
+import { Drafts } from "./drafts.js";
+import { reviewerName } from "./reviewer.js";
+import { failureOf, filtersOf, subjectOf } from "./rows.js";
 import { searched } from "./search.js";
 import { totalOf } from "./words.js";
 
@@ -19,40 +20,41 @@ function grouped(values, nameOf) {
   return groups;
 }
 
+/** @param {Card | undefined} card */
+const lastDecidedMs = (card) => Math.max(...(card?.takes ?? []).map((it) => it.decided_ms ?? 0), 0);
+
 /**
- * What an import will make of a card. It follows `decide` in the engine's `standing/verdicts.rs`.
- * @param {Card} card @param {Map<string, Draft[]>} draftsByTake
+ * What an import will make of a card, after one more decision. The latest on a row stands.
+ * @param {Card} card @param {Draft} draft @param {Card} written The card before any draft.
  * @returns {Card}
  */
-function decided(card, draftsByTake) {
-  if (!card.takes.some((take) => draftsByTake.has(take.id))) return card;
-  // Approving another item's take keeps it only for the row and the item that were seen.
-  /** @param {Draft} draft */
-  const isOwn = (draft) => draft.id === card.id && draft.fingerprint === card.fingerprint;
-  const picked = card.takes.findLastIndex((take) =>
-    draftsByTake
-      .get(take.id)
-      ?.some((it) => it.verdict === "approved" && (isOwn(it) || !take.is_of_other_item)),
-  );
-  const takes = card.takes.map((take) => {
-    const draft = draftsByTake.get(take.id)?.at(-1);
-    if (draft) return { ...take, verdict: draft.verdict, reason: draft.reason };
-    return picked >= 0 && take.verdict === "approved" ? { ...take, verdict: null } : take;
+function decided(card, draft, written) {
+  const place = card.takes.findIndex((take) => take.id === draft.take_id);
+  const { verdict, by: decided_by, file } = draft;
+  const takes = card.takes.map((take, at) => {
+    if (at === place && verdict !== "retry") {
+      return { ...take, verdict, decided_by, file, reason: draft.reason ?? take.reason };
+    }
+    const isOutdone = verdict === "approved" && take.verdict === "approved";
+    return isOutdone ? { ...take, verdict: null } : take;
   });
   const next = { ...card, takes, has_new_take: false };
-  if (card.status === "running" || card.status === "in_doubt") return next;
-  if (picked >= 0) return { ...next, subject: picked, status: "done" };
-
-  /** @param {number | undefined} place */
-  const verdictsAt = (place = -1) => [card.takes[place]?.verdict, takes[place]?.verdict];
-  const [before, now] = verdictsAt(card.subject);
-  const isRetried = card.status === "failed" && verdictsAt(takes.length - 1)[1] === "rejected";
-  const isRejected = now === "rejected" && before !== "rejected";
-  if (isRetried || (isRejected && ["done", "failed"].includes(card.status))) next.status = "again";
-  if (card.status === "again" && before === "rejected" && !now) {
-    next.status = subjectOf(card)?.status ?? card.status;
+  const [own, last] = [written.takes[place], takes.at(-1)];
+  if (!own || !last || ["running", "in_doubt"].includes(card.status)) return next;
+  // Approving another item's take keeps it only for the row and the item that were seen.
+  const isAsSeen = draft.id === card.id && draft.fingerprint === card.fingerprint;
+  if (verdict === "approved") {
+    return isAsSeen || !own.is_of_other_item ? { ...next, subject: place, status: "done" } : next;
   }
-  return next;
+  const isShown = place === card.subject || (card.has_new_take && own.id === last.id);
+  if (verdict === "retry") return card.status === "failed" ? { ...next, status: "again" } : next;
+  if (verdict === "rejected") {
+    return isShown && card.status === "done" ? { ...next, subject: place, status: "again" } : next;
+  }
+  if (!isShown && own.status !== "failed") return next;
+  const endsRequest = own.verdict === "rejected" || own.status === "failed";
+  const status = written.status === "again" && endsRequest ? last.status : written.status;
+  return { ...next, status, subject: written.subject, has_new_take: written.has_new_take };
 }
 
 /** @implements {Source} */
@@ -76,9 +78,7 @@ export class FileSource {
       this.#current = null;
       this.onChange();
     });
-    for (const draft of this.drafts.all()) {
-      if (this.#isImported(draft)) this.drafts.set(keyOf(draft), undefined);
-    }
+    this.#forgetImported();
   }
 
   /** @param {Decision} decision */
@@ -86,12 +86,20 @@ export class FileSource {
     return this.#byId.get(decision.id)?.takes.find((take) => take.id === decision.take_id);
   }
 
-  /** Whether the ledger has had it, or a later decision in its place. @param {Draft} draft */
-  #isImported(draft) {
-    if (!draft.isSaved || draft.pageMs >= this.head.written_ms) return false;
-    const take = this.#takeOf(draft);
-    const isKept = take?.verdict === "approved" && this.#byId.get(draft.id)?.status === "done";
-    return (take?.decided_ms ?? 0) > draft.basisMs || (draft.verdict === "approved" && isKept);
+  /** A page that was written after an import shows what came of the saved drafts, applied or not. */
+  #forgetImported() {
+    const byRow = grouped(this.drafts.all(), (draft) => draft.id);
+    this.drafts.update((draft) => {
+      const card = this.#byId.get(draft.id);
+      if (!card || draft.pageMs >= this.head.written_ms) return draft;
+      const [seen, basisMs] = [card.seen ?? null, lastDecidedMs(card)];
+      if (seen === (draft.seen ?? null)) return draft;
+      // It follows a draft of this reviewer's own, which is the ledger's latest decision.
+      const follows =
+        draft.atMs > basisMs && byRow.get(draft.id)?.some((it) => it.atMs === basisMs);
+      if (follows) return { ...draft, seen, basisMs };
+      return draft.isSaved ? undefined : draft;
+    });
   }
 
   /** The drafts that an import can take. A newer page knows takes that this one does not. */
@@ -102,7 +110,12 @@ export class FileSource {
   #cards() {
     if (!this.#current) {
       const drafts = grouped(this.drafts.all(), (draft) => draft.take_id);
-      this.#current = this.#written.map((card) => decided(card, drafts));
+      this.#current = this.#written.map((written) =>
+        written.takes
+          .flatMap((take) => drafts.get(take.id) ?? [])
+          .sort((a, b) => a.atMs - b.atMs)
+          .reduce((card, draft) => decided(card, draft, written), written),
+      );
     }
     return this.#current;
   }
@@ -126,77 +139,88 @@ export class FileSource {
   /** @param {number} _edition @param {number[]} rows */
   async cards(_edition, rows) {
     const all = this.#cards();
-    /** @type {Summary["counts"]} */
+    /** @type {Counts} */
     const counts = {};
+    /** @type {Counts[]} */
+    const combinations = this.head.about.combinations.map(() => ({}));
     /** @type {Map<string, number | undefined>} */
     const prices = new Map();
     for (const card of all) {
-      for (const name of filtersOf(card)) counts[name] = (counts[name] ?? 0) + 1;
+      const own = combinations[card.combination ?? -1] ?? {};
+      for (const name of filtersOf(card)) {
+        counts[name] = (counts[name] ?? 0) + 1;
+        own[name] = (own[name] ?? 0) + 1;
+      }
       if (card.status === "again") prices.set(JSON.stringify(card.item), card.price);
     }
     const asked = { asked: prices.size, asked_micros: totalOf([...prices.values()]) };
     const cards = rows.flatMap((row) => all[this.#places[row] ?? -1] ?? []);
-    return { cards, summary: { ...this.head.summary, counts, ...asked } };
+    return { cards, summary: { ...this.head.summary, counts, combinations, ...asked } };
   }
 
   /** @param {Query} query */
   async subjects(query) {
     return this.#matches(query).flatMap((card) => {
-      const { id, fingerprint, price = null } = card;
-      const take = subjectOf(card);
-      return take ? [{ id, take_id: take.id, fingerprint, price }] : [];
+      const { id, fingerprint, seen, price = null } = card;
+      const take = card.status === "failed" ? failureOf(card) : subjectOf(card);
+      const isOpen = take && (card.status !== "changed" || take.verdict !== "rejected");
+      return isOpen ? [{ id, take_id: take.id, fingerprint, seen, price }] : [];
     });
+  }
+
+  /**
+   * Makes drafts. Each is later than the decision that its card shows, even if this clock is slow.
+   * @param {Decision[]} decisions
+   */
+  #add(decisions) {
+    const nowMs = Math.max(Date.now(), (this.drafts.all().at(-1)?.atMs ?? 0) + 1);
+    const drafts = decisions.map((decision) => {
+      const basisMs = lastDecidedMs(this.#byId.get(decision.id));
+      const times = { atMs: Math.max(nowMs, basisMs + 1), pageMs: this.head.written_ms, basisMs };
+      return { ...decision, ...times, isSaved: false };
+    });
+    for (const draft of drafts) this.drafts.add(draft);
+    this.#current = null;
+    return drafts;
   }
 
   /** @param {Decision[]} decisions */
   async decide(decisions) {
-    const earlier = this.drafts.all();
-    const [byTake, byRow] = [grouped(earlier, (it) => it.take_id), grouped(earlier, (it) => it.id)];
-    const atMs = Math.max(Date.now(), (earlier.at(-1)?.atMs ?? 0) + 1);
-    /** Each draft that changes, as it was and as it is now. @type {Map<string, (Draft | undefined)[]>} */
-    const changes = new Map();
-    /** @param {string} key @param {Draft | undefined} draft */
-    const change = (key, draft) => changes.set(key, [this.drafts.get(key), draft]);
-
-    for (const decision of decisions) {
-      // A take has one verdict, whichever row it was given on, and a row has one approved take.
-      for (const other of byTake.get(decision.take_id) ?? []) {
-        if (other.verdict !== decision.verdict) change(keyOf(other), undefined);
-      }
-      for (const other of decision.verdict === "approved" ? (byRow.get(decision.id) ?? []) : []) {
-        if (other.verdict === "approved") change(keyOf(other), undefined);
-      }
-    }
-    for (const decision of decisions) {
-      const basisMs = this.#takeOf(decision)?.decided_ms ?? 0;
-      const pageMs = this.head.written_ms;
-      change(keyOf(decision), { ...decision, atMs, pageMs, basisMs, isSaved: false });
-    }
-    for (const [key, [, draft]] of changes) this.drafts.set(key, draft);
-    this.#current = null;
-    return async () => this.#undo(changes);
+    const before = this.#cards();
+    const made = this.#add(decisions);
+    return { undo: async () => this.#undo(made, before), skipped: [], seen: {} };
   }
 
-  /** @param {Map<string, (Draft | undefined)[]>} changes */
-  #undo(changes) {
-    for (const [key, [before]] of changes) {
-      const now = this.drafts.get(key);
-      const { verdict = null, reason = null } = (now && this.#takeOf(now)) ?? {};
+  /** @param {Draft[]} made @param {Card[]} before The cards before those. */
+  #undo(made, before) {
+    const times = new Map(made.map((it) => [it.id, it.atMs]));
+    /** @type {Decision[]} */
+    const reversals = [];
+    this.drafts.update((draft) => {
+      if (times.get(draft.id) !== draft.atMs) return draft;
+      if (!draft.isSaved) return undefined;
       // What has been saved may have been imported, and then the next file must take it back.
-      const draft = before ?? (now?.isSaved ? { ...now, verdict, reason } : undefined);
-      this.drafts.set(key, draft && { ...draft, atMs: Date.now(), isSaved: false });
-    }
-    this.#current = null;
+      const card = before[this.#places[this.#byId.get(draft.id)?.row ?? -1] ?? -1];
+      const own = card?.takes.find((it) => it.id === draft.take_id);
+      const approved = card?.takes.find((it) => it !== own && it.verdict === "approved");
+      for (const take of [own, approved]) {
+        if (!take) continue;
+        const { id: take_id, verdict = null, reason, file = null } = take;
+        reversals.push({ ...draft, take_id, verdict, reason: reason ?? "", file });
+      }
+      return draft;
+    });
+    this.#add(reversals);
   }
 
-  /** The file for `renderonce review --import`, whose drafts now count as saved. */
+  /** The file for `renderonce review --import`, with every draft. They now count as saved. */
   save() {
-    const drafts = this.toImport();
-    for (const draft of drafts) this.drafts.set(keyOf(draft), { ...draft, isSaved: true });
-    const lines = drafts.map(({ id, take_id, verdict, reason, fingerprint, atMs, basisMs }) => {
-      // It is later than the decision that the page showed, even if this clock is slow.
-      const at_ms = Math.max(Math.round(atMs), basisMs + 1);
-      return JSON.stringify({ id, take_id, verdict, reason, fingerprint, at_ms });
+    const drafts = new Set(this.toImport());
+    this.drafts.update((it) => (drafts.has(it) ? { ...it, isSaved: true } : it));
+    const lines = [...drafts].map((draft) => {
+      const { id, take_id, verdict, reason, fingerprint, atMs: at_ms, seen, file } = draft;
+      const by = draft.by ?? reviewerName();
+      return JSON.stringify({ id, take_id, verdict, reason, fingerprint, at_ms, by, seen, file });
     });
     return `${lines.join("\n")}\n`;
   }

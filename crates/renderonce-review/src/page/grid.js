@@ -1,44 +1,13 @@
-// One page of cards. With a matrix, each product's cards stand together under its name.
+// One page of cards. With a matrix, each product's cards are a table under its name.
 
-import { arrange, byId, element, fillIfChanged, paragraph, visible } from "./dom.js";
+import { choiceButton, stateLabel } from "./buttons.js";
+import { arrange, byId, element, fillIfChanged, isOnScreen, paragraph, visible } from "./dom.js";
+import { columnsThatFit, combinationOf, layTable } from "./matrix.js";
 import { emptyFrame, frameOf, withPosters } from "./media.js";
-import { choicesOf, stateOf, subjectOf } from "./rows.js";
-import { counted, dollars, STATUSES, sharing } from "./words.js";
+import { choicesOf, frontOf, stateOf } from "./rows.js";
+import { counted, dollars, flagged, STATUSES, sharing } from "./words.js";
 
 /** @typedef {import("./review.js").Review} Review */
-
-/**
- * The buttons that decide on a take. Pressing one that is down takes the decision back.
- * @param {Card} card @param {Take | undefined} take @param {(verdict: Verdict | null) => void} decide
- */
-export function choiceButtons(card, take, decide) {
-  return choicesOf(card, take).map(({ verdict, label, isMade }) =>
-    element(
-      "button",
-      {
-        type: "button",
-        className: `choice is-${label === "Retry" ? "again" : verdict}`,
-        ariaPressed: String(isMade),
-        ariaKeyShortcuts: verdict === "approved" ? "A" : "X",
-        onclick: () => decide(isMade ? null : verdict),
-      },
-      label,
-    ),
-  );
-}
-
-/** @param {Review} review @param {Card} card */
-export function combinationOf({ about }, card) {
-  const values = about?.combinations[card.combination ?? -1] ?? [];
-  return values.map((value, place) => `${about?.matrix[place]} ${value}`).join(" · ");
-}
-
-/** @param {Review} review @param {Card} card */
-export function stateLabel(review, card) {
-  const [note] = card.takes.flatMap((take) => review.decisions.noteOn(take) ?? []);
-  const [text, tone] = note ? [note, review.decisions.failure ? "failed" : "new"] : stateOf(card);
-  return element("span", { className: `state is-${tone}` }, text);
-}
 
 export class Grid {
   /** Each card's element, by its row. @type {Map<number, HTMLElement>} */
@@ -54,10 +23,9 @@ export class Grid {
   /** @param {Card[]} cards */
   draw(cards) {
     const hadFocus = byId("grid").contains(document.activeElement);
-    this.#tiles = new Map(
-      cards.map(({ row }) => [row, this.#tiles.get(row) ?? this.#newTile(row)]),
-    );
-    const layout = JSON.stringify(cards.map((card) => [card.row, card.product, card.title]));
+    this.#tiles = new Map(cards.map(({ row }) => [row, this.#tileOf(row)]));
+    const places = cards.map((card) => [card.row, card.product, card.title]);
+    const layout = JSON.stringify([places, this.#review.query.combinations, columnsThatFit()]);
     if (layout !== this.#layout) this.#lay(cards);
     this.#layout = layout;
     for (const card of cards) this.#drawTile(card);
@@ -73,27 +41,31 @@ export class Grid {
       if (group && group[0]?.product === card.product) group.push(card);
       else groups.push([card]);
     }
+    let columns = 1;
     const sections = groups.map((group) => {
       const { product, title = "" } = group[0] ?? {};
-      const tiles = group.flatMap((card) => this.#tiles.get(card.row) ?? []);
-      const id = element("bdi", { className: "id" }, visible(product ?? ""));
-      return element(
-        "section",
-        { className: product === undefined ? "" : "product" },
-        product !== undefined && element("h2", { dir: "auto" }, visible(title), " ", id),
-        element("ul", {}, ...tiles),
-      );
+      /** @type {[Card, HTMLElement][]} */
+      const cells = group.map((card) => [card, this.#tileOf(card.row)]);
+      const list = element("ul", {}, ...cells.map(([, tile]) => tile));
+      if (product === undefined) return element("section", {}, list);
+      columns = layTable(list, cells, this.#review);
+      const id = element("bdi", { className: "id" }, visible(product));
+      const heading = element("h2", { dir: "auto" }, visible(title), " ", id);
+      return element("section", { className: "product" }, heading, list);
     });
-    const each = Math.max(...groups.map((group) => group.length), 1);
-    byId("grid").style.setProperty("--each", String(each));
+    byId("grid").style.setProperty("--columns", String(columns));
     arrange(byId("grid"), sections);
+  }
+
+  /** @param {number} row */
+  #tileOf(row) {
+    return this.#tiles.get(row) ?? this.#newTile(row);
   }
 
   /** @param {number} row */
   #newTile(row) {
     const parts = ["picture", "text"].map((className) => element("div", { className }));
     const tile = element("li", { className: "card" }, ...parts);
-    // Before a button's own click, which is for the current row.
     tile.addEventListener("click", () => this.#review.select(row), { capture: true });
     tile.addEventListener("focusin", () => this.#review.select(row));
     tile.onclick = ({ target }) => {
@@ -106,7 +78,7 @@ export class Grid {
 
   /** @param {Card} card */
   #drawTile(card) {
-    const [review, tile, take] = [this.#review, this.#tiles.get(card.row), subjectOf(card)];
+    const [review, tile, take] = [this.#review, this.#tiles.get(card.row), frontOf(card)];
     const [picture, text] = tile?.children ?? [];
     if (!tile || !picture || !text) return;
     const title = visible(card.title || card.id || "(no id)");
@@ -117,33 +89,47 @@ export class Grid {
     tile.ariaCurrent = String(isCurrent);
     tile.ariaLabel = `${title}, ${visible(card.id)}, ${state.textContent}`;
 
-    fillIfChanged(picture, take?.files.length ? take.files : card.status, () => {
-      const [first, ...others] = withPosters(take?.files ?? []);
+    fillIfChanged(picture, take?.files.length ? [take.files, take.file] : card.status, () => {
+      const files = withPosters(take?.files ?? []);
+      const picked = files.find(([file]) => take?.file && file.number === take.file);
+      const first = picked ?? files[0];
       if (!first) return [emptyFrame(STATUSES[card.status][1])];
-      const more =
-        others.length > 0 && element("span", { className: "more" }, `+${others.length} more`);
+      const rest = picked
+        ? `Picture ${take?.file} of ${files.length}`
+        : `+${files.length - 1} more`;
+      const more = files.length > 1 && element("span", { className: "more" }, rest);
       return [frameOf(...first, title, false), more];
     });
     fillIfChanged(text, [card, state.textContent], () => {
-      const buttons = choiceButtons(card, take, (verdict) => review.decide(take, verdict));
-      // The keys decide, so that one Tab leaves the grid.
-      for (const button of buttons) button.tabIndex = -1;
+      const choices = choicesOf(card, take);
+      /** @param {import("./rows.js").Choice} choice */
+      const buttonOf = (choice) => {
+        const button = choiceButton(choice, () => review.judge.decide(card, choice));
+        // The keys decide, so that one Tab leaves the grid.
+        button.tabIndex = -1;
+        return button;
+      };
+      const buttons = choices.filter((it) => it.verdict).map(buttonOf);
+      const [clear] = choices.filter((it) => !it.verdict).map(buttonOf);
       const cost = take?.cost && (take.status === "done" ? dollars(take.cost) : "");
       const takes = card.takes.length > 1 && counted(card.takes.length, "take");
       const changed = card.changes?.map((change) => change.member).join(", ");
-      const heading = card.product === undefined ? title : visible(combinationOf(review, card));
+      const heading = card.product === undefined ? title : combinationOf(review.about, card);
       return [
         element("h3", { dir: "auto", title: heading }, heading),
         card.product === undefined && element("bdi", { className: "id" }, visible(card.id)),
         card.shares && paragraph("note", sharing(card.shares)),
         changed && paragraph("note", `Old render. Changed since: ${changed}`),
+        take?.flags && paragraph("note", flagged(take.flags)),
         take?.reason && paragraph("reason", take.reason),
+        take?.verdict && take.decided_by && paragraph("note", `Decided by ${take.decided_by}`),
         card.error && paragraph("error", card.error),
         element(
           "p",
           { className: "facts" },
           state,
-          element("span", { className: "cost" }, [takes, cost].filter(Boolean).join(" · ")),
+          clear ??
+            element("span", { className: "cost" }, [takes, cost].filter(Boolean).join(" · ")),
         ),
         buttons.length > 0 && element("p", { className: "choices" }, ...buttons),
       ];
@@ -157,6 +143,17 @@ export class Grid {
   /** @returns {HTMLMediaElement | null | undefined} */
   get player() {
     return this.#currentTile?.querySelector("video, audio");
+  }
+
+  get isInView() {
+    return isOnScreen(this.#currentTile?.firstElementChild);
+  }
+
+  /** The reviewer has scrolled on, so the first card that she can see becomes the current one. */
+  bringIntoView() {
+    const [row] = [...this.#tiles].find(([, tile]) => isOnScreen(tile.firstElementChild)) ?? [];
+    if (row !== undefined) this.#review.select(row);
+    this.focus(true);
   }
 
   /** Gives the current card the focus. @param {boolean} mayScroll */

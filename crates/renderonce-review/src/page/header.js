@@ -1,6 +1,7 @@
 // What stands around the grid: the totals, the search, the filters and the pages.
 
 import { byId, element, fillIfChanged, visible } from "./dom.js";
+import { countsAmong, labelOf, scoreLines, valuesOf } from "./matrix.js";
 import { counted, dollars, MAIN_FILTERS, numeral, STATUSES } from "./words.js";
 
 const SEARCH_DELAY_MS = 120;
@@ -10,7 +11,8 @@ const SEARCH_DELAY_MS = 120;
  * @type {Record<string, [string, string, Verdict][] | undefined>}
  */
 const BULK = {
-  failed: [["Retry", "failed", "rejected"]],
+  failed: [["Retry", "failed", "retry"]],
+  flagged: [["Reject", "flagged", "rejected"]],
   changed: [["Keep", "changed", "approved"]],
   unreviewed: [
     ["Approve", "unreviewed", "approved"],
@@ -24,28 +26,52 @@ export class Header {
   #search = byId("search");
   /** @type {HTMLInputElement} */
   #page = byId("page");
+  #timer = 0;
 
   /** @param {import("./review.js").Review} review */
   constructor(review) {
     this.#review = review;
-    let timer = 0;
     this.#search.value = review.place.search;
     this.#search.oninput = () => {
-      clearTimeout(timer);
-      timer = setTimeout(() => review.narrow({ search: this.#search.value }), SEARCH_DELAY_MS);
+      clearTimeout(this.#timer);
+      this.#timer = setTimeout(() => this.#startSearch(), SEARCH_DELAY_MS);
     };
+    this.#search.onblur = () => this.#startSearch();
     byId("previous").onclick = () => review.turnTo(review.page - 1);
     byId("next").onclick = () => review.turnTo(review.page + 1);
     this.#page.onchange = () => review.turnTo((Math.trunc(this.#page.valueAsNumber) || 1) - 1);
   }
 
+  #startSearch() {
+    clearTimeout(this.#timer);
+    const search = this.#search.value;
+    if (search !== this.#review.place.search) this.#review.narrow({ search });
+  }
+
+  /** Goes to the rows that were searched for. Resolves to whether the reviewer knew which is first. */
+  async finishSearch() {
+    const review = this.#review;
+    this.#startSearch();
+    const wasShown = !review.loading;
+    while (review.loading) await review.loading;
+    review.grid.focus(true);
+    const isNamed = review.rows.length === 1 || review.current?.id === this.#search.value.trim();
+    return wasShown || isNamed;
+  }
+
   /** @param {About} about @param {Summary} summary */
   draw(about, summary) {
+    const passing = this.#review.query.combinations;
+    const counts = countsAmong(summary, passing);
     this.#drawTotals(about, summary);
-    this.#drawFilters(summary);
+    this.#drawFilters(counts);
     this.#drawMatrix(about);
     this.#drawPages();
-    this.#drawBulk(summary);
+    this.#drawBulk(counts);
+    byId("scores").hidden = about.matrix.length === 0;
+    fillIfChanged(byId("score-lines"), [about.combinations, summary.combinations, passing], () =>
+      scoreLines(about, summary, passing),
+    );
   }
 
   /** @param {About} about @param {Summary} summary */
@@ -70,13 +96,13 @@ export class Header {
     }
   }
 
-  /** @param {Summary} summary */
-  #drawFilters({ counts }) {
+  /** @param {Counts} counts */
+  #drawFilters(counts) {
     const review = this.#review;
     const statuses = Object.entries(STATUSES).flatMap(([name, [label]]) =>
       name === "done" ? [] : [[name, label]],
     );
-    const filters = [...Object.entries(MAIN_FILTERS), ...statuses];
+    const filters = [...Object.entries(MAIN_FILTERS), ["flagged", "Flagged"], ...statuses];
     fillIfChanged(byId("filters"), null, () =>
       filters.map(([value = "", label]) => {
         const onclick = () => review.narrow({ filter: value });
@@ -94,7 +120,8 @@ export class Header {
   }
 
   /** @param {About} about */
-  #drawMatrix({ matrix, combinations }) {
+  #drawMatrix(about) {
+    const { matrix, combinations } = about;
     const review = this.#review;
     /** @type {() => HTMLSelectElement[]} */
     const selects = () => [...byId("matrix").querySelectorAll("select")];
@@ -104,8 +131,9 @@ export class Header {
     };
     fillIfChanged(byId("matrix"), [matrix, combinations], () =>
       matrix.map((name, place) => {
-        const values = new Set(combinations.map((values) => values[place] ?? ""));
-        const options = [...values].map((value) => new Option(visible(value), value));
+        const options = valuesOf(combinations, place).map(
+          (value) => new Option(labelOf(about, place, value), value),
+        );
         const all = new Option(`Every ${visible(name)}`);
         return element("select", { name, ariaLabel: name, onchange }, all, ...options);
       }),
@@ -131,8 +159,8 @@ export class Header {
     if (document.activeElement !== this.#page) this.#page.valueAsNumber = page + 1;
   }
 
-  /** @param {Summary} summary */
-  #drawBulk({ counts }) {
+  /** @param {Counts} counts */
+  #drawBulk(counts) {
     const { place, rows } = this.#review;
     const all = BULK[place.filter === "all" ? "unreviewed" : place.filter] ?? [];
     const offered = all.filter(([, filter]) => counts[filter] && rows.length > 1);

@@ -1,9 +1,11 @@
 // Starts the review, from the rows in the page or else from the server.
 
+import { ignoreSecondClicks } from "./buttons.js";
 import { FileSource } from "./file-source.js";
 import { listenToKeys } from "./keys.js";
-import { useThumbnails } from "./media.js";
+import { useCopies, useThumbnails } from "./media.js";
 import { Review } from "./review.js";
+import { askWhoDecides } from "./reviewer.js";
 import { serverSource } from "./server-source.js";
 
 const POLL_MS = 2_000;
@@ -28,13 +30,19 @@ function start() {
   const blocks = [...document.querySelectorAll("script.rows")];
   const file = head && new FileSource(takeOut(head), blocks.flatMap(takeOut));
   const review = new Review(file ?? serverSource);
-  if (file) file.onChange = () => review.refresh();
-  else {
+  if (file) {
+    const copies = document.getElementById("copies");
+    if (copies) useCopies(takeOut(copies));
+    file.onChange = () => review.refresh();
+  } else {
     useThumbnails();
     poll(review);
   }
 
+  askWhoDecides();
   listenToKeys(review);
+  ignoreSecondClicks();
+  addEventListener("resize", () => review.draw());
   history.scrollRestoration = "manual";
   addEventListener("popstate", () => review.followHistory());
   let timer = 0;

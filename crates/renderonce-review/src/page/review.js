@@ -1,23 +1,20 @@
-// The review itself: which rows match, which is current, and what each act of the reviewer does.
+// The review itself: which rows match, and which of them is current.
 
 import { Decisions } from "./decisions.js";
-import { askFirst, byId } from "./dom.js";
+import { byId } from "./dom.js";
 import { Grid } from "./grid.js";
 import { Header } from "./header.js";
-import { loadAhead } from "./media.js";
+import { Judge } from "./judge.js";
+import { loadAhead, pauseAllBut } from "./media.js";
 import { isOwnEntry, readPlace, writePlace } from "./place.js";
-import { choicesOf, subjectOf } from "./rows.js";
+import { frontOf } from "./rows.js";
 import { parseSearch } from "./search.js";
 import { Tray } from "./tray.js";
 import { Viewer } from "./viewer.js";
-import { costOf, counted, messageOf, totalOf } from "./words.js";
+import { messageOf } from "./words.js";
 
 /** Only one page of cards exists at a time, however many rows there are. */
 const PAGE_SIZE = 60;
-/** A rejection that comes sooner after a new take was meant for the old one. */
-const GLANCE_MS = 700;
-/** @type {Record<string, string | undefined>} */
-const DEEDS = { Approve: "Approved", Reject: "Rejected", Keep: "Kept", Retry: "To be retried:" };
 
 export class Review {
   place = readPlace();
@@ -34,8 +31,10 @@ export class Review {
   #edition = 0;
   /** @type {Map<number, Card>} */
   #cards = new Map();
-  /** When each row last got another take on the screen. @type {Map<number, number>} */
-  #arrivals = new Map();
+  /** The card that was last drawn as the current one. @type {Card | undefined} */
+  #drawn;
+  /** The listing that is under way, if one is. @type {Promise<void> | null} */
+  loading = null;
   /** @type {Summary | undefined} */
   #summary;
   /** The summary as of the last listing. */
@@ -51,6 +50,7 @@ export class Review {
     this.source = source;
     const events = { stored: () => this.refresh(), changed: () => this.draw() };
     this.decisions = new Decisions(source, events);
+    this.judge = new Judge(this);
     this.grid = new Grid(this);
     this.viewer = new Viewer(this);
     this.header = new Header(this);
@@ -58,7 +58,7 @@ export class Review {
   }
 
   /** @returns {Query} */
-  get #query() {
+  get query() {
     const { search, filter, matrix } = this.place;
     const { matrix: names = [], combinations: all = [] } = this.about ?? {};
     const chosen = names.map((name) => (Object.hasOwn(matrix, name) ? matrix[name] : undefined));
@@ -71,7 +71,7 @@ export class Review {
 
   /** A whole number of products, where they have few combinations. */
   get pageSize() {
-    const each = (this.#query.combinations ?? this.about?.combinations)?.length || 1;
+    const each = (this.query.combinations ?? this.about?.combinations)?.length || 1;
     return each > PAGE_SIZE ? PAGE_SIZE : PAGE_SIZE - (PAGE_SIZE % each);
   }
 
@@ -87,12 +87,17 @@ export class Review {
     return this.#cards.get(this.rows[this.place.at] ?? -1);
   }
 
+  /** The current row's card as it is drawn, unless another is about to take its place. */
+  get onScreen() {
+    return !this.loading && this.#drawn?.row === this.current?.row ? this.#drawn : undefined;
+  }
+
   /** @param {number} page */
   #rowsOf(page) {
     return this.rows.slice(page * this.pageSize, (page + 1) * this.pageSize);
   }
 
-  /** Runs something that asks the source, and shows why if it fails. @param {() => Promise<void>} work */
+  /** Runs something that asks the source, and shows why if it fails. @param {() => Promise<unknown>} work */
   async #attempt(work) {
     try {
       await work();
@@ -105,13 +110,13 @@ export class Review {
   /** Lists the rows that match, and goes to the place. @returns {Promise<void>} */
   load() {
     const [call, { scroll }] = [++this.#calls.list, this.place];
-    return this.#attempt(async () => {
-      const query = this.#query;
+    const loading = this.#attempt(async () => {
+      const query = this.query;
       const list = await this.source.list(query, this.place.id);
       if (call !== this.#calls.list) return;
       this.about = list.about;
       // The matrix's filters mean something only once its combinations are known.
-      if (String(query.combinations) !== String(this.#query.combinations)) return this.load();
+      if (String(query.combinations) !== String(this.query.combinations)) return this.load();
       if (list.edition !== this.#edition) this.#cards.clear();
       [this.rows, this.#edition, this.#calls.listed] = [list.rows, list.edition, call];
       const at = list.found === null ? this.place.at : list.rows.indexOf(list.found);
@@ -121,7 +126,11 @@ export class Review {
       this.#listedFor = JSON.stringify(this.#summary);
       if (call === this.#calls.list) scrollTo(0, scroll);
       this.#lookAhead();
+    }).finally(() => {
+      if (this.loading === loading) this.loading = null;
     });
+    this.loading = loading;
+    return loading;
   }
 
   /** Reads the current page's cards again. */
@@ -144,10 +153,7 @@ export class Review {
     for (const card of answer.cards) {
       const old = this.#cards.get(card.row);
       if (old && !isLatest) continue;
-      const take = subjectOf(card);
-      if (old && take?.status === "done" && take.id !== subjectOf(old)?.id && !take.verdict) {
-        this.#arrivals.set(card.row, performance.now());
-      }
+      if (old) this.judge.notice(old, card);
       this.#cards.set(card.row, card);
     }
   }
@@ -158,7 +164,7 @@ export class Review {
     this.#attempt(async () => {
       await this.#fetch(next);
       const cards = this.#rowsOf(next).flatMap((row) => this.#cards.get(row) ?? []);
-      loadAhead(cards.flatMap((card) => subjectOf(card)?.files ?? []));
+      loadAhead(cards.flatMap((card) => frontOf(card)?.files ?? []));
     });
   }
 
@@ -166,11 +172,13 @@ export class Review {
   async catchUp() {
     const call = this.#calls.list;
     if (call !== this.#calls.listed) return this.trouble ? this.load() : undefined;
+    // Storing a decision reads the cards too, and must not wait behind a listing.
+    if (this.decisions.unsaved > 0 && !this.decisions.failure) return;
     await this.refresh();
     const summary = JSON.stringify(this.#summary);
     if (summary === this.#listedFor || this.trouble) return;
     await this.#attempt(async () => {
-      const list = await this.source.list(this.#query, null);
+      const list = await this.source.list(this.query, null);
       if (call !== this.#calls.list || list.edition !== this.#edition) return;
       const known = new Set(this.rows);
       const added = list.rows.filter((row) => !known.has(row));
@@ -190,7 +198,9 @@ export class Review {
     byId("sheet").inert = isOpen;
     this.header.draw(this.about, this.#summary);
     this.grid.draw(cards);
-    this.viewer.draw();
+    this.viewer.draw(cards);
+    this.#drawn = this.current;
+    pauseAllBut(document.querySelector(`${isOpen ? "#stage" : "#grid"} [aria-current=true]`));
     if (isOpen && !wasOpen) byId("viewer").focus({ preventScroll: true });
     if (wasOpen && !isOpen) this.grid.focus(true);
     if (this.#calls.list === this.#calls.listed) this.place.id = this.current?.id ?? null;
@@ -207,7 +217,8 @@ export class Review {
     const endsSearch = change.search?.trim() === "" && this.#beforeSearch;
     // The tools stay in view, and the results start right below them.
     const scroll = Math.min(before.scroll, byId("top").offsetHeight);
-    const start = { at: 0, id: null, scroll };
+    // Of the rows that a search finds, the one with that very id is the current one.
+    const start = { at: 0, id: change.search?.trim() || null, scroll };
     const { at, id, scroll: earlier } = endsSearch || start;
     this.place = { ...before, ...change, at, id, scroll: earlier, isOpen: false };
     if (change.search === undefined || endsSearch) this.#beforeSearch = null;
@@ -215,25 +226,36 @@ export class Review {
     return this.load();
   }
 
-  /** @param {number} at */
+  /** Resolves to whether the row could be drawn at once. @param {number} at */
   async #goTo(at) {
     const page = this.page;
     this.place.at = Math.max(Math.min(at, this.rows.length - 1), 0);
     this.draw();
-    if (this.page === page) return;
+    const isDrawn = this.onScreen !== undefined;
+    if (this.page === page) return isDrawn;
     const refreshed = this.refresh().then(() => this.#lookAhead());
-    if (!this.current) await refreshed;
+    if (!isDrawn) await refreshed;
+    return isDrawn;
   }
 
   /** @param {number} row */
   select(row) {
-    if (row !== this.current?.row) this.#goTo(this.rows.indexOf(row));
+    const at = this.rows.indexOf(row);
+    if (at >= 0 && at !== this.place.at) this.#goTo(at);
   }
 
-  /** @param {number} steps */
+  /** Resolves to whether the row could be drawn at once. @param {number} steps */
   async move(steps) {
-    await this.#goTo(this.place.at + steps);
+    const isDrawn = await this.#goTo(this.place.at + steps);
     if (!this.place.isOpen) this.grid.focus(true);
+    return isDrawn;
+  }
+
+  /** Resolves to whether that row is among those that have been shown. @param {string} id */
+  async goToId(id) {
+    const at = this.rows.findIndex((row) => this.#cards.get(row)?.id === id);
+    if (at >= 0) await this.move(at - this.place.at);
+    return at >= 0;
   }
 
   /** @param {number} page */
@@ -245,7 +267,7 @@ export class Review {
 
   open() {
     if (this.place.isOpen || !this.current) return;
-    for (const player of byId("grid").querySelectorAll("video")) player.pause();
+
     this.place.isOpen = true;
     // The news of a scroll comes a frame late, and the history's new entry is written now.
     this.place.scroll = scrollY;
@@ -274,71 +296,8 @@ export class Review {
     this.draw();
   }
 
-  /**
-   * Decides on a take of the current row, and tells whether that could be done.
-   * @param {Take | undefined} take @param {Verdict | null} verdict @param {string | null} reason
-   */
-  decide(take, verdict, reason = null) {
-    const card = this.current;
-    const own = card?.takes.find((it) => it.id === take?.id);
-    if (!card || !own) return false;
-    const choice = choicesOf(card, own).find((it) => it.verdict === verdict);
-    const isWaiting = this.decisions.noteOn(own) !== null;
-    if (verdict ? !choice : !own.verdict && !isWaiting) return false;
-    if (choice?.isMade && !isWaiting && (!reason || reason === own.reason)) return true;
-    const age = performance.now() - (this.#arrivals.get(card.row) ?? -GLANCE_MS);
-    if (verdict === "rejected" && age < GLANCE_MS) {
-      this.decisions.news = "A new take has just come. Look at it, and then decide.";
-      this.draw();
-      return false;
-    }
-    const decision = {
-      id: card.id,
-      take_id: own.id,
-      verdict,
-      reason,
-      fingerprint: card.fingerprint,
-    };
-    this.decisions.make([decision], DEEDS[choice?.label ?? ""] ?? "Cleared");
-    return true;
-  }
-
-  /**
-   * Decides on every matching row of a filter, after asking.
-   * @param {string} label @param {string} filter @param {Verdict} verdict
-   */
+  /** @param {string} label @param {string} filter @param {Verdict} verdict */
   decideAll(label, filter, verdict) {
-    return this.#attempt(async () => {
-      await this.decisions.settled();
-      const subjects = await this.source.subjects({ ...this.#query, filter });
-      const prices = new Map(subjects.map((it) => [it.take_id, it.price]));
-      const cost =
-        verdict === "rejected"
-          ? `The next run will pay for ${costOf(prices.size, totalOf([...prices.values()]))}.`
-          : "It costs nothing.";
-      const scope =
-        filter === "unreviewed"
-          ? "These are the matching rows that nobody has reviewed, on every page."
-          : "These are the matching rows on every page.";
-      const rows = counted(subjects.length, "row");
-      if (subjects.length === 0) {
-        this.decisions.news = "None of these rows is left to decide on.";
-        return this.draw();
-      }
-      if (!(await askFirst(`${label} ${rows}?`, `${scope} ${cost}`, `${label} ${rows}`))) return;
-      const decisions = subjects.map(({ price: _, ...take }) => ({
-        ...take,
-        verdict,
-        reason: null,
-      }));
-      this.decisions.make(decisions, DEEDS[label] ?? label);
-    });
-  }
-
-  /** Undoes the last act, and returns to its row. */
-  async undo() {
-    const [first, ...others] = (await this.decisions.undo())?.decisions ?? [];
-    const at = this.rows.findIndex((row) => this.#cards.get(row)?.id === first?.id);
-    if (first && others.length === 0 && at >= 0) await this.move(at - this.place.at);
+    return this.#attempt(() => this.judge.decideAll(label, { ...this.query, filter }, verdict));
   }
 }

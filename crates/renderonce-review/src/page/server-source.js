@@ -1,4 +1,4 @@
-// The rows of a served page. `Call` in the engine's `engine/review.rs` lists what can be asked.
+// The rows of a served page. `Call` in `../served.rs` lists what can be asked.
 
 const CALL_TIMEOUT_MS = 120_000;
 
@@ -27,7 +27,7 @@ export const serverSource = {
   cards: (edition, rows) => ask({ cards: { edition, rows } }),
   subjects: (query) => ask({ subjects: { query } }),
   async decide(decisions) {
-    const { number } = await ask({ decide: { decisions } });
-    return () => ask({ undo: { number } });
+    const { number, skipped, seen } = await ask({ decide: { decisions } });
+    return { undo: () => ask({ undo: { number } }), skipped, seen };
   },
 };

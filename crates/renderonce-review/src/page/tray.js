@@ -6,6 +6,8 @@ import { byId, element, fillIfChanged, visible } from "./dom.js";
 import { FileSource } from "./file-source.js";
 import { costOf, counted, numeral } from "./words.js";
 
+const SKIPPED_NAMED_MAX = 3;
+
 /** @param {FileSource} source */
 function saveFile(source) {
   const { about } = source.head;
@@ -36,6 +38,14 @@ function saveFile(source) {
   dialog.showModal();
 }
 
+/** @param {Skipped[]} skipped */
+function skippedText(skipped) {
+  const named = skipped.slice(0, SKIPPED_NAMED_MAX).map(({ id, reason }) => `${id}: ${reason}`);
+  const more = skipped.length - named.length;
+  const causes = [...named, ...(more > 0 ? [`and ${numeral(more)} more`] : [])].join("; ");
+  return `Your decision on ${counted(skipped.length, "row")} was not applied. ${causes}`;
+}
+
 export class Tray {
   /** @type {import("./review.js").Review} */
   #review;
@@ -47,9 +57,9 @@ export class Tray {
     const file = review.source instanceof FileSource ? review.source : null;
     this.#review = review;
     this.#file = file;
-    byId("undo").onclick = () => review.undo();
+    byId("undo").onclick = () => review.judge.undo();
     byId("again").onclick = () => review.decisions.send();
-    byId("discard").onclick = () => review.decisions.discard();
+    byId("discard").onclick = () => review.decisions.dismiss();
     byId("save").onclick = () => {
       if (file) saveFile(file);
       review.draw();
@@ -71,22 +81,28 @@ export class Tray {
   /** @param {Summary | undefined} summary */
   draw(summary) {
     const { decisions, trouble } = this.#review;
-    const { failure, unsaved } = decisions;
+    const { failure, unsaved, skipped } = decisions;
     const cost = summary?.asked ? `Asked for: ${costOf(summary.asked, summary.asked_micros)}` : "";
     const rule = this.#file
       ? "Decisions wait here until you save them"
       : "Each decision is saved at once";
     const news = unsaved > 0 ? (failure ? "" : "Saving…") : visible(decisions.news) || rule;
-    const alarm = failure
-      ? `${counted(unsaved, "decision")} ${unsaved === 1 ? "was" : "were"} not saved: ${failure}`
-      : this.#isFragile()
-        ? "This browser cannot keep your decisions. Save them before you close the page."
-        : (trouble ?? "");
+    const alarms = [
+      failure &&
+        `${counted(unsaved, "decision")} ${unsaved === 1 ? "was" : "were"} not saved: ${failure}`,
+      skipped.length > 0 && skippedText(skipped),
+      this.#isFragile() &&
+        "This browser cannot keep your decisions. Save them before you close the page.",
+      trouble,
+    ];
+    const alarm = alarms.find(Boolean) || "";
     for (const [id, text] of Object.entries({ cost, news, alarm: visible(alarm) })) {
       fillIfChanged(byId(id), text, () => [text]);
     }
     byId("trouble").hidden = alarm === "";
-    for (const id of ["again", "discard"]) byId(id).hidden = !failure;
+    byId("again").hidden = !failure;
+    byId("discard").hidden = !failure && skipped.length === 0;
+    byId("discard").textContent = failure ? "Discard" : "OK";
     byId("undo").toggleAttribute("disabled", !decisions.canUndo);
 
     const drafts = this.#file?.toImport() ?? [];

@@ -1,6 +1,7 @@
-// What the engine tells the page. `../../review.rs` and `../card.rs` write these shapes.
+// What the page is told. `../lib.rs` and `../card.rs` write these shapes.
 
-type Verdict = "approved" | "rejected";
+/** A retry asks for another take after one that failed, and says nothing of a render. */
+type Verdict = "approved" | "rejected" | "retry";
 type Status =
   | "new"
   | "changed"
@@ -23,8 +24,13 @@ interface About {
   combinations: string[][];
 }
 
+/** How many rows each filter has. */
+type Counts = Record<string, number | undefined>;
+
 interface Summary {
-  counts: Record<string, number | undefined>;
+  counts: Counts;
+  /** The same for each combination of the matrix. */
+  combinations: Counts[];
   spent: string;
   costs_unknown: number;
   asked: number;
@@ -42,6 +48,8 @@ interface Media {
   kind: "image" | "poster" | "video" | "audio" | "file";
   href: string | null;
   is_remote?: boolean;
+  /** From 1, where it is one of several pictures of a take. */
+  number?: number;
 }
 
 interface Take {
@@ -51,6 +59,14 @@ interface Take {
   verdict?: Verdict | null;
   reason?: string | null;
   decided_ms?: number;
+  decided_by?: string | null;
+  /** The number of the picture that was picked. */
+  file?: number | null;
+  flags?: string[];
+  /** What was sent, where that is not the row's item of today. */
+  item?: unknown;
+  /** The photos that it was made from, where the row has others today. */
+  earlier_photos?: Media[];
   cost?: string;
   error?: string;
   files: Media[];
@@ -71,6 +87,8 @@ interface Card {
   changes?: { member: string; old: unknown; new: unknown }[];
   uploads?: (Media & { sha256: string; name: string })[];
   has_new_take?: boolean;
+  /** Stands for the row's latest decision. */
+  seen?: string;
   subject?: number;
   takes: Take[];
 }
@@ -89,7 +107,12 @@ interface Decision {
   id: string;
   take_id: string;
   verdict: Verdict | null;
+  /** `null` leaves the reason, and "" empties it. */
   reason: string | null;
+  by: string | null;
+  /** The card's, as it was on the screen. */
+  seen: string | null;
+  file: number | null;
   /** Of the row's item as it was seen, so that no approval covers a later edit. */
   fingerprint?: string;
 }
@@ -98,7 +121,21 @@ interface Subject {
   id: string;
   take_id: string;
   fingerprint?: string;
+  seen?: string | null;
   price: number | null;
+}
+
+/** A decision that was not applied, as someone else had decided on its row. */
+interface Skipped {
+  id: string;
+  reason: string;
+}
+
+interface Stored {
+  undo(): Promise<void>;
+  skipped: Skipped[];
+  /** Each row's new `seen`. */
+  seen: Record<string, string | null>;
 }
 
 interface List {
@@ -115,8 +152,7 @@ interface Source {
   /** `null` if the catalog is no longer of that edition. */
   cards(edition: number, rows: number[]): Promise<{ cards: Card[]; summary: Summary } | null>;
   subjects(query: Query): Promise<Subject[]>;
-  /** Resolves once they are stored, to a function that undoes them. */
-  decide(decisions: Decision[]): Promise<() => Promise<void>>;
+  decide(decisions: Decision[]): Promise<Stored>;
 }
 
 /** Where the reviewer is. */

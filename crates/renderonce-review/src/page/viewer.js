@@ -1,93 +1,31 @@
-// An opened row: its source photos and its takes side by side, and its whole item.
+// An opened row: its source photos beside its takes, or beside its product's other combinations.
 
-import { arrange, byId, element, fillIfChanged, link, paragraph, visible } from "./dom.js";
-import { choiceButtons, combinationOf, stateLabel } from "./grid.js";
+import { choiceButton, stateLabel } from "./buttons.js";
+import { captionOf, detailsOf } from "./details.js";
+import { arrange, byId, element, fillIfChanged, isOnScreen, link, visible } from "./dom.js";
+import { combinationOf, layTable } from "./matrix.js";
 import { emptyFrame, frameOf, withPosters } from "./media.js";
-import { choicesOf, membersOf, sourcesOf, subjectOf } from "./rows.js";
-import { costOf, dollars, numeral, STATUSES, sharing } from "./words.js";
+import { choicesOf, frontOf, sourcesOf } from "./rows.js";
+import { costOf, numeral, STATUSES } from "./words.js";
 
 const SWIPE_PIXELS_MIN = 60;
-
-/** @param {Card} card @param {unknown} value */
-function valueText(card, value) {
-  if (value === null || value === undefined) return "(none)";
-  const upload = card.uploads?.find((it) => it.sha256 === value);
-  return visible(upload?.name ?? (typeof value === "string" ? value : JSON.stringify(value)));
-}
-
-/**
- * One text with the words that differ marked, as an edit is hard to find in a long prompt.
- * @param {string} before @param {string} after
- */
-function edited(before, after) {
-  const [old, now] = [before.split(/(?<=\s)/), after.split(/(?<=\s)/)];
-  let [start, end] = ["", ""];
-  while (old.length > 0 && old[0] === now[0]) {
-    start += old.shift();
-    now.shift();
-  }
-  while (old.length > 0 && old.at(-1) === now.at(-1)) {
-    end = old.pop() + end;
-    now.pop();
-  }
-  const gap = /\S$/.test(old.join("")) && " ";
-  return [start, element("del", {}, old.join("")), gap, element("ins", {}, now.join("")), end];
-}
-
-/** @param {Card} card */
-function detailsOf(card) {
-  const changes = (card.changes ?? []).flatMap((change) => [
-    element("dt", {}, visible(change.member)),
-    element(
-      "dd",
-      { dir: "auto" },
-      ...edited(valueText(card, change.old), valueText(card, change.new)),
-    ),
-  ]);
-  const members = membersOf(card.item).flatMap(([path, value]) => [
-    element("dt", {}, visible(path)),
-    element("dd", { dir: "auto" }, valueText(card, value)),
-  ]);
-  const advice = "The row was edited after this render. Keep it, or the next run makes a new one.";
-  return [
-    card.error && paragraph("error", card.error),
-    card.shares && paragraph("notice", `${sharing(card.shares)}. A decision holds for them all.`),
-    card.status === "changed" && paragraph("notice", advice),
-    changes.length > 0 && element("h3", {}, "What changed"),
-    changes.length > 0 && element("dl", {}, ...changes),
-    members.length > 0 && element("h3", {}, "What is sent"),
-    members.length > 0 && element("dl", {}, ...members),
-  ];
-}
-
-/** @param {Card} card @param {Take} take @param {string | null} note */
-function captionOf(card, take, note) {
-  const isGood = take.status === "done";
-  const verdict = take.verdict === "approved" ? "Approved" : take.verdict && "Rejected";
-  const state = note ?? (isGood ? verdict : STATUSES[take.status][0]);
-  const tone = note ? "new" : isGood ? take.verdict : take.status;
-  const facts = [
-    card.takes.length > 1 && take === subjectOf(card) && card.status === "done" && "in use",
-    take.is_of_other_item && "before an edit",
-    isGood && take.cost && dollars(take.cost),
-  ];
-  const href = withPosters(take.files)[0]?.[0].href;
-  return [
-    element("b", {}, `Take ${card.takes.indexOf(take) + 1}`),
-    state && element("span", { className: `state is-${tone}` }, state),
-    element("span", { className: "note" }, facts.filter(Boolean).join(" · ")),
-    href && link(href, "Full size"),
-    take.reason && paragraph("reason", take.reason),
-  ];
-}
+/** A drag that starts so near a player's foot is for its slider. */
+const SLIDER_PIXELS = 64;
 
 export class Viewer {
   /** The row that is drawn. @type {string | undefined} */
   #id;
   /** The take that a decision is for. A newer one never takes its place. @type {string | undefined} */
   #chosenId;
-  /** By take id, or by a source photo's link. @type {Map<string, HTMLElement>} */
+  /** The figures of the product that is drawn, by what they show. @type {Map<string, HTMLElement>} */
   #figures = new Map();
+  /** @type {string | undefined} */
+  #product;
+  /** The figure of the chosen take. @type {HTMLElement | undefined} */
+  #chosenFigure;
+  /** Whether a product's combinations are shown together. A phone has no room for that. */
+  #wantsTable = matchMedia("(min-width: 40.01rem) and (min-height: 30.01rem)").matches;
+  #table = element("div", { id: "table" });
   #review;
   /** @type {HTMLInputElement} */
   #reason = byId("reason");
@@ -98,31 +36,53 @@ export class Viewer {
     byId("back").onclick = () => review.move(-1);
     byId("forward").onclick = () => review.move(1);
     byId("close").onclick = () => review.close();
-    this.#reason.onkeydown = (event) => {
-      if (event.key === "Enter" && !event.isComposing) this.decide("rejected");
-    };
+    byId("compare").onclick = () => this.toggleTable();
+    this.#reason.oninput = () => review.judge.typed.set(this.#reasonKey, this.#reason.value);
+    this.#listenToSwipes();
+  }
+
+  #listenToSwipes() {
     /** @type {Touch | undefined} */
     let start;
     byId("stage").ontouchstart = ({ touches, target }) => {
-      // A player has a slider of its own, and a zoomed page is being panned.
-      const isFree = !(target instanceof HTMLMediaElement) && (visualViewport?.scale ?? 1) < 1.1;
-      start = touches.length === 1 && isFree ? touches[0] : undefined;
+      const foot = target instanceof HTMLMediaElement && target.getBoundingClientRect().bottom;
+      const isOnSlider = foot && foot - (touches[0]?.clientY ?? 0) < SLIDER_PIXELS;
+      const isZoomed = (visualViewport?.scale ?? 1) >= 1.1;
+      start = touches.length === 1 && !isOnSlider && !isZoomed ? touches[0] : undefined;
     };
     byId("stage").ontouchend = ({ changedTouches: [end] }) => {
       if (!start || !end) return;
       const [across, down] = [end.clientX - start.clientX, end.clientY - start.clientY];
       const isSwipe = Math.abs(across) > Math.max(SWIPE_PIXELS_MIN, 2 * Math.abs(down));
-      if (isSwipe) review.move(across < 0 ? 1 : -1);
+      if (isSwipe) this.#review.move(across < 0 ? 1 : -1);
     };
   }
 
-  get #chosen() {
+  get chosen() {
     return this.#review.current?.takes.find((take) => take.id === this.#chosenId);
+  }
+
+  get #reasonKey() {
+    return this.#chosenId ?? "";
   }
 
   /** @returns {HTMLMediaElement | null | undefined} */
   get player() {
-    return this.#figures.get(this.#chosenId ?? "")?.querySelector("video, audio");
+    return this.#chosenFigure?.querySelector("video, audio");
+  }
+
+  get isInView() {
+    return isOnScreen(this.#chosenFigure?.firstElementChild);
+  }
+
+  bringIntoView() {
+    this.#chosenFigure?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+
+  toggleTable() {
+    this.#wantsTable = !this.#wantsTable;
+    this.#review.draw();
+    this.bringIntoView();
   }
 
   /** @param {number} place */
@@ -130,9 +90,8 @@ export class Viewer {
     const take = this.#review.current?.takes[place];
     if (!take || take.id === this.#chosenId) return;
     this.#chosenId = take.id;
-    this.#reason.value = take.reason ?? "";
-    this.draw();
-    this.#figures.get(take.id)?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    this.#review.draw();
+    this.bringIntoView();
   }
 
   /** @param {1 | -1} direction */
@@ -141,58 +100,78 @@ export class Viewer {
     this.choose(takes.findIndex((take) => take.id === this.#chosenId) + direction);
   }
 
-  /** Decides on the chosen take, and goes on to the next row. @param {Verdict | null} verdict */
-  decide(verdict) {
-    const reason = verdict === "rejected" ? this.#reason.value.trim() : "";
+  /**
+   * Decides by a button, and goes on to the next row.
+   * @param {Card} card @param {import("./rows.js").Choice} choice @param {number | null} file
+   */
+  #decide(card, choice, file = null) {
+    const { judge } = this.#review;
     byId("viewer").focus();
-    const isMade = this.#review.decide(this.#chosen, verdict, reason || null);
-    if (isMade && verdict) this.#review.move(1);
+    if (file === null && !this.isInView) {
+      this.bringIntoView();
+      judge.refuse("The take was off the screen. Look at it, and then decide.");
+    } else if (judge.decide(card, choice, file) && choice.verdict) this.#review.move(1);
   }
 
-  draw() {
+  /** @param {Card[]} cards Those of the page. */
+  draw(cards) {
     const review = this.#review;
     const card = review.place.isOpen ? review.current : undefined;
     // A row that was opened before its first take has none chosen.
-    if (card?.id !== this.#id || (card?.takes.length && !this.#chosen)) {
-      // A new take is what there is to judge, even where an older one is approved.
-      const newest = card?.has_new_take && card.takes.findLast((it) => it.status === "done");
-      const take = newest || (card && (subjectOf(card) ?? card.takes.at(-1)));
+    const isOtherRow = card?.id !== this.#id || (card?.takes.length && !this.chosen);
+    if (isOtherRow) {
+      const take = card && (frontOf(card) ?? card.takes.at(-1));
       [this.#id, this.#chosenId] = [card?.id, take?.id];
-      this.#reason.value = take?.reason ?? "";
-      this.#figures.clear();
+      review.judge.typed.delete("");
       byId("inside").scrollTop = 0;
     }
-    this.#drawStage(card);
-    if (!card) return;
+    if ((card?.product ?? card?.id) !== this.#product) this.#figures.clear();
+    this.#product = card?.product ?? card?.id;
+    if (!card) return arrange(byId("stage"), []);
+
+    const siblings = cards.filter((it) => it.product !== undefined && it.product === card.product);
+    this.#drawHeading(card, siblings.length > 1);
+    this.#drawStage(card, this.#wantsTable ? siblings : []);
+    fillIfChanged(byId("details"), [card, this.#chosenId], () => detailsOf(card, this.chosen));
+    this.#drawChoices(card);
+    if (isOtherRow) this.bringIntoView();
+  }
+
+  /** @param {Card} card @param {boolean} hasSiblings */
+  #drawHeading(card, hasSiblings) {
+    const review = this.#review;
     const { at } = review.place;
     byId("position").textContent = `${numeral(at + 1)} of ${numeral(review.rows.length)}`;
+    byId("compare").hidden = !hasSiblings;
+    byId("compare").ariaPressed = String(this.#wantsTable);
     const state = stateLabel(review, card);
     fillIfChanged(byId("heading"), [card.id, card.title, state.textContent], () => [
       element("h2", { dir: "auto" }, visible(card.title || card.id)),
       element("bdi", { className: "id" }, visible(card.product ?? card.id)),
-      element("span", { className: "note" }, visible(combinationOf(review, card))),
+      element("span", { className: "note" }, combinationOf(review.about, card)),
       state,
     ]);
-    fillIfChanged(byId("details"), card, () => detailsOf(card));
-    this.#drawChoices(card);
   }
 
   /** @param {Card} card */
   #drawChoices(card) {
-    const take = this.#chosen;
+    const take = this.chosen;
+    const choices = choicesOf(card, take);
     const hadFocus = byId("choices").contains(document.activeElement);
     fillIfChanged(byId("choices"), [card, take?.id], () =>
-      choiceButtons(card, take, (verdict) => this.decide(verdict)),
+      choices.map((choice) => choiceButton(choice, () => this.#decide(card, choice))),
     );
     if (hadFocus && document.activeElement === document.body) byId("viewer").focus();
-    const choices = choicesOf(card, take);
-    this.#reason.hidden = !choices.some(({ label }) => label === "Reject");
-    const canSpend = choices.some(({ verdict, isMade }) => verdict === "rejected" && !isMade);
-    const spends = canSpend && (take === subjectOf(card) || take?.status !== "done");
-    byId("price").textContent =
-      spends && ["done", "failed"].includes(card.status)
-        ? `${take?.status === "done" ? "Rejecting" : "Retrying"} asks for ${costOf(1, card.price ?? null)}`
-        : "";
+    const reason = this.#review.judge.typed.get(this.#reasonKey) ?? take?.reason ?? "";
+    if (this.#reason.value !== reason) this.#reason.value = reason;
+
+    const isShown = card.status === "done" && take === frontOf(card);
+    const dear = choices.find(
+      (it) => !it.isMade && (it.verdict === "retry" || (it.verdict === "rejected" && isShown)),
+    );
+    byId("price").textContent = dear
+      ? `${dear.label}ing asks for ${costOf(1, card.price ?? null)}`
+      : "";
   }
 
   /** @param {string} key @param {string} className */
@@ -204,36 +183,77 @@ export class Viewer {
     return { figure, picture, caption };
   }
 
-  /** @param {Card | undefined} card */
-  #drawStage(card) {
-    if (!card) return arrange(byId("stage"), []);
-    const sources = sourcesOf(card).map((file) => {
-      const { figure, picture, caption } = this.#figure(file.href ?? "", "source");
+  /** @param {Card} card @param {Card[]} siblings Those to show as a table, if there are several. */
+  #drawStage(card, siblings) {
+    const sources = sourcesOf(card, this.chosen).map(([name, file]) => {
+      const { figure, picture, caption } = this.#figure(`${name} ${file.href}`, "source");
       fillIfChanged(picture, file, () => [frameOf(file, undefined, "Source photo", true)]);
       fillIfChanged(caption, file, () => [
-        element("b", {}, "Source"),
+        element("b", {}, name),
         file.href && link(file.href, "Full size"),
       ]);
       return figure;
     });
-    const takes = card.takes.map((take, place) => {
-      const { figure, picture, caption } = this.#figure(take.id, "take");
-      const [label, note] = [`Take ${place + 1}`, this.#review.decisions.noteOn(take)];
-      figure.ariaCurrent = String(take.id === this.#chosenId);
-      figure.onclick = () => this.choose(place);
-      fillIfChanged(picture, [take.files, take.status], () =>
-        take.files.length > 0
-          ? withPosters(take.files).map((files) => frameOf(...files, label, true))
-          : [emptyFrame(take.error ?? STATUSES[take.status][1])],
+    if (siblings.length > 1) {
+      /** @type {[Card, HTMLElement][]} */
+      const cells = siblings.map((it) => [
+        it,
+        this.#takeFigure(it, it.id === card.id ? this.chosen : frontOf(it), true),
+      ]);
+      layTable(this.#table, cells, this.#review);
+      arrange(
+        this.#table,
+        cells.map(([, figure]) => figure),
       );
-      fillIfChanged(caption, [card, note], () => captionOf(card, take, note));
-      return figure;
-    });
-    if (takes.length === 0) {
-      const { figure, picture } = this.#figure("none", "take");
-      fillIfChanged(picture, card.status, () => [emptyFrame(STATUSES[card.status][1])]);
-      takes.push(figure);
+      return arrange(byId("stage"), [...sources, this.#table]);
     }
-    arrange(byId("stage"), [...sources, ...takes]);
+    const takes = card.takes.length > 0 ? card.takes : [undefined];
+    arrange(byId("stage"), [...sources, ...takes.map((it) => this.#takeFigure(card, it, false))]);
+  }
+
+  /** @param {Card} card @param {Take | undefined} take @param {boolean} isCell */
+  #takeFigure(card, take, isCell) {
+    const review = this.#review;
+    const { figure, picture, caption } = this.#figure(`${card.row} ${take?.id} ${isCell}`, "take");
+    const place = take ? card.takes.indexOf(take) : -1;
+    const isChosen = card.id === this.#id && take?.id === this.#chosenId;
+    if (isChosen) this.#chosenFigure = figure;
+    figure.ariaCurrent = String(isChosen);
+    figure.onclick = () => (isCell ? review.select(card.row) : this.choose(place));
+    const files = withPosters(take?.files ?? []);
+    const status = take?.status ?? card.status;
+    fillIfChanged(picture, [take?.files, status], () =>
+      files.length > 0
+        ? files.map((pair) => frameOf(...pair, `Take ${place + 1}`, true))
+        : [emptyFrame(take?.error ?? STATUSES[status][1])],
+    );
+    if (take) this.#drawPicks(card, take, picture);
+    const note = review.decisions.noteOn(take);
+    fillIfChanged(caption, [card, note], () => [
+      isCell && element("b", { className: "combination" }, combinationOf(review.about, card)),
+      ...(take ? captionOf(card, take, note) : []),
+    ]);
+    return figure;
+  }
+
+  /** A button on each picture of a take that has several. @param {Card} card @param {Take} take @param {Element} picture */
+  #drawPicks(card, take, picture) {
+    const approval = choicesOf(card, take).find((it) => it.verdict === "approved");
+    for (const [place, [{ number }]] of withPosters(take.files).entries()) {
+      const frame = picture.children[place];
+      if (!frame || !number) continue;
+      const button =
+        frame.querySelector("button") ??
+        element("button", { type: "button", className: "decides choice pick is-approved" });
+      if (!button.isConnected) frame.append(button);
+      button.hidden = !approval;
+      button.textContent = `Use only picture ${number}`;
+      button.ariaPressed = String(take.verdict === "approved" && take.file === number);
+      button.onclick = (event) => {
+        event.stopPropagation();
+        this.#review.select(card.row);
+        if (approval) this.#decide(card, approval, number);
+      };
+    }
   }
 }

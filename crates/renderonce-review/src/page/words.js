@@ -55,5 +55,18 @@ export function sharing({ count, ids }) {
   return `Shares its render with ${ids.join(", ")}${more}`;
 }
 
+/** What each check's flag says of a picture. @type {Record<string, string | undefined>} */
+const FLAGS = {
+  broken: "it cannot be decoded",
+  blank: "it is all of one colour",
+  ratio: "it has another shape than was asked for",
+  duplicate: "another product has the very same picture",
+  size: "it is too small",
+  background: "its background has another colour",
+};
+
+/** @param {string[]} flags */
+export const flagged = (flags) => `Flagged: ${flags.map((it) => FLAGS[it] ?? it).join("; ")}`;
+
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
