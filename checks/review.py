@@ -17,7 +17,8 @@ from pathlib import Path
 from playwright.sync_api import Browser, Error, sync_playwright
 from playwright.sync_api import expect as soon
 
-from reviews import deciding, finding, looking  # noqa: F401  They add their checks to CHECKS.
+# These add their checks to CHECKS.
+from reviews import comparing, deciding, finding, hurrying, looking  # noqa: F401
 from reviews.desk import CHECKS, Check, Desk
 from sdk import CheckError, serve
 

@@ -5,10 +5,12 @@ import json
 import os
 import shlex
 import subprocess
+import threading
 import urllib.request
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,14 @@ from playwright.sync_api import expect as soon
 from sdk import API_KEY, expect
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+PHOTO = EXAMPLES / "product-photos/photos/mug.png"
+PHONE: dict[str, Any] = {
+    "viewport": {"width": 320, "height": 568},
+    "is_mobile": True,
+    "has_touch": True,
+}
+# Longer than the page takes two clicks for one, or a change for unseen.
+GLANCE_MS = 750
 TIMEOUT_SECONDS = 600
 PAGE_SIZE = 60
 FORMAT = 'target.format = "acme/promo"\nitem.input.title = "{{ title }}"\n'
@@ -26,6 +36,16 @@ THREE = [("A", "Mug"), ("B", "Lamp"), ("C", "Jug")]
 
 def numbered(count: int) -> list[tuple[str, str]]:
     return [(f"P{number:05}", f"Product {number}") for number in range(count)]
+
+
+@dataclass
+class PhotoHost:
+    """A shop's server, which has `photo` under every path."""
+
+    url: str = ""
+    photo: Path = PHOTO
+    # Each path with its referrer.
+    requests: list[tuple[str, str | None]] = field(default_factory=list)
 
 
 @dataclass
@@ -102,6 +122,25 @@ class Desk:
         with urllib.request.urlopen(f"{self.service}/sandbox/{route}", data) as reply:
             return json.load(reply)
 
+    def photo_host(self) -> PhotoHost:
+        host = PhotoHost()
+
+        class Photos(BaseHTTPRequestHandler):
+            def do_GET(self) -> None:
+                host.requests.append((self.path, self.headers["Referer"]))
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(host.photo.read_bytes())
+
+            def log_message(self, *_: object) -> None:
+                pass
+
+        server = self.stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Photos))
+        threading.Thread(target=server.serve_forever).start()
+        self.stack.callback(server.shutdown)
+        host.url = f"http://127.0.0.1:{server.server_port}"
+        return host
+
     def pay(self, more: str = "", status: int = 0) -> int:
         """Runs, and gives how many renders the sandbox's bill grew by."""
         before = self.sandbox("bill")["renders"]
@@ -153,6 +192,17 @@ class Desk:
         tab.goto(self.page.url.partition("#")[0])
         soon(tab.locator(".card").first).to_be_visible()
         return tab
+
+    def another_reviewer(self, name: str) -> Page:
+        page = self.new_browser().new_page()
+        page.goto(self.page.url.partition("#")[0])
+        page.get_by_label("Who is deciding?").fill(name)
+        page.keyboard.press("Enter")
+        page.locator(".card").first.focus()
+        return page
+
+    def glance(self) -> None:
+        self.page.wait_for_timeout(GLANCE_MS)
 
     def catch_up(self) -> None:
         """A file is opened again after a run. A served page must need nothing."""

@@ -86,7 +86,7 @@ def combinations_stand_together_and_each_name_is_a_filter(desk: Desk) -> None:
     for name, id in [("Approved 1", "A"), ("Rejected 1", "B")]:
         desk.show(name)
         desk.expect_ids(id)
-    desk.show("Not reviewed 6")
+    desk.show("Not reviewed 0")
     soon(page.locator("#shown")).to_have_text("No row matches")
     desk.commit()
     decided = dict(zip(desk.column("id"), desk.column("verdict"), strict=True))

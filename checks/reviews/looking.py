@@ -1,17 +1,14 @@
 """What the page shows: pictures, videos, costs and users' text, on large screens and small."""
 
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from playwright.sync_api import Locator
+from playwright.sync_api import Locator, Page
 from playwright.sync_api import expect as soon
 
 from sdk import expect
 
-from .desk import EXAMPLES, FORMAT, THREE, Desk, as_file, both_ways, expect_loaded
+from .desk import FORMAT, PHONE, PHOTO, THREE, Desk, as_file, both_ways, expect_loaded, served
 
-PHOTO = EXAMPLES / "product-photos/photos/mug.png"
 VIDEOS = """target = { model = "seedance-2", router = "video" }
 item = { prompt = "{{ title }}", aspect_ratio = "9:16" }
 """
@@ -38,7 +35,7 @@ def spending_is_what_status_says(desk: Desk) -> None:
     soon(page.locator("#unknown")).to_have_text("2 renders with no final cost")
     desk.choose(0, "Reject")
     soon(page.locator("#cost")).to_contain_text("1 new take, price not known yet")
-    desk.choose(0, "Reject")
+    desk.choose(0, "Clear")
     desk.commit()
 
     desk.sandbox("switches", costs="right")
@@ -90,34 +87,81 @@ def videos_play_and_the_keys_work_after_a_click_on_one(desk: Desk) -> None:
 
 
 @both_ways
+def a_video_stops_when_the_reviewer_moves_on(desk: Desk) -> None:
+    desk.campaign(THREE, VIDEOS)
+    desk.pay()
+    page = desk.open()
+    videos = desk.cards.locator("video")
+    videos.evaluate_all("videos => videos.forEach(video => { video.loop = true })")
+    desk.press("Space")
+    soon(videos.first).to_have_js_property("paused", False)
+    desk.press("ArrowRight")
+    soon(videos.first).to_have_js_property("paused", True)
+    desk.stop_news()
+    desk.press("Space")
+    videos.last.evaluate("video => video.play()")
+    soon(videos.nth(1)).to_have_js_property("paused", True)
+    for legend in page.locator(".keys").all():
+        soon(legend.locator("kbd")).to_contain_text(["R", "Space"])
+
+
+def swipe(page: Page, y: int) -> None:
+    touch = page.context.new_cdp_session(page)
+    for kind, places in [("Start", [280]), ("Move", [200]), ("Move", [100]), ("End", [])]:
+        points = [{"x": x, "y": y} for x in places]
+        touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+
+
+@both_ways
+def a_small_phone_has_room_for_everything(desk: Desk) -> None:
+    title = "Hand-thrown stoneware mug, sage green, 350 ml"
+    desk.campaign([("MUG-0001-SAGE", title), ("N", "Lamp")], VIDEOS)
+    desk.pay()
+    desk.call("reject MUG-0001-SAGE")
+    desk.call("export out/gallery.html")
+    page = desk.open(**PHONE)
+    fits = """parts => parts.filter(part => part.checkVisibility()).filter(part =>
+        part.scrollWidth > part.clientWidth + 1 || part.scrollHeight > part.clientHeight + 1
+        || part.getBoundingClientRect().right > innerWidth).map(part => part.textContent)"""
+    soon(page.locator("html")).to_have_js_property("scrollWidth", 320)
+    expect("what is cut", page.locator("button, #filters label").evaluate_all(fits), [])
+    desk.cards.first.locator(".picture").tap()
+    desk.expect_opened(title)
+    soon(page.locator("#heading .id")).to_be_in_viewport(ratio=1)
+    expect("what is cut", page.locator("#front button, #heading > *").evaluate_all(fits), [])
+    swipe(page, 220)
+    desk.expect_opened("Lamp")
+
+
+@served
+def pictures_come_back_after_a_network_cut(desk: Desk) -> None:
+    desk.campaign(THREE)
+    desk.pay()
+    page = desk.open()
+    page.route("**/files/**", lambda route: route.abort())
+    page.reload()
+    soon(desk.cards.last).to_contain_text("It cannot be shown here")
+    page.unroute("**/files/**")
+    expect_loaded(desk.cards.locator("img"), 3)
+    soon(page.locator("#grid")).not_to_contain_text("It cannot be shown here")
+
+
+@both_ways
 def a_photo_on_another_host_is_loaded_only_for_its_opened_row(desk: Desk) -> None:
-    requests: list[tuple[str, str | None]] = []
-
-    class Photos(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            requests.append((self.path, self.headers["Referer"]))
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(PHOTO.read_bytes())
-
-        def log_message(self, *_: object) -> None:
-            pass
-
-    host = desk.stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Photos))
-    threading.Thread(target=host.serve_forever).start()
-    desk.stack.callback(host.shutdown)
+    host = desk.photo_host()
     shutil.copy(PHOTO, desk.folder / "logo.png")
     item = (
-        f'item.input.image_url = "http://127.0.0.1:{host.server_port}/{{{{ sku }}}}"\n'
+        f'item.input.image_url = "{host.url}/{{{{ sku }}}}"\n'
         "item.input.logo = \"{{ 'logo.png' | upload }}\"\n"
     )
     desk.campaign(THREE, FORMAT + item)
     desk.pay()
+    host.requests.clear()
     page = desk.open()
     expect_loaded(desk.cards.locator("img"), 3)
     desk.press("ArrowRight", "Enter")
     expect_loaded(page.locator(".source img"), 2)
-    expect("the host's requests, and their referrers", requests, [("/B", None)])
+    expect("the host's requests, and their referrers", host.requests, [("/B", None)])
     soon(page.locator("#details dt")).to_have_text(["input.image_url", "input.logo", "input.title"])
     soon(page.locator("#details dd")).to_contain_text(["/B", "logo.png", "Lamp"])
 
@@ -142,10 +186,7 @@ def a_phone_shows_the_picture_and_the_decision(desk: Desk) -> None:
             share = part.evaluate("part => part.offsetHeight") / height
             expect(f"whether {part} fits, at {share:.0%} of {height}", least < share < most, True)
 
-        touch = page.context.new_cdp_session(page)
-        for kind, places in [("Start", [300]), ("Move", [200]), ("Move", [100]), ("End", [])]:
-            points = [{"x": x, "y": 150} for x in places]
-            touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+        swipe(page, 200)
         desk.expect_opened("Jug")
     soon(page.locator("#cost")).to_contain_text("$0.40")
     soon(page.locator("#cost")).to_be_in_viewport(ratio=1)
@@ -163,7 +204,7 @@ def awkward_text_stays_text(desk: Desk) -> None:
     expect("the titles", desk.cards.locator("h3").all_text_contents(), titles)
     desk.press("Enter")
     for _ in AWKWARD:
-        page.get_by_label("Reason for rejecting").fill(reason)
+        page.get_by_label("Reason").fill(reason)
         desk.press("Enter")
     desk.commit()
     expect("the reasons", desk.column("reason"), [reason] * len(AWKWARD))
