@@ -97,9 +97,10 @@ def a_video_stops_when_the_reviewer_moves_on(desk: Desk) -> None:
     soon(videos.first).to_have_js_property("paused", False)
     desk.press("ArrowRight")
     soon(videos.first).to_have_js_property("paused", True)
-    desk.stop_news()
     desk.press("Space")
-    videos.last.evaluate("video => video.play()")
+    soon(videos.nth(1)).to_have_js_property("paused", False)
+    videos.last.click(position={"x": 100, "y": 80})
+    soon(videos.last).to_have_js_property("paused", False)
     soon(videos.nth(1)).to_have_js_property("paused", True)
     for legend in page.locator(".keys").all():
         soon(legend.locator("kbd")).to_contain_text(["R", "Space"])

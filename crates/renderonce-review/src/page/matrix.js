@@ -98,7 +98,7 @@ export function scoreLines(about, summary, passing) {
       const judged = approved + rejected;
       const score = judged > 0 ? `${Math.round((100 * approved) / judged)}%` : "–";
       const figures = [score, ...[approved, rejected, unreviewed].map(numeral)];
-      const heading = element("th", { dir: "auto" }, `${title} ${visible(value)}`);
+      const heading = element("th", { dir: "auto" }, `${title}: ${visible(value)}`);
       return [element("tr", {}, heading, ...figures.map((text) => element("td", {}, text)))];
     }),
   );

@@ -161,7 +161,9 @@ export function frameOf(file, poster, label, isOpened) {
   }
 
   const player = element(kind, { controls: true, ariaLabel: label, preload: "none" });
-  player.onplay = () => pauseAllBut(player);
+  // A browser plays a clicked video only after a moment, by which the reviewer may have moved on.
+  player.onplay = () =>
+    player.closest("[aria-current=false], [inert]") ? player.pause() : pauseAllBut(player);
   const still = poster?.is_remote && !isOpened ? null : poster?.href;
   const begin = async () => {
     // With a poster there is something to see before anything is read.

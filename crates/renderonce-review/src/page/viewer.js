@@ -219,7 +219,8 @@ export class Viewer {
     const isChosen = card.id === this.#id && take?.id === this.#chosenId;
     if (isChosen) this.#chosenFigure = figure;
     figure.ariaCurrent = String(isChosen);
-    figure.onclick = () => (isCell ? review.select(card.row) : this.choose(place));
+    const choose = () => (isCell ? review.select(card.row) : this.choose(place));
+    figure.onclick = choose;
     const files = withPosters(take?.files ?? []);
     const status = take?.status ?? card.status;
     fillIfChanged(picture, [take?.files, status], () =>
@@ -227,6 +228,10 @@ export class Viewer {
         ? files.map((pair) => frameOf(...pair, `Take ${place + 1}`, true))
         : [emptyFrame(take?.error ?? STATUSES[status][1])],
     );
+    // A click on a player's own buttons does not reach the figure.
+    for (const player of picture.querySelectorAll("video, audio")) {
+      if (player instanceof HTMLElement) player.onfocus = choose;
+    }
     if (take) this.#drawPicks(card, take, picture);
     const note = review.decisions.noteOn(take);
     fillIfChanged(caption, [card, note], () => [
