@@ -14,7 +14,8 @@ PROMPTS = [f"{STYLE} a marble top", f"{STYLE} an oak table"]
 MODEL = 'target.model = "gpt-image-2"\nitem.prompt = "{{ title }}"\n'
 MATRIX = f"""target.model = "gpt-image-2"
 matrix = {{ prompt = {json.dumps(PROMPTS)}, ratio = ["1:1", "16:9", "9:16"] }}
-item = {{ prompt = "{{{{ title }}}}. {{{{ matrix.prompt }}}}", aspect_ratio = "{{{{ matrix.ratio }}}}" }}
+item.prompt = "{{{{ title }}}}. {{{{ matrix.prompt }}}}"
+item.aspect_ratio = "{{{{ matrix.ratio }}}}"
 """
 CORNERS = """parts => parts.map(part => part.getBoundingClientRect())
     .map(box => [Math.round(box.left), Math.round(box.top)])"""

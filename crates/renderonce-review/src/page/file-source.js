@@ -30,9 +30,10 @@ const lastDecidedMs = (card) => Math.max(...(card?.takes ?? []).map((it) => it.d
  */
 function decided(card, draft, written) {
   const place = card.takes.findIndex((take) => take.id === draft.take_id);
-  const { verdict, by: decided_by, file } = draft;
+  const { verdict, by: decided_by } = draft;
   const takes = card.takes.map((take, at) => {
     if (at === place && verdict !== "retry") {
+      const file = draft.file ?? (take.verdict === verdict ? take.file : null);
       return { ...take, verdict, decided_by, file, reason: draft.reason ?? take.reason };
     }
     const isOutdone = verdict === "approved" && take.verdict === "approved";
@@ -163,7 +164,8 @@ export class FileSource {
     return this.#matches(query).flatMap((card) => {
       const { id, fingerprint, seen, price = null } = card;
       const take = card.status === "failed" ? failureOf(card) : subjectOf(card);
-      const isOpen = take && (card.status !== "changed" || take.verdict !== "rejected");
+      const isUsable = take?.verdict ? take.verdict === "approved" : !take?.flags;
+      const isOpen = take && (card.status !== "changed" || isUsable);
       return isOpen ? [{ id, take_id: take.id, fingerprint, seen, price }] : [];
     });
   }
@@ -205,8 +207,8 @@ export class FileSource {
       const approved = card?.takes.find((it) => it !== own && it.verdict === "approved");
       for (const take of [own, approved]) {
         if (!take) continue;
-        const { id: take_id, verdict = null, reason, file = null } = take;
-        reversals.push({ ...draft, take_id, verdict, reason: reason ?? "", file });
+        const { id: take_id, verdict = null, reason, file } = take;
+        reversals.push({ ...draft, take_id, verdict, reason: reason ?? "", file: file ?? 0 });
       }
       return draft;
     });

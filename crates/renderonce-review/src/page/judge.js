@@ -102,7 +102,7 @@ export class Judge {
       reason: typed ?? (isMade || !take.reason ? null : ""),
       fingerprint: card.fingerprint,
       seen: card.seen ?? null,
-      file: file ?? (isMade ? (take.file ?? null) : null),
+      file,
     };
     decisions.make([decision], DEEDS[label] ?? label);
     return true;

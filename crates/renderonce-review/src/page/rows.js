@@ -107,6 +107,18 @@ function linkedPictures(item) {
 }
 
 /**
+ * The files that were uploaded for `take`, in the places where the row has other ones today.
+ * @param {Card} card @param {Take | undefined} take
+ */
+function earlierUploads(card, take) {
+  const isUpload = (/** @type {unknown} */ value) =>
+    card.uploads?.some((it) => it.sha256 === value);
+  const today = new Map(membersOf(card.item));
+  const members = membersOf(take?.item).filter(([path]) => isUpload(today.get(path)));
+  return linkedPictures(Object.fromEntries(members));
+}
+
+/**
  * The row's source photos, each with its caption: those that `take` was made from where they are no
  * longer the row's, and then today's.
  * @param {Card} card @param {Take | undefined} take
@@ -114,7 +126,7 @@ function linkedPictures(item) {
  */
 export function sourcesOf(card, take) {
   const today = [...(card.uploads ?? []).filter((it) => it.href), ...linkedPictures(card.item)];
-  const earlier = take?.earlier_photos ?? [];
+  const earlier = [...(take?.earlier_photos ?? []), ...earlierUploads(card, take)];
   /** @param {string} name @returns {(file: Media) => [string, Media]} */
   const named = (name) => (file) => [name, file];
   return [

@@ -112,6 +112,7 @@ interface Decision {
   by: string | null;
   /** The card's, as it was on the screen. */
   seen: string | null;
+  /** The picture that is picked, from 1. `null` leaves a pick, and 0 ends it. */
   file: number | null;
   /** Of the row's item as it was seen, so that no approval covers a later edit. */
   fingerprint?: string;
