@@ -3,6 +3,7 @@
 Usage: review_page.py BINARY SCRATCH_FOLDER
 """
 
+import os
 import random
 import shutil
 import statistics
@@ -23,7 +24,9 @@ from shops import replace, shop
 
 BINARY = Path(sys.argv[1]).resolve()
 SCRATCH = Path(sys.argv[2]).resolve()
-ROWS = 100_000
+ROWS = int(os.environ.get("BENCH_REVIEW_ROWS", "100000"))
+DECISIONS = 50
+DECISIONS_A_SECOND = 5
 PAGE_SIZE = 60
 SIDE_PIXELS = 2048
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
@@ -68,6 +71,22 @@ def timed(label: str, act: Callable[[int], None], rest: Callable[[], object] = t
     print(f"| `review`: {label} | {figure} |", flush=True)
 
 
+def steady_decisions(page: Page, label: str) -> None:
+    """Saving keeps up if the last decision waits no longer than a single one does."""
+    ids = page.locator("#grid .id").all_text_contents()
+    page.locator(".card").nth(ROUNDS).focus()
+    began = time.perf_counter()
+    for number in range(DECISIONS):
+        time.sleep(max(began + number / DECISIONS_A_SECOND - time.perf_counter(), 0))
+        page.keyboard.press("x")
+    pressed = time.perf_counter()
+    wait_for(page, "#news", f"Rejected {ids[ROUNDS + DECISIONS - 1]}")
+    wait_for(page, "#cost", f"{ROUNDS + DECISIONS} new takes")
+    figure = f"{time.perf_counter() - pressed:.2f} s after the last, of {pressed - began:.1f} s"
+    deed = f"{DECISIONS} decisions at {DECISIONS_A_SECOND} a second"
+    print(f"| `review`: {deed}, {label} | all saved {figure} |", flush=True)
+
+
 def many_rows(browser: Browser) -> None:
     folder = shop(SCRATCH / "review", ROWS)
     with sandbox(BINARY) as service:
@@ -96,6 +115,7 @@ def many_rows(browser: Browser) -> None:
             timed(f"the first screen, with {others} approved", first_screen)
             ids = page.locator("#grid .id").all_text_contents()
             timed(f"a decision, with {others} approved", reject)
+            steady_decisions(page, f"with {others} approved")
             timed(f"a search, with {others} approved", search)
         renderonce(folder, "approve", *ids)
         renderonce(folder, "approve", "--all")

@@ -60,6 +60,8 @@ pub enum Action {
     Retry,
     /// Mark these rows for another take.
     Redo(Vec<String>),
+    /// Consent to a large change.
+    Replace,
     /// Keep the renders that changed rows have.
     Keep,
     /// Keep those of the rows that differ only because `[item]` or the target was edited.

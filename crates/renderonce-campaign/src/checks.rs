@@ -43,14 +43,17 @@ impl Checks {
         })
     }
 
-    /// Whether that check is made. A flag that was stored counts only while it is.
-    pub fn is_on(&self, flag: Flag) -> bool {
-        !self.skip.contains(&flag)
-            && match flag {
-                Flag::Size => self.min_size.is_some(),
-                Flag::Background => self.background.is_some(),
-                _ => true,
-            }
+    /// The checks that are not made. A flag that was stored counts only while its check is.
+    pub fn off(&self) -> Vec<Flag> {
+        let unset = [
+            self.min_size.is_none().then_some(Flag::Size),
+            self.background.is_none().then_some(Flag::Background),
+        ];
+        self.skip
+            .iter()
+            .copied()
+            .chain(unset.into_iter().flatten())
+            .collect()
     }
 }
 

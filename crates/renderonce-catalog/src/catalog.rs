@@ -16,7 +16,7 @@ use crate::{Combination, Matrix, Upload};
 /// The rows that `where` keeps, in file order, invalid and waiting ones included.
 ///
 /// With a matrix, each record of the file gives a row for each combination, side by side.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Catalog {
     /// Each row's id, group and text lie side by side in one of these.
     arenas: Vec<Box<str>>,
@@ -28,6 +28,8 @@ pub struct Catalog {
     invalid: Vec<Invalid>,
     /// The valid rows that wait, each with its reason.
     held: BTreeMap<usize, String>,
+    /// Some row is known by another fingerprint than that of what it sends.
+    is_amended: bool,
     /// Sorted by row.
     uploads: Vec<(usize, Vec<Upload>)>,
     /// The numbers of the records that have no row, for joining a second reading to this one.
@@ -38,6 +40,7 @@ pub struct Catalog {
     pub(crate) notes: Vec<String>,
 }
 
+#[derive(Clone)]
 struct Entry {
     fingerprint: Fingerprint,
     line: u32,

@@ -24,6 +24,8 @@ pub enum Kind {
     Table(Table),
     /// The page on which the rows are reviewed.
     Page,
+    /// That page with all that it shows.
+    Zip,
 }
 
 /// The kinds that have a line for each row.
@@ -43,12 +45,13 @@ impl Kind {
             Some("csv") => Ok(Self::Table(Table::Csv)),
             Some("xlsx") => Ok(Self::Table(Table::Workbook)),
             Some("html") => Ok(Self::Page),
+            Some("zip") => Ok(Self::Zip),
             _ => Err(Error::new(
                 ErrorKind::Input,
                 "export_kind",
                 format!("cannot tell what kind of export {} is", path.display()),
             )
-            .with_hint("end its name in .jsonl, .csv, .xlsx or .html")),
+            .with_hint("end its name in .jsonl, .csv, .xlsx, .html or .zip")),
         }
     }
 }

@@ -6,6 +6,7 @@ use renderonce_base::Result;
 use renderonce_base::system::calendar_ms;
 use renderonce_ledger::Access;
 use renderonce_ledger::model::{Kind, TakeVerdict};
+use renderonce_photos::Purpose;
 use renderonce_run::decide::mailed::Saved;
 use renderonce_run::decide::{Request, Rows, decide, marks, named, reworded};
 use renderonce_run::project::Opened;
@@ -25,9 +26,20 @@ impl Engine {
     /// Approves the take that each row shows, or the row's take with this id, which may be of an
     /// earlier item. The row is then done, shows that take, and owes nothing.
     ///
-    /// [`Rows::All`] is every row that is done and not rejected.
+    /// [`Rows::All`] is every row that is done, and neither rejected nor flagged.
     pub fn approve(&self, rows: Rows<'_>, take_id: Option<&str>) -> Result<Marked> {
         self.decide(|it| named::on_rows(it, rows, take_id, TakeVerdict::Approved, None))
+    }
+
+    /// As [`approve`](Self::approve), and picks one of each take's pictures, from 1. Only that one is
+    /// published, or used by a later step.
+    pub fn approve_file(&self, ids: &[String], take_id: Option<&str>, file: u32) -> Result<Marked> {
+        self.decide(|it| {
+            let mut requests =
+                named::on_rows(it, Rows::Ids(ids), take_id, TakeVerdict::Approved, None)?;
+            requests.iter_mut().for_each(|it| it.file = Some(file));
+            Ok(requests)
+        })
     }
 
     /// Rejects the take that each row shows, and asks for another as [`redo`](Self::redo) does.
@@ -65,9 +77,14 @@ impl Engine {
     /// whose own cells changed.
     pub fn keep_reworded(&self) -> Result<Marked> {
         let project = &self.project;
-        self.decide(|it| {
-            reworded::requests(&project.campaign, it, |item| {
-                project.catalog_with_item(item)
+        self.decide(|standing| {
+            reworded::requests(&project.campaign, standing, |item| {
+                let ledger = &mut project.ledger(Access::Read)?;
+                let mut items = project.items(project.catalog_with_item(item)?, ledger)?;
+                items.recognise_photos(standing.history, ledger, Purpose::Standing, &mut || {
+                    Ok(())
+                })?;
+                Ok(items.catalog)
             })
         })
     }
@@ -91,6 +108,7 @@ impl Engine {
         let reviewer = named::reviewer(self.project.reviewer.as_deref())?;
         let Opened {
             catalog,
+            photos,
             mut history,
             ledger,
         } = self.project.open()?;
@@ -99,10 +117,19 @@ impl Engine {
         for request in requests.iter_mut().filter(|it| it.by.is_none()) {
             request.by.clone_from(&reviewer);
         }
+        if requests.iter().any(|it| it.file.is_some()) {
+            named::check_picks(
+                &catalog,
+                &history,
+                &mut self.project.ledger(Access::Read)?,
+                &requests,
+            )?;
+        }
         let decided = decide(&catalog, &mut history, &requests, calendar_ms());
         if !decided.made.is_empty() {
             let (mut ledger, mut changes) =
                 (self.project.ledger(Access::Write)?, decided.changes());
+            changes.extend(photos.changes_for(&history, &changes));
             changes.extend(reworded::remember(
                 &self.project.campaign,
                 &history,

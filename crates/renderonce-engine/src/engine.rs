@@ -27,7 +27,6 @@ pub struct Engine {
     pub(crate) project: Project,
     pub(crate) client: Option<Client>,
     pub(crate) singles: Singles,
-    media_url: Option<String>,
 }
 
 /// The ledger in a file or at a URL.
@@ -71,7 +70,6 @@ impl Engine {
             project: Project::new(campaign),
             client: None,
             singles: Singles::default(),
-            media_url: None,
         }
     }
 
@@ -85,6 +83,7 @@ impl Engine {
     /// Speaks to the service through `client`.
     #[must_use]
     pub fn with_client(mut self, client: Client) -> Self {
+        self.project.origin = Some(client.origin().clone());
         self.client = Some(client);
         self
     }
@@ -95,7 +94,7 @@ impl Engine {
     #[must_use]
     pub fn in_sandbox(mut self, media_url: Option<&str>) -> Self {
         self.project.campaign.is_sandbox = true;
-        self.media_url = media_url.map(str::to_owned);
+        self.project.media_url = media_url.map(str::to_owned);
         self
     }
 
@@ -174,7 +173,7 @@ impl Engine {
         let client = self.client.clone().ok_or_else(no_api_key)?;
         Http::new(
             client,
-            self.media_url.as_deref(),
+            self.project.media_url.as_deref(),
             self.project.waits.clone(),
         )
     }

@@ -16,19 +16,23 @@ use renderonce_run::standing::Standing;
 use crate::Engine;
 
 impl Engine {
-    /// Writes the results as `.jsonl`, `.csv`, `.xlsx` or `.html`, by the name
+    /// Writes the results as `.jsonl`, `.csv`, `.xlsx`, `.html` or `.zip`, by the name
     /// of `path`, and gives the count of rows.
     pub fn export(&self, path: &Path) -> Result<usize> {
-        let kind = Kind::of(path)?;
-        self.exporting(|standing, ledger| {
-            match kind {
-                Kind::Table(table) => {
-                    export::write(&self.project.campaign, standing, ledger, table, path)?
-                }
-                Kind::Page => page::write(&self.project, standing, ledger, path)?,
+        let (kind, project) = (Kind::of(path)?, &self.project);
+        let mut opened = project.open()?;
+        let (standing, ledger) = (
+            Standing::new(&opened.catalog, &opened.history),
+            &mut opened.ledger,
+        );
+        match kind {
+            Kind::Table(table) => export::write(&project.campaign, &standing, ledger, table, path)?,
+            Kind::Page => page::write(project, &standing, &opened.photos, ledger, path)?,
+            Kind::Zip => {
+                renderonce_review::zip::write(project, &standing, &opened.photos, ledger, path)?
             }
-            Ok(standing.catalog.len())
-        })
+        }
+        Ok(standing.catalog.len())
     }
 
     /// Writes the file that `shop` imports, which adds the published URLs to each product's

@@ -6,23 +6,24 @@ use std::path::Path;
 use hashbrown::HashSet;
 use renderonce_base::system::write_whole;
 use renderonce_base::{Error, ErrorKind, Result};
+use renderonce_photos::Photos;
 use renderonce_run::plan::{Selection, saved};
-use renderonce_run::project::Opened;
-
 use renderonce_run::report::Plan;
 use renderonce_run::service::{Api, Bounds};
-use renderonce_run::session::prepare::{PlanFilter, PreparedPlan, is_price_asked, prepare};
+use renderonce_run::session::prepare::{
+    PlanFilter, PreparedPlan, is_price_asked, prepare, purpose, read_owed_photos,
+};
 use renderonce_run::standing::Standing;
 
 use crate::Engine;
 
 impl Engine {
     /// What [`run`](Self::run) would pay for, and why. It spends nothing, changes no ledger, and
-    /// uses the network only to ask a model's price and to fetch a catalog that has a `url`.
+    /// uses the network only to ask a model's price, fetch a catalog that has a `url`, and read photos.
     ///
     /// A plan with invalid rows or conflicts is still a plan: see [`Plan::check`].
     pub fn plan(&self, selection: &Selection) -> Result<Plan> {
-        self.plan_and(selection, |_, _| Ok(()))
+        self.plan_and(selection, |_, _, _| Ok(()))
     }
 
     /// As [`plan`](Self::plan), and writes it to `path` for [`RunOptions::plan`](crate::RunOptions::plan),
@@ -46,9 +47,9 @@ impl Engine {
         let path = linked.as_deref().unwrap_or(path);
         self.plan_and(
             selection,
-            |PreparedPlan { plan, purchase, .. }, standing| match plan.check(skip_invalid) {
+            |PreparedPlan { plan, purchase, .. }, standing, photos| match plan.check(skip_invalid) {
                 Ok(()) => write_whole(path, |out| {
-                    saved::write(plan, purchase, standing, out).map_err(Error::file)
+                    saved::write(plan, purchase, standing, photos, out).map_err(Error::file)
                 }),
                 Err(_) => Ok(()),
             },
@@ -58,15 +59,27 @@ impl Engine {
     fn plan_and(
         &self,
         selection: &Selection,
-        then: impl FnOnce(&PreparedPlan, &Standing<'_>) -> Result<()>,
+        then: impl FnOnce(&PreparedPlan, &Standing<'_>, &Photos) -> Result<()>,
     ) -> Result<Plan> {
         self.project.refresh(&|| Ok(()))?;
-        let Opened {
-            catalog,
-            history,
-            mut ledger,
-        } = self.project.open()?;
-        let (standing, sender) = (Standing::new(&catalog, &history), self.sender());
+        let (campaign, (mut items, history, mut ledger)) =
+            (&self.project.campaign, self.project.read_unfiled()?);
+        let filter = PlanFilter {
+            selection,
+            saved: None,
+            held_back: &HashSet::new(),
+        };
+        items.recognise_photos(&history, &mut ledger, purpose(selection), &mut || Ok(()))?;
+        items.add_reasons(campaign, &history)?;
+        read_owed_photos(
+            campaign,
+            &mut items,
+            &history,
+            &mut ledger,
+            &filter,
+            &mut || Ok(()),
+        )?;
+        let (standing, sender) = (Standing::new(&items.catalog, &history), self.sender());
         let mut http = is_price_asked(&self.project.campaign)
             .then(|| self.http().ok())
             .flatten();
@@ -74,15 +87,10 @@ impl Engine {
             service: http,
             bounds: Bounds::default(),
         });
-        let filter = PlanFilter {
-            selection,
-            saved: None,
-            held_back: &HashSet::new(),
-        };
         let replay = self.replay(sender.as_ref());
         let mut prepared = prepare(
-            &self.project.campaign,
-            &standing,
+            campaign,
+            (&items, &standing),
             &mut ledger,
             api.as_mut(),
             replay,
@@ -91,6 +99,7 @@ impl Engine {
 
         let plan = &mut prepared.plan;
         plan.warn_if_over_budget();
+        plan.warn_if_large_change();
 
         let receipts = plan
             .spends()
@@ -105,7 +114,7 @@ impl Engine {
                 plan.ledger_fault = Some(error);
             }
         }
-        then(&prepared, &standing)?;
+        then(&prepared, &standing, &items.photos)?;
         Ok(prepared.plan)
     }
 }

@@ -1,7 +1,6 @@
 //! Rebuilding a ledger from the receipts and the service.
 
 use renderonce_base::Result;
-use renderonce_catalog::Catalog;
 use renderonce_run::report::Recovered;
 use renderonce_run::runner::Observer;
 use renderonce_run::service::Bounds;
@@ -17,13 +16,16 @@ impl Engine {
         // Receipts need no catalog, so one that is broken or not fetched yet must not be in the way.
         let catalog = self.project.catalog();
         let mut ledger = self.lock(observer, || Ok(()))?;
+        let warning = catalog
+            .as_ref()
+            .err()
+            .map(|error| format!("only the receipts were used, since {error}"));
+        let mut items = self
+            .project
+            .items(catalog.unwrap_or_default(), &mut ledger)?;
         let session = self.session(&mut ledger, &mut http, &sender, Bounds::default());
-        let mut recovered = recover(session, catalog.as_ref().unwrap_or(&Catalog::default()))?;
-        recovered.warnings.extend(
-            catalog
-                .err()
-                .map(|error| format!("only the receipts were used, since {error}")),
-        );
+        let mut recovered = recover(session, &mut items)?;
+        recovered.warnings.extend(warning);
         Ok(recovered)
     }
 }

@@ -11,11 +11,13 @@ use renderonce_catalog::{Catalog, Reader};
 use renderonce_delivery::export;
 use renderonce_ledger::model::TakeState;
 use renderonce_ledger::{Focus, Ledger};
+use renderonce_run::items::Items;
+use renderonce_run::project::history_of;
 use renderonce_run::report::{Plan, RowStatus};
 use renderonce_run::results::Results;
 use renderonce_run::runner::{self, Event, Observer, RunOptions};
 use renderonce_run::service::Service;
-use renderonce_run::session::single::{Single, focus_of};
+use renderonce_run::session::single::{Single, check_rows, focus_of};
 use renderonce_run::standing::{History, Standing};
 use serde_json::Value;
 
@@ -34,7 +36,7 @@ pub struct RenderOptions {
 
 /// The rows of one product, which are all valid: one for each combination of the matrix.
 pub struct Product {
-    catalog: Catalog,
+    items: Items,
 }
 
 /// Where a product stands.
@@ -76,7 +78,7 @@ impl Engine {
         let _open = self.singles.open(self)?;
         let rendered = self.single(options, &mut |_| (), |single| {
             single.catch_up()?;
-            single.render(&product.catalog)
+            single.render(&mut product.items)
         });
         match rendered {
             Err(error) if error.kind() != ErrorKind::TimedOut => Err(error),
@@ -96,7 +98,7 @@ impl Engine {
         let _open = self.singles.open(self)?;
         self.single(options, &mut |_| (), |single| {
             single.catch_up()?;
-            single.queue(&product.catalog)
+            single.queue(&mut product.items)
         })?;
         self.look_up(product, options)
     }
@@ -109,7 +111,7 @@ impl Engine {
         hear: &mut dyn FnMut(Event<'_>),
     ) -> Result<Rendered> {
         let _open = self.singles.open(self)?;
-        self.single(options, hear, |single| single.finish(&product.catalog))?;
+        self.single(options, hear, |single| single.finish(&product.items))?;
         self.look_up(product, options)
     }
 
@@ -129,8 +131,8 @@ impl Engine {
     /// Where a product stands in the ledger.
     pub fn look_up(&self, product: &Product, options: &RenderOptions) -> Result<Rendered> {
         let mut ledger = self.singles.open(self)?.ledger(self, options);
-        let history = self.history_of(focus_of(&product.catalog), &mut ledger)?;
-        self.rendered(&product.catalog, history, &mut ledger)
+        let history = self.history_of(focus_of(&product.items.catalog), &mut ledger)?;
+        self.rendered(&product.items.catalog, history, &mut ledger)
     }
 
     /// Where the product with this id stands, by the last item that a run or a single render has
@@ -190,22 +192,23 @@ impl Engine {
         let columns = json
             .as_object()
             .ok_or_else(|| invalid("the product is not an object".into()).with_hint(shape))?;
-        let reader = self
-            .project
-            .campaign
-            .reader
-            .for_product(columns)
-            .map(restrict);
+        let unread = |error: renderonce_catalog::Error| {
+            invalid(error.to_string()).with_hint(error.hint().unwrap_or(shape))
+        };
+        let reader = restrict(
+            self.project
+                .campaign
+                .reader
+                .for_product(columns)
+                .map_err(unread)?,
+        );
         let catalog = self
             .project
-            .with_upstreams(|options| reader?.read_with(options))?;
-        let catalog = catalog
-            .map_err(|error| invalid(error.to_string()).with_hint(error.hint().unwrap_or(shape)))?;
-        match catalog.invalid().first() {
-            Some(row) => Err(invalid(format!("the product is invalid: {}", row.message))
-                .with_hint("mend it, or leave such products out with `where`")),
-            None => Ok(Product { catalog }),
-        }
+            .with_upstreams(|options| reader.read_with(options))?;
+        let items = self
+            .project
+            .items_of_product(&reader, catalog.map_err(unread)?);
+        check_rows(&items.catalog).map(|()| Product { items })
     }
 
     fn single<T>(
@@ -232,7 +235,7 @@ impl Engine {
 
     fn history_of(&self, focus: Focus, ledger: &mut Ledger) -> Result<History> {
         ledger.focus_on(Some(focus));
-        History::read(ledger, &self.project.campaign.scope())
+        history_of(&self.project.campaign, ledger)
     }
 
     fn rendered(

@@ -3,12 +3,16 @@
 use std::path::Path;
 
 use renderonce_base::{Action, Error, ErrorKind, Result};
+use renderonce_catalog::Catalog;
+use renderonce_ledger::Ledger;
 use renderonce_review::page;
+use renderonce_run::checks;
 use renderonce_run::plan::saved::SavedPlan;
+use renderonce_run::project::history_of;
 
 use renderonce_run::report::{Status, Summary};
 use renderonce_run::runner as run;
-use renderonce_run::runner::{Observer, RunOptions};
+use renderonce_run::runner::{Observer, RunOptions, RunOutcome};
 use renderonce_run::service::Service;
 use renderonce_run::session::carry_out::{CarriedOut, carry_out};
 use renderonce_run::session::idle;
@@ -35,13 +39,15 @@ impl Engine {
         self.project.refresh(&|| bounds.check(http.now()))?;
         let catalog = self.project.catalog()?;
         let mut ledger = self.lock(observer, || bounds.check(http.now()))?;
+        let mut items = self.project.items(catalog, &mut ledger)?;
         let mut session = self.session(&mut ledger, &mut http, &sender, bounds);
-        doctor::warn_before_first_use(&mut session, &catalog, observer)?;
+        doctor::warn_before_first_use(&mut session, &items.catalog, observer)?;
         let CarriedOut {
             outcome,
             plan,
             idle,
-        } = carry_out(session, &catalog, options, saved.as_ref(), observer)?;
+        } = carry_out(session, &mut items, options, saved.as_ref(), observer)?;
+        items.remove_reasons();
         drop(http);
         // The file may not be the one whose hash was remembered.
         if outcome.has_upload_failed {
@@ -49,18 +55,25 @@ impl Engine {
         }
 
         let (campaign, is_idle) = (&self.project.campaign, idle.is_some());
-        let history = idle.map_or_else(|| History::read(&mut ledger, &campaign.scope()), Ok);
+        let history = idle.map_or_else(
+            || self.check_after_run(&items.catalog, &outcome, options, &mut ledger),
+            Ok,
+        );
         let history = history.map_err(|unread| outcome.error.clone().unwrap_or(unread))?;
-        let standing = Standing::new(&catalog, &history);
+        let standing = Standing::new(&items.catalog, &history);
         let status = self.status_of(&standing, &mut ledger)?;
         // Git replaces a file that it checks out, and what a run then adds to the old one is lost.
         let receipts = ledger.complete_receipts(&history.scope);
         let (results, page) = (campaign.results_path(), campaign.gallery_path());
         let written = match is_idle {
             true => Ok(()),
-            false => page::write(&self.project, &standing, &mut ledger, &page),
+            false => page::write(&self.project, &standing, &items.photos, &mut ledger, &page),
         };
-        if outcome.has_every_file && outcome.error.is_none() && written.is_ok() {
+        if outcome.has_every_file
+            && !outcome.has_unchecked_files
+            && outcome.error.is_none()
+            && written.is_ok()
+        {
             // Without it the next run is only slower.
             _ = idle::note(campaign, &standing, &mut ledger);
         }
@@ -78,6 +91,24 @@ impl Engine {
                 .or_else(|| failures(&status)),
             status,
         })
+    }
+
+    /// Checks the files that no run has checked, rejects what `retakes` allows, and gives the history.
+    fn check_after_run(
+        &self,
+        catalog: &Catalog,
+        outcome: &RunOutcome,
+        options: &RunOptions,
+        ledger: &mut Ledger,
+    ) -> Result<History> {
+        let campaign = &self.project.campaign;
+        if outcome.has_unchecked_files && outcome.error.is_none() {
+            let _wait = self.project.waits.begin("earlier renders to be checked");
+            checks::check_on_disk(campaign, catalog, ledger, &options.stop)?;
+        }
+        let mut history = history_of(campaign, ledger)?;
+        checks::reject_flagged(campaign, catalog, &mut history, ledger)?;
+        Ok(history)
     }
 
     fn read_plan(&self, path: &Path) -> Result<SavedPlan> {

@@ -2,6 +2,7 @@
 
 use renderonce_base::Result;
 use renderonce_ledger::{Access, Ledger};
+use renderonce_photos::Purpose;
 use renderonce_run::project::Opened;
 
 use renderonce_run::report::{RowHistory, Status};
@@ -18,6 +19,7 @@ impl Engine {
             catalog,
             history,
             mut ledger,
+            ..
         } = self.project.open()?;
         self.status_of(&Standing::new(&catalog, &history), &mut ledger)
     }
@@ -29,17 +31,16 @@ impl Engine {
             .check_receipts(&self.project.campaign.name)
     }
 
-    /// The item and the history of the row with this id. A product's id means all of its
+    /// What would be sent for the row with this id, and its history. A product's id means all of its
     /// combinations.
     pub fn show(&self, id: &str) -> Result<Vec<RowHistory>> {
-        let Opened {
-            catalog,
-            history,
-            mut ledger,
-        } = self.project.open()?;
-        let standing = Standing::new(&catalog, &history);
+        let (campaign, (mut items, history, mut ledger)) =
+            (&self.project.campaign, self.project.read_unfiled()?);
+        items.recognise_photos(&history, &mut ledger, Purpose::Standing, &mut || Ok(()))?;
+        items.add_reasons(campaign, &history)?;
+        let standing = Standing::new(&items.catalog, &history);
         let of_row =
-            |row| status::of_row(&self.project.campaign.target, &standing, &mut ledger, row);
+            |row| status::of_row(&campaign.target, &standing, &items.photos, &mut ledger, row);
         standing.find(id)?.into_iter().map(of_row).collect()
     }
 

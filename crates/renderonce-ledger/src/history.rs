@@ -1,5 +1,6 @@
 //! A snapshot of the ledger with the decisions of the files, indexed by item and by key.
 
+mod flags;
 mod fold;
 mod items;
 mod log;
@@ -40,6 +41,7 @@ pub struct History {
     by_key: HashTable<SubmissionIndex>,
     key_hasher: DefaultHashBuilder,
     log: Log,
+    flags: flags::Flags,
 }
 
 /// What only one of the ledger and the decisions file has.
@@ -84,6 +86,7 @@ impl History {
             by_key,
             key_hasher,
             log: Log::default(),
+            flags: flags::Flags::default(),
         };
         for (id, decision) in decisions {
             history.add_decision(id, decision);

@@ -18,12 +18,12 @@ use renderonce_catalog::Catalog;
 use renderonce_keys::Fingerprint;
 use renderonce_ledger::Ledger;
 use renderonce_ledger::history::History;
-use renderonce_ledger::model::{Ending, Take};
+use renderonce_ledger::model::{Ending, RowStatus, Take};
 
 pub use self::findings::{Findings, Shown};
 use crate::fetch::Fetcher;
 use crate::knowledge::{Knowledge, Question};
-use crate::likeness::Today;
+use crate::likeness::{Likeness, Today, likeness};
 use crate::link::{self, Digest, Link};
 use crate::reach::Reach;
 use crate::sighting::{self, FileHash, Record, Sighting};
@@ -204,6 +204,33 @@ impl Photos {
             self.knowledge.tidy_cache(links);
         }
         Ok(())
+    }
+
+    /// Files the rows again, by a history that has been read since. Few photos are read for that.
+    pub fn refile(&mut self, scene: &mut Scene<'_>) -> Result<()> {
+        self.records = sighting::records(scene.ledger, &scene.history.scope.campaign)?;
+        self.rows.iter_mut().for_each(|row| row.past.clear());
+        self.find_pasts(scene.catalog, scene.history);
+        self.file(scene, &Vec::from_iter(0..self.rows.len()), true)
+    }
+
+    /// Whether a row's item has just had its first take claimed, and someone else has claimed one
+    /// before it from the same photos under other URLs.
+    pub fn is_overtaken(&mut self, scene: &mut Scene<'_>) -> Result<bool> {
+        let history = scene.history;
+        self.records = sighting::records(scene.ledger, &history.scope.campaign)?;
+        self.find_pasts(scene.catalog, history);
+        let is_overtaken = |row: &LinkedRow| {
+            let first = history.takes_of(&row.filed).last();
+            let first = first.filter(|(_, take)| history.snapshot.submission(take).is_queued());
+            self.kin(row).any(|(item, record)| {
+                let other = history.takes_of(&item).next();
+                other.zip(first).is_some_and(|((other, take), (first, _))| {
+                    other < first && history.status_of_take(take) != RowStatus::Failed
+                }) && likeness(&self.today(row), &record.made_from) == Likeness::Same
+            })
+        };
+        Ok(self.rows.iter().any(is_overtaken))
     }
 
     /// Reads the photos of rows that are owed, in the order given, until `limit` items are fit to

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Not;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hashbrown::HashMap;
 use renderonce_base::Result;
@@ -11,6 +11,8 @@ use renderonce_ledger::Ledger;
 use renderonce_ledger::model::{
     Decision, DecisionId, Ending, File, RowIndex, TakeId, TakeIndex, TakeVerdict,
 };
+use renderonce_media::Flag;
+use renderonce_photos::Photos;
 use renderonce_run::report::{ChangedMember, RowStatus};
 use renderonce_run::results::{MediaFile, Results};
 use renderonce_run::standing::changes;
@@ -19,6 +21,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::index::Index;
+use super::sent::{self, Sent};
 use super::short_fingerprint;
 use super::totals::Pricing;
 
@@ -50,6 +53,9 @@ pub(crate) struct Card<'a> {
     changes: Option<&'a [ChangedMember]>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     uploads: Vec<Source<'a>>,
+    /// Copies of the photos that the item names, by their URLs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    copies: Vec<(&'a str, String)>,
     #[serde(skip_serializing_if = "Not::not")]
     has_new_take: bool,
     /// The row's latest decision, which one that is made on this card has seen.
@@ -91,6 +97,17 @@ struct TakeCard<'a> {
     decided_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     decided_by: Option<&'a str>,
+    /// The number of the picture that was picked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<u32>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    flags: Vec<Flag>,
+    /// What was sent, where that is not the row's item of today.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    item: Option<&'a RawValue>,
+    /// The photos that it was made from, where the row has others today.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    earlier_photos: Vec<Media>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cost: Option<Usd>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -104,6 +121,20 @@ struct Media {
     href: Option<String>,
     #[serde(skip_serializing_if = "Not::not")]
     is_remote: bool,
+    /// From 1, where it is one of several pictures of a take.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    number: Option<usize>,
+}
+
+impl Media {
+    fn local(kind: Kind, href: Option<String>) -> Self {
+        Self {
+            kind,
+            href,
+            is_remote: false,
+            number: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -125,18 +156,28 @@ pub(crate) struct Cards<'a> {
     pub index: &'a Index,
     pub(crate) titles: &'a [String],
     pub(crate) pricing: &'a Pricing,
+    pub(crate) photos: &'a Photos,
+    /// Files that stand in for URLs, in a page that must do without them.
+    pub(crate) copies: &'a HashMap<String, PathBuf>,
 }
 
-/// How the changed ones among some rows differ from their old renders' items.
-pub(crate) struct Changes(HashMap<String, Vec<ChangedMember>>);
+/// What the stored bodies tell of some rows.
+pub(crate) struct Changes {
+    /// How the changed ones differ from their old renders' items.
+    members: HashMap<String, Vec<ChangedMember>>,
+    sent: Sent,
+}
 
 impl Cards<'_> {
     pub(crate) fn changes(&self, rows: &[RowIndex], ledger: &mut Ledger) -> Result<Changes> {
         let (target, standing) = (&self.results.campaign.target, self.results.standing);
         let changed = rows.iter().copied();
         let changed = changed.filter(|&row| standing.status(row) == RowStatus::Changed);
-        let rows = changes::of_rows(target, standing, ledger, changed)?.into_iter();
-        Ok(Changes(rows.map(|it| (it.id, it.members)).collect()))
+        let changed = changes::of_rows(target, standing, self.photos, ledger, changed)?.into_iter();
+        Ok(Changes {
+            members: changed.map(|it| (it.id, it.members)).collect(),
+            sent: sent::read(standing, self.index, rows, ledger)?,
+        })
     }
 
     pub(crate) fn of<'a>(&'a self, at: RowIndex, changes: &'a Changes, link: Link<'_>) -> Card<'a> {
@@ -154,15 +195,20 @@ impl Cards<'_> {
                     .file_name()
                     .unwrap_or_default()
                     .to_string_lossy(),
-                media: Media {
+                media: Media::local(
                     kind,
-                    href: (kind != Kind::File).then(|| link(&upload.path)).flatten(),
-                    is_remote: false,
-                },
+                    (kind != Kind::File).then(|| link(&upload.path)).flatten(),
+                ),
             }
         });
         Card {
             uploads: uploads.collect(),
+            copies: (self
+                .photos
+                .of_row(at.get())
+                .take_while(|_| !self.copies.is_empty()))
+            .filter_map(|(url, _)| Some((url, link(self.copies.get(url)?)?)))
+            .collect(),
             row: at.0,
             id: row.id(),
             product: has_matrix.then(|| row.product()),
@@ -181,17 +227,31 @@ impl Cards<'_> {
                     .map(|&other| standing.row(other).id())
                     .collect(),
             }),
-            changes: changes.0.get(row.id()).map(Vec::as_slice),
+            changes: changes.members.get(row.id()).map(Vec::as_slice),
             has_new_take: entry.has_new_take,
             seen: entry.latest_decision(standing.history, row),
             subject: entry.takes.iter().position(|&it| Some(it) == entry.subject),
             takes: (entry.takes.iter())
-                .map(|&take| self.take(at, take, link))
+                .map(|&take| self.take(at, take, &changes.sent, link))
                 .collect(),
         }
     }
 
-    fn take(&self, row: RowIndex, at: TakeIndex, link: Link<'_>) -> TakeCard<'_> {
+    fn take<'a>(
+        &'a self,
+        row: RowIndex,
+        at: TakeIndex,
+        sent: &'a Sent,
+        link: Link<'_>,
+    ) -> TakeCard<'a> {
+        let made_from = self
+            .photos
+            .made_from(row.get(), self.results.standing.history.take(at));
+        let earlier = made_from.into_iter().filter(|it| it.is_other_file);
+        let earlier = earlier.filter_map(|it| link(&it.preview?));
+        let earlier_photos = earlier
+            .map(|href| Media::local(Kind::Image, Some(href)))
+            .collect();
         let (results, history) = (self.results, self.results.standing.history);
         let (row, take) = (results.standing.row(row), history.take(at));
         let (decision, ending) = (history.decision(take), results.ending(at));
@@ -203,12 +263,26 @@ impl Cards<'_> {
                 own.path = own.path.take().or(other.path);
             }
         }
-        let files = media.iter().map(|media| {
-            let path = media.path.as_ref();
-            let local = path.and_then(|path| link(&results.campaign.folder.join(path)));
+        let pictures = || ending.into_iter().flat_map(Ending::pictures);
+        let has_several = pictures().nth(1).is_some();
+        let files = media.iter().enumerate().map(|(place, media)| {
+            let path = media
+                .path
+                .as_ref()
+                .map(|path| results.campaign.folder.join(path));
+            // A link in the media folder may lead to any file of this machine.
+            let path = path.filter(|path| !path.is_symlink());
+            let local = path
+                .as_ref()
+                .or(self.copies.get(&media.file.url))
+                .and_then(|path| link(path));
             Media {
                 kind: kind(media, ending.map_or(&[], |it| &it.files)),
                 is_remote: local.is_none(),
+                number: pictures()
+                    .position(|it| it.0 == place)
+                    .filter(|_| has_several)
+                    .map(|it| it + 1),
                 href: local.or_else(|| web_link(&media.file.url).map(String::from)),
             }
         });
@@ -221,6 +295,10 @@ impl Cards<'_> {
             decided_by: decision.and_then(Decision::judge),
             reason: decision.and_then(|it| it.reason.as_deref()),
             decided_ms: decision.map(|it| it.at_ms),
+            file: decision.and_then(|it| it.file),
+            flags: history.flags(at),
+            item: sent.get(&at).map(Box::as_ref),
+            earlier_photos,
             cost: ending.and_then(Ending::final_cost),
             error: error.map(|text| shortened(text, ERROR_CHARS_MAX)),
             files: files.collect(),

@@ -27,6 +27,8 @@ pub struct Entry {
     pub(crate) subject: Option<TakeIndex>,
     /// The subject's.
     pub verdict: Option<TakeVerdict>,
+    /// A check has flagged the subject.
+    is_flagged: bool,
     /// A render has come after another, and nobody has decided between them.
     pub(crate) has_new_take: bool,
 }
@@ -81,6 +83,7 @@ impl Entry {
             takes,
             subject,
             verdict,
+            is_flagged: subject.is_some_and(|take| history.is_held(take)),
             has_new_take,
         }
     }
@@ -108,6 +111,7 @@ impl Entry {
     pub(crate) fn filters(&self) -> impl Iterator<Item = &'static str> {
         let verdict = match (self.status, self.verdict) {
             (RowStatus::Changed, _) => None,
+            (RowStatus::Done, None) if self.is_flagged => Some("flagged"),
             (RowStatus::Done, None) => Some("unreviewed"),
             (_, verdict) => verdict.map(TakeVerdict::as_str),
         };

@@ -10,10 +10,12 @@ pub mod index;
 pub mod page;
 mod paths;
 pub(crate) mod search;
+mod sent;
 pub mod served;
 pub mod server;
 pub(crate) mod titles;
 mod totals;
+pub mod zip;
 
 use std::path::Path;
 

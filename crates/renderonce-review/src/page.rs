@@ -8,10 +8,10 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use renderonce_base::system::{calendar_ms, folder_of, write_whole};
 use renderonce_base::{Error, Result, write_inert_json};
-use renderonce_campaign::Campaign;
 use renderonce_delivery::export::{ROWS_A_BLOCK, in_parts, make_way};
+use renderonce_ledger::Ledger;
 use renderonce_ledger::model::RowIndex;
-use renderonce_ledger::{Ledger, Location};
+use renderonce_photos::Photos;
 use renderonce_run::project::Project;
 use renderonce_run::results::Results;
 use renderonce_run::standing::Standing;
@@ -22,6 +22,7 @@ use super::card::{Cards, Changes};
 use super::index::Index;
 use super::paths::Paths;
 use super::totals::{Pricing, Totals};
+use super::zip::Packing;
 use super::{About, titles};
 
 const PAGE: &str = include_str!("page/page.html");
@@ -71,28 +72,36 @@ pub fn served() -> String {
     shell("'self'").replace("{{data}}", "")
 }
 
+/// How a page in a file finds the files that it shows.
+pub(crate) enum Links<'a> {
+    /// Where they are, from this folder.
+    From(&'a Path),
+    Packed(&'a Packing),
+}
+
 /// Writes the page with every row. A reader sees the earlier file or the new one.
 pub fn write(
     project: &Project,
     standing: &Standing<'_>,
+    photos: &Photos,
     ledger: &mut Ledger,
     path: &Path,
 ) -> Result<()> {
-    let (campaign, named) = (&project.campaign, project.named_ledger.as_ref());
-    make_way(campaign, path)?;
+    make_way(&project.campaign, path)?;
+    let links = Links::From(folder_of(path));
     write_whole(path, |out| {
-        write_to(campaign, standing, ledger, named, folder_of(path), out)
+        write_to(project, (standing, photos), ledger, &links, out)
     })
 }
 
-fn write_to(
-    campaign: &Campaign,
-    standing: &Standing<'_>,
+pub(crate) fn write_to(
+    project: &Project,
+    (standing, photos): (&Standing<'_>, &Photos),
     ledger: &mut Ledger,
-    named_ledger: Option<&Location>,
-    folder: &Path,
+    links: &Links<'_>,
     out: &mut impl Write,
 ) -> Result<()> {
+    let (campaign, named_ledger) = (&project.campaign, project.named_ledger.as_ref());
     let (index, titles) = rayon::join(
         || Index::new(standing),
         || titles::read(campaign, standing.catalog),
@@ -121,11 +130,16 @@ fn write_to(
         index: &index,
         titles: &titles,
         pricing: &pricing,
+        photos,
+        copies: match links {
+            Links::From(_) => &Default::default(),
+            Links::Packed(packing) => &packing.copies,
+        },
     };
     for rows in index.order.chunks(ROWS_A_BLOCK) {
         let changes = cards.changes(rows, ledger)?;
         let parts = in_parts(rows, |rows, text| {
-            lines(&cards, rows, &changes, folder, text)
+            lines(&cards, rows, &changes, links, text)
         });
         let block = parts.and_then(|mut parts| {
             write!(out, "</script>\n{BLOCK_START}")?;
@@ -144,14 +158,21 @@ fn lines(
     cards: &Cards<'_>,
     rows: &[RowIndex],
     changes: &Changes,
-    folder: &Path,
+    links: &Links<'_>,
     out: &mut Vec<u8>,
 ) -> io::Result<()> {
-    let mut paths = Paths::new(folder)?;
+    let mut paths = match links {
+        Links::From(folder) => Some(Paths::new(folder)?),
+        Links::Packed(_) => None,
+    };
+    let mut link = |path: &Path| match links {
+        Links::From(_) => paths.as_mut()?.link(path),
+        Links::Packed(packing) => packing.link(path),
+    };
     cards.results.prefetch(rows.iter().copied());
     for &row in rows {
         out.extend(b",\n");
-        write_inert_json(out, &cards.of(row, changes, &mut |it| paths.link(it)))?;
+        write_inert_json(out, &cards.of(row, changes, &mut link))?;
     }
     Ok(())
 }

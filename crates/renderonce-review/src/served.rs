@@ -85,7 +85,9 @@ impl Review {
 
     /// The render or the source photo that the page was told of under this name.
     pub fn file(&self, name: &str) -> Option<PathBuf> {
-        lock(&self.files).get(name).cloned()
+        // Something else may have been put in its place since.
+        let path = lock(&self.files).get(name).cloned()?;
+        (name_of(&path)? == name).then_some(path)
     }
 
     /// The media type to serve a file as. It is from a fixed list, and never a page's or a script's.
@@ -125,6 +127,8 @@ impl Review {
             index: &live.joined.index,
             titles: &live.titles,
             pricing: &live.joined.pricing,
+            photos: &live.photos,
+            copies: &HashMap::new(),
         };
         let changes = cards.changes(&rows, ledger)?;
         let mut link = |path: &Path| self.link(path);
@@ -135,10 +139,8 @@ impl Review {
         }))
     }
 
-    /// A file that is replaced gets another name, so a browser may keep what it has loaded.
     fn link(&self, path: &Path) -> Option<String> {
-        let name = Fingerprint::of(&format!("{path:?} {:?}", stamp(path)?));
-        let name = format!("{name:.32}");
+        let name = name_of(path)?;
         lock(&self.files).insert(name.clone(), path.to_owned());
         Some(format!("files/{name}"))
     }
@@ -156,6 +158,14 @@ impl Review {
         drop(standing);
         for request in requests.iter_mut().filter(|it| it.by.is_none()) {
             request.by.clone_from(&self.reviewer);
+        }
+        if requests.iter().any(|it| it.file > Some(0)) {
+            named::check_picks(
+                &live.catalog,
+                &live.joined.history,
+                &mut live.ledger()?,
+                &requests,
+            )?;
         }
         let decided = decide(
             &live.catalog,
@@ -197,6 +207,12 @@ impl Review {
     }
 }
 
+/// A file that is replaced gets another name, so a browser may keep what it has loaded.
+fn name_of(path: &Path) -> Option<String> {
+    let name = Fingerprint::of(&format!("{path:?} {:?}", stamp(path)?));
+    Some(format!("{name:.32}"))
+}
+
 fn list(live: &Live, query: &Query, id: Option<&str>) -> Result<Value> {
     let rows = find(live, query)?;
     let has_id = |row: &&RowIndex| Some(live.catalog.row(row.get()).id()) == id;
@@ -215,9 +231,9 @@ fn subjects(live: &Live, query: &Query) -> Result<Value> {
         let take = match entry.status {
             RowStatus::Failed => standing.of(at).deciding?,
             // Keeping a render never ends its rejection.
-            RowStatus::Changed => entry
-                .subject
-                .filter(|&it| history.verdict(it) != Some(TakeVerdict::Rejected))?,
+            RowStatus::Changed => entry.subject.filter(|&it| {
+                history.verdict(it) != Some(TakeVerdict::Rejected) && !history.is_held(it)
+            })?,
             _ => entry.subject?,
         };
         Some(json!({

@@ -123,7 +123,11 @@ fn decision_for(
         Some(reason) => Some(reason.clone()).filter(|it| !it.is_empty()),
         None => same_verdict.and_then(|it| it.reason.clone()),
     };
-    let is_repeat = same_verdict.is_some_and(|it| (&it.reason, it.file) == (&reason, request.file));
+    let file = request
+        .file
+        .or(same_verdict.and_then(|it| it.file))
+        .filter(|&it| it > 0);
+    let is_repeat = same_verdict.is_some_and(|it| (&it.reason, it.file) == (&reason, file));
 
     // The item that the decision is about, and whether it asks for another take of that.
     let (item, asks) = match (kind, own.status) {
@@ -157,7 +161,9 @@ fn decision_for(
             .and_then(Decision::verdict)
             .map(|_| (&take.fingerprint, false))?,
         (Kind::Retry, RowStatus::Failed) if is_deciding => (row.fingerprint(), true),
-        (Kind::Redo, RowStatus::Done | RowStatus::Failed) => (row.fingerprint(), true),
+        (Kind::Redo, RowStatus::Done | RowStatus::Failed | RowStatus::Waiting) => {
+            (row.fingerprint(), true)
+        }
         (Kind::Keep | Kind::Settle, status) if status != RowStatus::Done => {
             (row.fingerprint(), false)
         }
@@ -166,7 +172,7 @@ fn decision_for(
     Some(Decision {
         asks: asks.then(|| ask(history, item)),
         reason,
-        file: request.file,
+        file,
         by: request.by.clone(),
         is_by_check: request.is_by_check,
         ..Decision::new(

@@ -5,7 +5,9 @@
 
 #![allow(missing_docs)]
 
+pub mod checks;
 pub mod decide;
+pub mod items;
 pub mod plan;
 pub mod project;
 pub mod recovery;

@@ -1,15 +1,20 @@
 //! What a run would pay for: a pure function of the campaign, the standing, prices and a selection.
 
 pub mod chunks;
+mod groups;
 pub mod keys;
 pub mod price;
 mod remarks;
+pub(crate) mod replacements;
 pub mod sample;
 pub mod saved;
+pub mod titles;
 
 use renderonce_base::{Action, Error, ErrorKind, Result, Scope};
 use renderonce_campaign::Campaign;
 use renderonce_ledger::model::{NewTake, Payload, Settings, Submission};
+
+use renderonce_photos::Findings;
 
 use self::chunks::{Chunk, Work};
 use self::price::Prices;
@@ -51,6 +56,7 @@ impl Resend {
 }
 
 /// All that a run would send, in the order that it goes.
+#[derive(Default)]
 pub struct Purchase {
     pub(crate) resends: Vec<Resend>,
     pub work: Work,
@@ -76,6 +82,7 @@ pub struct Background {
     /// Every scope of the ledger, with its count of accepted items.
     pub scopes: Vec<(Scope, u64)>,
     pub budget: Option<Budget>,
+    pub photos: Findings,
 }
 
 pub fn describe(
@@ -122,6 +129,11 @@ pub fn describe(
             .all(|(settings, _)| prices.is_proven(settings)),
         budget: background.budget,
         removed: 0,
+        replacements: 0,
+        same_photo: 0,
+        groups: groups::of(standing, work, prices, &background.changes),
+        with_reasons: Vec::new(),
+        large_change: None,
         left_out: None,
         submissions: work.chunks.iter().map(planned).collect(),
         doubts: background.doubts,
@@ -135,6 +147,7 @@ pub fn describe(
         is_sandbox: campaign.is_sandbox,
     };
     remarks::add(&mut plan, campaign, standing, work, &background.scopes);
+    remarks::add_photos(&mut plan, standing, &background.photos);
     plan
 }
 
@@ -176,6 +189,12 @@ impl Plan {
             );
         }
         Ok(())
+    }
+
+    /// Warns if the plan is a large change, for whoever reads it before consenting.
+    pub fn warn_if_large_change(&mut self) {
+        self.warnings
+            .extend(self.large_change.iter().map(Error::to_string));
     }
 
     /// Warns if a run would refuse the plan for its budget.

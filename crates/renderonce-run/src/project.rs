@@ -1,5 +1,6 @@
 //! A campaign with the place of its ledger: all that is needed to read where its rows stand.
 
+mod photos;
 pub(crate) mod upstream;
 
 use std::panic::RefUnwindSafe;
@@ -11,7 +12,10 @@ use renderonce_base::{Action, Result};
 use renderonce_campaign::Campaign;
 use renderonce_catalog::Catalog;
 use renderonce_ledger::{Access, Files, Ledger, Location};
+use renderonce_photos::{Photos, Purpose};
+use renderonce_sume::Origin;
 
+use crate::items::Items;
 use crate::standing::History;
 
 /// A campaign with the place of its ledger. It has no way to the service.
@@ -19,6 +23,10 @@ pub struct Project {
     pub campaign: Campaign,
     /// `None` for the campaign's own file.
     pub named_ledger: Option<Location>,
+    /// The service, if one is named. It decides which photos may be read.
+    pub origin: Option<Origin>,
+    /// Where a sandbox's files are now, wherever they were when they were made.
+    pub media_url: Option<String>,
     pub waits: Waits,
     pub wording: Option<Wording>,
     /// The name that its decisions are made under.
@@ -33,6 +41,7 @@ pub type Wording = Arc<dyn Fn(&Action) -> String + Send + Sync + RefUnwindSafe>;
 /// A campaign's catalog and its ledger, as of one moment.
 pub struct Opened {
     pub catalog: Catalog,
+    pub photos: Photos,
     pub history: History,
     /// Open only to be read.
     pub ledger: Ledger,
@@ -47,11 +56,18 @@ pub fn files_of(campaign: &Campaign) -> Files {
     }
 }
 
+/// The history of a campaign's target, with the flags of the checks that it makes.
+pub fn history_of(campaign: &Campaign, ledger: &mut Ledger) -> Result<History> {
+    History::read(ledger, &campaign.scope())?.with_flags(ledger, campaign.checks.off())
+}
+
 impl Project {
     pub fn new(campaign: Campaign) -> Self {
         Self {
             campaign,
             named_ledger: None,
+            origin: None,
+            media_url: None,
             waits: Waits::default(),
             wording: None,
             reviewer: None,
@@ -63,6 +79,8 @@ impl Project {
     pub fn for_campaign(&self, campaign: Campaign) -> Self {
         Self {
             named_ledger: self.named_ledger.clone(),
+            origin: self.origin.clone(),
+            media_url: self.media_url.clone(),
             waits: self.waits.clone(),
             wording: self.wording.clone(),
             reviewer: self.reviewer.clone(),
@@ -82,23 +100,31 @@ impl Project {
             .with_files(files_of(&self.campaign)))
     }
 
-    /// Reads the catalog and the ledger side by side, as each can be large. Writes nothing.
+    /// Reads the catalog and the ledger, and files each row by its photos. It writes only caches.
     pub fn open(&self) -> Result<Opened> {
+        let (mut items, history, mut ledger) = self.read_unfiled()?;
+        items.recognise_photos(&history, &mut ledger, Purpose::Standing, &mut || Ok(()))?;
+        Ok(Opened {
+            catalog: items.catalog,
+            photos: items.photos,
+            history,
+            ledger,
+        })
+    }
+
+    /// Reads the catalog and the ledger side by side, as each can be large.
+    pub fn read_unfiled(&self) -> Result<(Items, History, Ledger)> {
         std::thread::scope(|threads| {
             let reading = threads.spawn(|| {
                 let mut ledger = self.ledger(Access::Read)?;
-                Ok((History::read(&mut ledger, &self.campaign.scope())?, ledger))
+                Ok((history_of(&self.campaign, &mut ledger)?, ledger))
             });
             let catalog = self.catalog();
             let read: Result<_> = reading
                 .join()
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            let catalog = catalog?;
-            read.map(|(history, ledger)| Opened {
-                catalog,
-                history,
-                ledger,
-            })
+            let (catalog, (history, mut ledger)) = (catalog?, read?);
+            Ok((self.items(catalog, &mut ledger)?, history, ledger))
         })
     }
 }

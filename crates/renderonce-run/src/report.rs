@@ -10,7 +10,7 @@ mod status;
 pub use renderonce_ledger::model::RowStatus;
 
 pub use self::money::{Budget, SharedUse, Spend, SpendGroup};
-pub use self::plan::{LeftOut, Plan, Planned};
+pub use self::plan::{LeftOut, Plan, Planned, PlannedGroup, Why};
 pub use self::rows::{
     ChangedMember, ChangedRow, FailedRow, InvalidRow, Marked, RowCounts, RowHistory, Skipped,
     TakeHistory, WaitingRow,

@@ -15,6 +15,7 @@ use renderonce_ledger::model::{
     Decision, Ending, File, RowIndex, Snapshot, SubmissionIndex, Take, TakeId, TakeIndex,
     TakeState, TakeVerdict,
 };
+use renderonce_media::Flag;
 use renderonce_sume::Usd;
 
 use crate::report::RowStatus;
@@ -43,6 +44,7 @@ pub struct RowResult<'a> {
     pub verdict: Option<TakeVerdict>,
     pub reason: Option<&'a str>,
     pub decided_by: Option<&'a str>,
+    pub flags: Vec<Flag>,
     pub media: Vec<MediaFile<'a>>,
 
     pub key: Option<&'a str>,
@@ -236,8 +238,19 @@ impl<'a> Results<'a> {
         own.shown
             .filter(|&take| match self.standing.history.verdict(take) {
                 Some(verdict) => verdict == TakeVerdict::Approved,
-                None => own.status == RowStatus::Done && !self.campaign.publish.needs_approval,
+                None => {
+                    own.status == RowStatus::Done
+                        && !self.campaign.publish.needs_approval
+                        && !self.standing.history.is_held(take)
+                }
             })
+    }
+
+    /// The index of the only file of a take that is to be used, if a reviewer has picked one.
+    pub fn picked(&self, take: TakeIndex) -> Option<usize> {
+        let history = self.standing.history;
+        let number = history.decision(history.take(take))?.file? as usize;
+        Some(self.ending(take)?.pictures().nth(number.checked_sub(1)?)?.0)
     }
 
     /// Why a row has failed, is in doubt, waits or is invalid.
@@ -278,6 +291,7 @@ impl<'a> Results<'a> {
             reason: decision
                 .and_then(|it| it.reason.as_deref())
                 .or(self.standing.row(index).waiting()),
+            flags: own.shown.map_or(Vec::new(), |take| history.flags(take)),
             media: own.shown.map_or(Vec::new(), |take| self.media(id, take)),
 
             key: submission.map(|it| it.key.as_str()),

@@ -22,7 +22,7 @@ use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_campaign::Campaign;
 use renderonce_keys::Fingerprint;
 use renderonce_ledger::Ledger;
-use renderonce_ledger::model::Change;
+use renderonce_ledger::model::{Change, SANDBOX};
 use renderonce_sume::Usd;
 
 use self::downloads::Downloads;
@@ -62,6 +62,8 @@ pub struct RunOutcome {
     pub awaited_proof: Option<Error>,
     /// No file of a render is known to be missing.
     pub has_every_file: bool,
+    /// Some picture on the disk has not been checked.
+    pub has_unchecked_files: bool,
     /// Why it stopped short.
     pub error: Option<Error>,
 }
@@ -72,7 +74,7 @@ pub struct Runner<'a> {
     spending: Spending,
     follower: Follower,
     uploads: Uploads,
-    downloads: Option<Downloads>,
+    downloads: Option<Downloads<'a>>,
     submitter: Option<Submitter<'a>>,
     has_every_file: bool,
 }
@@ -147,13 +149,14 @@ impl<'a> Runner<'a> {
 
         let mut follower = Follower::new(campaign.wire(), api.bounds.no_wait, spending.is_capped());
         let mut run = RunState::new(history.scope.clone(), ledger, api, Some(observer));
+        run.is_sandbox = outlet.sender.origin == SANDBOX;
         run.is_all_or_nothing = role == Role::Queue;
         left.into_iter()
             .for_each(|it| follower.follow(it, None, &mut run));
         let mut downloads = None;
         if let Some(results) = results {
             downloads
-                .insert(Downloads::new(campaign)?)
+                .insert(Downloads::new(&results, &mut run)?)
                 .add_missing(&results, recent, &mut run);
         }
         run.progress.total += purchase.lots().map(|(_, items)| items).sum::<usize>();
@@ -184,6 +187,10 @@ impl<'a> Runner<'a> {
     }
 
     pub fn run(mut self) -> RunOutcome {
+        let has_unchecked_files = self
+            .downloads
+            .as_ref()
+            .is_some_and(|it| it.has_unchecked_files);
         self.run.tell(Event::Started);
         // After a failed write the ledger is in an unknown state, so nothing more is written.
         let error = self.turns().and_then(|()| self.wind_up()).err();
@@ -197,6 +204,7 @@ impl<'a> Runner<'a> {
             overtaken: self.run.overtaken,
             awaited_proof: self.submitter.and_then(|it| it.awaited_proof),
             has_every_file: self.has_every_file,
+            has_unchecked_files,
             unread: self.follower.into_unread(),
         }
     }

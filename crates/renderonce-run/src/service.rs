@@ -20,7 +20,7 @@ use renderonce_sume::{MediaFault, Outcome, ReadFault, Request};
 
 pub use self::api::{Api, Bounds};
 use self::download::{Fetched, Wanted};
-pub use self::http::{Fetcher, Http};
+pub use self::http::{Fetcher, Http, locate};
 pub use self::limits::RateLimits;
 
 /// Who sends: the service keeps its keys for one API key at one origin.

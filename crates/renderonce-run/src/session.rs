@@ -16,6 +16,7 @@ use renderonce_campaign::Campaign;
 use renderonce_ledger::Ledger;
 use renderonce_ledger::receipts::{Adopted, Receipt};
 
+use crate::project::history_of;
 use crate::service::{Api, Sender};
 use crate::standing::History;
 use crate::standing::doubt::Replay;
@@ -30,7 +31,7 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn history(&mut self) -> Result<History> {
-        History::read(self.ledger, &self.campaign.scope())
+        history_of(self.campaign, self.ledger)
     }
 
     fn adopt(&mut self, receipts: Vec<Receipt>) -> Result<Adopted> {

@@ -45,15 +45,21 @@ fn fold_from(
     row: Row<'_>,
     newest: Option<TakeIndex>,
 ) -> RowStanding {
-    if row.waiting().is_some() {
-        RowStanding::without_takes(RowStatus::Waiting)
-    } else if !row.is_valid() {
-        RowStanding::without_takes(RowStatus::Invalid)
-    } else {
-        history.fold_row((row.id(), row.fingerprint()), newest, |id| {
-            catalog.find_any(id).is_none()
-        })
+    let is_waiting = row.waiting().is_some();
+    if !row.is_valid() {
+        return RowStanding::without_takes(if is_waiting {
+            RowStatus::Waiting
+        } else {
+            RowStatus::Invalid
+        });
     }
+    let is_gone = |id: &str| catalog.find_any(id).is_none();
+    let mut own = history.fold_row((row.id(), row.fingerprint()), newest, is_gone);
+    // A row that waits for its photo to be read keeps its takes.
+    if is_waiting && matches!(own.status, RowStatus::Done | RowStatus::Failed) {
+        own.status = RowStatus::Waiting;
+    }
+    own
 }
 
 impl<'a> Standing<'a> {

@@ -110,7 +110,7 @@ fn answer_to_fault(wire: &Wire, fault: Fault) -> Answer {
         // The job is in the account, under this key. Reading it tells its cause and its refund.
         _ if let (Wire::Model, Some(id)) = (wire, &fault.failed_job) => {
             Answer::Accepted(Accepted {
-                id: id.clone(),
+                id: id.to_string(),
                 status_url: None,
                 next_poll: Some(Duration::ZERO),
                 reserved: None,

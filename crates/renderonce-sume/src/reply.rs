@@ -132,7 +132,9 @@ impl Reply {
             message,
             items,
             retryable: error["retryable"] == true,
-            failed_job: id(&job["id"]).filter(|_| has_failed && self.status >= 500),
+            failed_job: id(&job["id"])
+                .filter(|_| has_failed && self.status >= 500)
+                .map(Into::into),
             retry_after: (self.retry_after)
                 .or(seconds(&error["retry_after_seconds"]))
                 .or(seconds(&error["details"]["retry_after_seconds"])),
@@ -163,7 +165,7 @@ pub struct Fault {
     message: String,
     pub(crate) retryable: bool,
     /// The id of a job that a 5xx has made all the same, and that has failed.
-    pub(crate) failed_job: Option<String>,
+    pub(crate) failed_job: Option<Box<str>>,
     pub(crate) retry_after: Option<Duration>,
 }
 

@@ -80,6 +80,10 @@ impl Hints {
                 "{} asks for another take, which is paid for",
                 command(&format!("redo {}", operands(ids)))
             ),
+            Action::Replace => format!(
+                "`--replace` pays for them all, and so does carrying out a plan that {} has saved",
+                command("plan --out FILE")
+            ),
             Action::Keep => format!(
                 "if the old renders will do, {} keeps them",
                 command("keep --all")

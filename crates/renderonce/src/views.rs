@@ -12,7 +12,9 @@ use renderonce_engine::{Budget, Doubt, FailedRow, RowCounts, WaitingRow};
 pub(crate) use self::history::history;
 pub(crate) use self::plan::{invalid_rows, plan, plan_warnings, purchase};
 pub(crate) use self::publication::publication;
-pub(crate) use self::status::{Failures, Then, bill, failed_rows, next_steps, status, summary};
+pub(crate) use self::status::{
+    Failures, Then, bill, failed_rows, flagged, next_steps, status, summary,
+};
 use crate::output::Output;
 use crate::terminal::{Page, Tone};
 
@@ -120,7 +122,7 @@ fn waits(page: &mut Page, rows: &[WaitingRow]) {
     if rows.is_empty() {
         return;
     }
-    page.heading("Waiting for another campaign:");
+    page.heading("Waiting:");
     for (at, first) in rows.iter().enumerate() {
         let mut alike = rows
             .iter()

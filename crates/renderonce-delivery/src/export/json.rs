@@ -28,6 +28,7 @@ struct Line<'a> {
     verdict: Option<TakeVerdict>,
     reason: Option<&'a str>,
     decided_by: Option<&'a str>,
+    flags: Vec<&'static str>,
     published: &'a [String],
     matrix: BTreeMap<&'a str, &'a serde_json::Value>,
 }
@@ -66,6 +67,7 @@ pub(super) fn lines(
             verdict: row.verdict,
             reason: row.reason,
             decided_by: row.decided_by,
+            flags: row.flags.iter().map(|it| it.as_str()).collect(),
             published: &register.urls(results, index),
             matrix: row.combination.values().collect(),
         };

@@ -13,7 +13,7 @@ use super::text::{ROWS_A_TASK, files, urls};
 use crate::register::Register;
 
 /// The columns that the results add, each with a width that suits it.
-pub(super) const COLUMNS: [(&str, u16); 14] = [
+pub(super) const COLUMNS: [(&str, u16); 15] = [
     ("renderonce_id", 18),
     ("renderonce_status", 21),
     ("renderonce_key", 20),
@@ -28,6 +28,7 @@ pub(super) const COLUMNS: [(&str, u16); 14] = [
     ("renderonce_reason", 40),
     ("renderonce_published", 48),
     ("renderonce_decided_by", 22),
+    ("renderonce_flags", 20),
 ];
 
 /// A cell of one of the [`COLUMNS`].
@@ -69,6 +70,7 @@ fn cells<'a>(row: &'a RowResult<'_>, published: &'a [String]) -> [Cell<'a>; COLU
         Cell::Text(row.reason.unwrap_or_default()),
         Cell::Urls(published.iter().map(String::as_str).collect()),
         Cell::Text(row.decided_by.unwrap_or_default()),
+        Cell::Files(row.flags.iter().map(|it| it.as_str().to_owned()).collect()),
     ]
 }
 

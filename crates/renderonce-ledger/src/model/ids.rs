@@ -43,12 +43,7 @@ pub struct TakeId(u64);
 impl TakeId {
     /// The service's id tells one render from every other, on any target and in any clone. A take
     /// that has none yet, or was refused, has no render, and goes by its key.
-    pub(crate) fn of(
-        target: &str,
-        submission: &Submission,
-        position: u32,
-        is_sandbox: bool,
-    ) -> Self {
+    pub fn of(target: &str, submission: &Submission, position: u32, is_sandbox: bool) -> Self {
         // The sandbox has the same keys, and its verdicts must not pass to real renders.
         let (service, key) = (if is_sandbox { "sandbox" } else { "sume" }, &submission.key);
         let mut text = String::with_capacity(96);

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use renderonce_keys::Fingerprint;
+use renderonce_media::Inspection;
 use renderonce_sume::{Artifact, Usd};
 use serde::{Deserialize, Serialize};
 
@@ -84,10 +85,18 @@ impl Ending {
         matches!(self.state, TakeState::Done | TakeState::Empty)
     }
 
-    /// The files that are the render itself, and not its posters, each with its index.
+    /// The files that are the render itself, each with its index. As in Sume's own clients, one with
+    /// a `stage`, such as a mask, counts only where there is no other. A poster never does.
     pub fn main_files(&self) -> impl Iterator<Item = (usize, &File)> {
         let files = self.files.iter().enumerate();
-        files.filter(|(_, file)| !file.is_poster_among(&self.files))
+        let files = files.filter(|(_, file)| !file.is_poster_among(&self.files));
+        let has_final = files.clone().any(|(_, file)| file.stage.is_none());
+        files.filter(move |(_, file)| file.stage.is_none() || !has_final)
+    }
+
+    /// Those of them that are pictures, of which a reviewer can pick one.
+    pub fn pictures(&self) -> impl Iterator<Item = (usize, &File)> {
+        self.main_files().filter(|(_, file)| file.is("image"))
     }
 
     /// Takes the service's new word on one file. Files are matched by their place among those of
@@ -133,6 +142,9 @@ pub struct File {
     /// It is an SVG that was found to only draw, and so is safe to open.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_plain_svg: bool,
+    /// What the checks have measured in it, if it is a picture.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inspection: Option<Inspection>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -193,6 +205,7 @@ impl From<Artifact> for File {
             stage: artifact.stage,
             state: FileState::Listed,
             is_plain_svg: false,
+            inspection: None,
         }
     }
 }

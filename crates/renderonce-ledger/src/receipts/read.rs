@@ -172,24 +172,25 @@ impl Files {
         })
     }
 
-    /// Another name under which some item that `is_wanted` was sent to `target`.
-    pub fn other_name(
+    /// The items that other campaigns have sent to the target of `own`, by their names.
+    pub fn items_of_others(
         &self,
-        campaign: &str,
-        target: &str,
-        is_wanted: impl Fn(&renderonce_keys::Fingerprint) -> bool,
-    ) -> Result<Option<String>> {
-        let mut name = None;
+        own: &renderonce_base::Scope,
+    ) -> Result<std::collections::BTreeMap<String, hashbrown::HashSet<renderonce_keys::Fingerprint>>>
+    {
+        let mut items = std::collections::BTreeMap::<_, hashbrown::HashSet<_>>::new();
         self.for_each_line(|line, _| {
             if let Line::Receipt(it) = line
-                && it.campaign != campaign
-                && it.target == target
-                && it.items().any(|item| is_wanted(&item))
+                && it.campaign != own.campaign
+                && it.target == own.target
             {
-                name = Some(it.campaign);
+                items
+                    .entry(it.campaign.clone())
+                    .or_default()
+                    .extend(it.items());
             }
         })?;
-        Ok(name)
+        Ok(items)
     }
 
     /// Adds a line under the name `new` for each submission of the campaign `old` that has none.

@@ -19,6 +19,8 @@ pub struct Findings {
     pub other_bytes: Vec<usize>,
     /// The rows that are owed and are not to be paid for, each with the reason.
     pub held_back: Vec<(usize, String)>,
+    /// The rendered rows that wait, as nobody can tell whether their photos are still the same.
+    pub waiting: Vec<(usize, String)>,
     /// The rows with a photo that has never been read, and so goes by its URL, each with the cause.
     pub unread: Vec<(usize, String)>,
 }
@@ -44,7 +46,8 @@ impl Photos {
             let (index, today) = (row.index, self.today(row));
             let obstacle = row.obstacle.clone();
             findings.held_back.extend(obstacle.map(|it| (index, it)));
-            if catalog.row(index).waiting().is_some() {
+            if let Some(doubt) = catalog.row(index).waiting() {
+                findings.waiting.push((index, doubt.to_owned()));
                 continue;
             }
             let unread = today.iter().find_map(|it| match &it.sighting?.fault {
@@ -72,13 +75,6 @@ impl Photos {
         findings
     }
 
-    /// Whether all but the links of the row at `index` is as in the item `earlier`, and a picture is another.
-    pub fn differs_only_in_pictures(&self, index: usize, earlier: &Fingerprint) -> bool {
-        let both = self.row(index).zip(self.record(earlier));
-        both.is_some_and(|(row, record)| row.rest == record.rest)
-            && self.compare(index, earlier).iter().any(|it| it.1)
-    }
-
     /// The members of the row at `index` that hold photos, each with whether those are other
     /// pictures than `earlier` was made from. A member of which that is not known is left out.
     pub fn compare(&self, index: usize, earlier: &Fingerprint) -> Vec<(&str, bool)> {
@@ -100,11 +96,13 @@ impl Photos {
 
     /// The URL of each photo that the row at `index` has today, with a small JPEG of it if this
     /// machine has ever downloaded it.
-    pub fn previews(&self, index: usize) -> Vec<(&str, PathBuf)> {
+    pub fn of_row(&self, index: usize) -> impl Iterator<Item = (&str, Option<PathBuf>)> {
         let links = self.row(index).into_iter().flat_map(|row| &row.links);
-        let preview = |link| self.knowledge.preview(self.knowledge.photo(link)?);
-        let previews = links.filter_map(|link| Some((link.url.as_str(), preview(link)?)));
-        previews.collect()
+        links.filter_map(|link| {
+            let photo = self.knowledge.photo(link);
+            let preview = photo.and_then(|photo| self.knowledge.preview(photo));
+            (photo.is_some() || link.must_be_picture).then_some((link.url.as_str(), preview))
+        })
     }
 
     /// The photos that a take of the row at `index` was made from, as far as they are known.

@@ -47,12 +47,14 @@ function decided(card, draft, written) {
   if (verdict === "approved") {
     return isAsSeen || !own.is_of_other_item ? { ...next, subject: place, status: "done" } : next;
   }
-  const isShown = place === card.subject || (card.has_new_take && own.id === last.id);
+  const isShown = place === card.subject;
   if (verdict === "retry") return card.status === "failed" ? { ...next, status: "again" } : next;
   if (verdict === "rejected") {
-    return isShown && card.status === "done" ? { ...next, subject: place, status: "again" } : next;
+    return isShown && card.status === "done" ? { ...next, status: "again" } : next;
   }
-  if (!isShown && own.status !== "failed") return next;
+  if (!isShown && own.status !== "failed") {
+    return { ...next, has_new_take: written.has_new_take && card.subject === written.subject };
+  }
   const endsRequest = own.verdict === "rejected" || own.status === "failed";
   const status = written.status === "again" && endsRequest ? last.status : written.status;
   return { ...next, status, subject: written.subject, has_new_take: written.has_new_take };

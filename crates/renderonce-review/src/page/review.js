@@ -176,7 +176,8 @@ export class Review {
     if (this.decisions.unsaved > 0 && !this.decisions.failure) return;
     await this.refresh();
     const summary = JSON.stringify(this.#summary);
-    if (summary === this.#listedFor || this.trouble) return;
+    const hasEveryRow = this.place.filter === "all" && this.place.search.trim() === "";
+    if (summary === this.#listedFor || hasEveryRow || this.trouble) return;
     await this.#attempt(async () => {
       const list = await this.source.list(this.query, null);
       if (call !== this.#calls.list || list.edition !== this.#edition) return;

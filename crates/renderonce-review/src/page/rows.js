@@ -125,7 +125,12 @@ function earlierUploads(card, take) {
  * @returns {[string, Media][]}
  */
 export function sourcesOf(card, take) {
-  const today = [...(card.uploads ?? []).filter((it) => it.href), ...linkedPictures(card.item)];
+  const copies = new Map(card.copies);
+  const linked = linkedPictures(card.item).map((it) => {
+    const href = copies.get(it.href ?? "");
+    return href ? { kind: it.kind, href } : it;
+  });
+  const today = [...(card.uploads ?? []).filter((it) => it.href), ...linked];
   const earlier = [...(take?.earlier_photos ?? []), ...earlierUploads(card, take)];
   /** @param {string} name @returns {(file: Media) => [string, Media]} */
   const named = (name) => (file) => [name, file];

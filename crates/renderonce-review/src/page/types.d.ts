@@ -86,6 +86,8 @@ interface Card {
   shares?: { count: number; ids: string[] };
   changes?: { member: string; old: unknown; new: unknown }[];
   uploads?: (Media & { sha256: string; name: string })[];
+  /** Copies of the photos that the item names, each after its URL. */
+  copies?: [string, string][];
   has_new_take?: boolean;
   /** Stands for the row's latest decision. */
   seen?: string;

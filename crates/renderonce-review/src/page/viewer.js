@@ -5,7 +5,7 @@ import { captionOf, detailsOf } from "./details.js";
 import { arrange, byId, element, fillIfChanged, isOnScreen, link, visible } from "./dom.js";
 import { combinationOf, layTable } from "./matrix.js";
 import { emptyFrame, frameOf, withPosters } from "./media.js";
-import { choicesOf, frontOf, sourcesOf } from "./rows.js";
+import { choicesOf, frontOf, sourcesOf, subjectOf } from "./rows.js";
 import { costOf, numeral, STATUSES } from "./words.js";
 
 const SWIPE_PIXELS_MIN = 60;
@@ -165,7 +165,7 @@ export class Viewer {
     const reason = this.#review.judge.typed.get(this.#reasonKey) ?? take?.reason ?? "";
     if (this.#reason.value !== reason) this.#reason.value = reason;
 
-    const isShown = card.status === "done" && take === frontOf(card);
+    const isShown = card.status === "done" && take === subjectOf(card);
     const dear = choices.find(
       (it) => !it.isMade && (it.verdict === "retry" || (it.verdict === "rejected" && isShown)),
     );

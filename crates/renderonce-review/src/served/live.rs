@@ -8,7 +8,8 @@ use renderonce_catalog::Catalog;
 use renderonce_keys::Fingerprint;
 use renderonce_ledger::model::{Change, Decision, RowIndex};
 use renderonce_ledger::{Access, Ledger, Stamp, stamp};
-use renderonce_run::project::{Opened, Project, files_of};
+use renderonce_photos::Photos;
+use renderonce_run::project::{Opened, Project, files_of, history_of};
 use renderonce_run::report::RowStatus;
 use renderonce_run::standing::{History, RowStanding, Standing, fold, hash};
 
@@ -20,13 +21,14 @@ use crate::totals::{Pricing, Totals};
 pub(super) struct Live {
     pub(super) project: Project,
     pub(super) catalog: Catalog,
+    pub(super) photos: Photos,
     /// Changes whenever rows change their places in the catalog.
     pub(super) edition: u64,
     pub(super) titles: Vec<String>,
     pub(super) texts: Texts,
     pub(super) joined: Joined,
     stamps: [Stamp; 2],
-    /// When items that hold other files' hashes are due to be built again.
+    /// When items that depend on other files or on photos are due to be built again.
     catalog_due: Option<Instant>,
 }
 
@@ -122,12 +124,14 @@ impl Live {
         let version = Version::read(campaign, &mut project.ledger(Access::Read)?)?;
         let Opened {
             catalog,
+            photos,
             history,
             mut ledger,
         } = project.open()?;
         let titles = titles::read(campaign, &catalog);
         let mut rows = (0..catalog.len()).map(|row| catalog.row(row));
-        let has_uploads = rows.any(|row| !row.uploads().is_empty() || row.waiting().is_some());
+        let has_uploads = !photos.is_empty()
+            || rows.any(|row| !row.uploads().is_empty() || row.waiting().is_some());
         Ok(Self {
             edition: 0,
             joined: Joined::new(
@@ -141,6 +145,7 @@ impl Live {
             catalog_due: has_uploads.then(|| due(began) + Duration::from_secs(5)),
             project,
             catalog,
+            photos,
             titles,
             stamps,
         })
@@ -171,7 +176,7 @@ impl Live {
                 && (now.file == old.file || files.decisions_end(length(old.file)) == old.file_end)
         };
         let Some(old) = self.joined.version.filter(has_only_grown) else {
-            let history = History::read(&mut ledger, &campaign.scope())?;
+            let history = history_of(campaign, &mut ledger)?;
             self.joined = Joined::new(campaign, &self.catalog, history, &mut ledger, (now, began))?;
             return Ok(());
         };
@@ -212,10 +217,11 @@ impl Live {
     pub(super) fn store(&mut self, made: &[(RowIndex, Decision)]) -> Result<()> {
         if !made.is_empty() {
             let version = self.joined.version.take();
-            let changes: Vec<_> = made
+            let mut changes: Vec<_> = made
                 .iter()
                 .map(|(_, it)| Change::Decide(it.clone().into()))
                 .collect();
+            changes.extend(self.photos.changes_for(&self.joined.history, &changes));
             self.project
                 .ledger(Access::Write)?
                 .apply(&self.joined.history.scope, &changes)?;

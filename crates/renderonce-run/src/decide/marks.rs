@@ -9,7 +9,7 @@ use crate::standing::Standing;
 
 /// A request of `kind`, which is `Retry`, `Redo`, `Keep` or `Settle`, for each of `rows` that needs one.
 pub fn requests(kind: Kind, standing: &Standing<'_>, rows: Rows<'_>) -> Result<Vec<Request>> {
-    use RowStatus::{Again, Changed, Done, Failed};
+    use RowStatus::{Again, Changed, Done, Failed, Waiting};
 
     let suits_all = |&row: &RowIndex| {
         matches!(
@@ -38,7 +38,9 @@ pub fn requests(kind: Kind, standing: &Standing<'_>, rows: Rows<'_>) -> Result<V
             (Kind::Retry | Kind::Redo, Again) | (Kind::Keep | Kind::Settle, Done) => continue,
             (Kind::Retry, Failed) => own.deciding,
             // With no good take to go back to, taking a request back leaves the row failed.
-            (Kind::Redo, Done | Failed) | (Kind::Settle, Again) => render.or(own.deciding),
+            (Kind::Redo, Done | Failed | Waiting) | (Kind::Settle, Again) => {
+                render.or(own.deciding)
+            }
             (Kind::Keep, Changed | Failed) => render.filter(|_| !is_rejected),
             (Kind::Settle, Failed) => render,
             _ => None,
@@ -64,7 +66,7 @@ fn refusal(kind: Kind, id: &str, status: RowStatus, is_rejected: bool) -> Error 
     let (state, hint, action) = match (kind, status) {
         (_, RowStatus::Running) => ("is still running", "let it finish first", Action::Finish),
         (_, RowStatus::InDoubt) => ("is in doubt", "settle that first", Action::Status),
-        (_, RowStatus::Waiting) => ("waits for another campaign", "see what for", Action::Status),
+        (_, RowStatus::Waiting) => ("is waiting", "see what for", Action::Status),
         (_, RowStatus::Done) => (
             "has not failed",
             "a finished row can be redone",

@@ -1,12 +1,14 @@
 //! Verdicts, as a command or the review page names them: by a row's id and a take's.
 
 use renderonce_base::{Action, Error, ErrorKind, Result};
+use renderonce_catalog::Catalog;
+use renderonce_ledger::Ledger;
 use renderonce_ledger::model::{DecisionId, Kind, RowIndex, TakeIndex, TakeState, TakeVerdict};
 use serde::{Deserialize, Deserializer};
 
 use super::request::{Request, Rows, Seen};
 use crate::report::RowStatus;
-use crate::standing::{RowTakes, Standing};
+use crate::standing::{History, RowTakes, Standing};
 
 const REASON_CHARS_MAX: usize = 2_000;
 const NAME_CHARS_MAX: usize = 200;
@@ -63,7 +65,10 @@ fn request(
         (None, None) => "shows no render".to_owned(),
         _ if state == Some(TakeState::Pending) => "has not finished that take".to_owned(),
         _ if kind == Kind::Approve && !has_render => "has no render in that take".to_owned(),
-        _ if kind == Kind::Approve && standing.status(row) == RowStatus::Waiting => {
+        _ if kind == Kind::Approve
+            && standing.status(row) == RowStatus::Waiting
+            && !standing.row(row).is_valid() =>
+        {
             "waits for another campaign, and so has no item to approve a take for".to_owned()
         }
         (Some(take), _) => {
@@ -117,6 +122,7 @@ pub fn on_rows(
         let shown = standing.shown(row);
         standing.status(row) == RowStatus::Done
             && shown.and_then(|take| standing.history.verdict(take)) != Some(TakeVerdict::Rejected)
+            && !shown.is_some_and(|take| standing.history.is_held(take))
     };
     let groups = match (rows, take_id) {
         (Rows::All, _) => vec![standing.indexes().filter(is_settled).collect()],
@@ -147,6 +153,32 @@ pub fn on_rows(
         }
     }
     Ok(requests)
+}
+
+/// Fails if a request picks a picture that its take does not have.
+pub fn check_picks(
+    catalog: &Catalog,
+    history: &History,
+    ledger: &mut Ledger,
+    requests: &[Request],
+) -> Result<()> {
+    for request in requests {
+        let Some(number @ 1..) = request.file else {
+            continue;
+        };
+        let ending = history.ending(ledger, history.take(request.take))?;
+        let count = ending.map_or(0, |it| it.pictures().count());
+        if number as usize > count {
+            let id = catalog.row(request.row.get()).id();
+            let message =
+                format!("the take of `{id}` has {count} pictures, so there is no picture {number}");
+            let error = Error::new(ErrorKind::Input, "unknown_file", message);
+            return Err(error
+                .with_hint("count the take's pictures from 1")
+                .offering([Action::Show(id.to_owned())]));
+        }
+    }
+    Ok(())
 }
 
 /// Finds the row and the take of each of `named`.

@@ -23,7 +23,7 @@ pub struct Request {
     pub take: TakeIndex,
     /// `None` leaves the reason that the same verdict has already, and a blank one removes it.
     pub reason: Option<String>,
-    /// The one picture of the take that is approved, from 1.
+    /// The one picture of the take that is approved, from 1. `None` leaves a pick, and 0 ends it.
     pub file: Option<u32>,
     pub by: Option<String>,
     pub is_by_check: bool,

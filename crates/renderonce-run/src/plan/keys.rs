@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use hashbrown::HashSet;
 use rayon::prelude::*;
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_campaign::{Campaign, Target};
@@ -49,7 +50,17 @@ impl<'a> Keys<'a> {
 
     /// Gives `entries` the first key that is free. A name is freed only by a
     /// refusal or a release, so a named key may come back spent: a conflict.
-    pub fn chunk(&self, entries: Vec<Entry>, mut name: Option<Name>) -> Result<Chunk> {
+    pub fn chunk(&self, entries: Vec<Entry>, name: Option<Name>) -> Result<Chunk> {
+        self.chunk_beside(&HashSet::new(), entries, name)
+    }
+
+    /// The same, with none of the keys that are `planned`.
+    fn chunk_beside(
+        &self,
+        planned: &HashSet<IdempotencyKey>,
+        entries: Vec<Entry>,
+        mut name: Option<Name>,
+    ) -> Result<Chunk> {
         let mut nth = name.as_ref().map_or(1, |name| name.nth);
         loop {
             let key_of = |nth| self.nth_key(nth, entries.iter().map(|it| it.row), name.as_ref());
@@ -62,7 +73,7 @@ impl<'a> Keys<'a> {
                 }
                 (Some(_), None) => true,
                 (None, Some(_)) => (nth + 1..=nth + KEY_GAPS_MAX).any(is_known),
-                (None, None) => false,
+                (None, None) => planned.contains(&key),
             };
             if !is_passed_over {
                 if let Some(name) = &mut name {
@@ -97,7 +108,19 @@ impl<'a> Keys<'a> {
         let runs = runs.par_iter().with_min_len(CHUNKS_A_THREAD_MIN);
         let chunks = runs.map(|run| self.chunk(run.iter().map(entry).collect(), None));
         // In two steps, so that the error is always that of the first row.
-        chunks.collect::<Vec<_>>().into_iter().collect()
+        let mut chunks: Vec<Chunk> = chunks
+            .collect::<Vec<_>>()
+            .into_iter()
+            .collect::<Result<_>>()?;
+        // Two rows may come to send the same, as with `[again]`, and each is owed its own take.
+        let mut planned = HashSet::new();
+        for chunk in chunks.iter_mut().filter(|_| self.catalog.is_amended()) {
+            if planned.contains(&chunk.key) {
+                *chunk = self.chunk_beside(&planned, chunk.entries.clone(), None)?;
+            }
+            planned.insert(chunk.key.clone());
+        }
+        Ok(chunks)
     }
 
     /// The key of the nth submission of these rows' items. There is at least one row.

@@ -8,13 +8,16 @@ use hashbrown::{DefaultHashBuilder, HashMap};
 use rayon::prelude::*;
 use renderonce_base::{Action, Scope};
 use renderonce_campaign::Campaign;
-use renderonce_ledger::model::TakeState;
+use renderonce_ledger::model::{RowIndex, TakeState};
+use renderonce_photos::Findings;
 
 use super::chunks::Work;
 use crate::decide::reworded::is_reworded;
 use crate::decide::unseen::crossed;
-use crate::report::{ChangedMember, Plan};
+use crate::report::{ChangedMember, Plan, RowStatus};
 use crate::standing::Standing;
+
+const IDS_NAMED_MAX: usize = 10;
 
 pub(super) fn add(
     plan: &mut Plan,
@@ -124,17 +127,22 @@ fn count_removed(plan: &mut Plan, standing: &Standing<'_>) {
     }
 }
 
-fn most_changed(plan: &Plan) -> Option<String> {
-    let (changed, done) = (plan.rows.changed, plan.rows.done);
+/// The member that differs in most changed rows. A recovered ledger has no bodies to compare.
+pub(super) fn chief_member(plan: &Plan) -> Option<&str> {
     let mut members = BTreeMap::new();
     for change in plan.changes.iter().flat_map(|row| &row.members) {
-        *members.entry(&change.member).or_insert(0) += 1;
+        *members.entry(change.member.as_str()).or_insert(0) += 1;
     }
-    // A recovered ledger has no bodies to compare.
-    let chief = members.into_iter().max_by_key(|(_, count)| *count);
-    let chief = chief.map_or(String::new(), |(member, _)| {
-        format!(", chiefly in `{member}`")
-    });
+    members
+        .into_iter()
+        .max_by_key(|(_, count)| *count)
+        .map(|it| it.0)
+}
+
+fn most_changed(plan: &Plan) -> Option<String> {
+    let (changed, done) = (plan.rows.changed, plan.rows.done);
+    let chief = chief_member(plan);
+    let chief = chief.map_or(String::new(), |member| format!(", chiefly in `{member}`"));
     (changed > done.max(1)).then(|| {
         format!(
             "most of this campaign would be rendered again: {changed} of {} rows changed{chief}",
@@ -193,4 +201,43 @@ fn lost_zeros(standing: &Standing<'_>) -> Option<String> {
         1 + lost.count(),
         padded[id]
     ))
+}
+
+pub(super) fn add_photos(plan: &mut Plan, standing: &Standing<'_>, found: &Findings) {
+    let id = |row: usize| standing.catalog.row(row).id();
+    let rows = |count: usize| {
+        if count == 1 {
+            "1 row".to_owned()
+        } else {
+            format!("{count} rows")
+        }
+    };
+    plan.same_photo = found.same_photo.len();
+    if !found.other_bytes.is_empty() {
+        let first = found.other_bytes.iter().take(IDS_NAMED_MAX);
+        let first: Vec<String> = first.map(|&row| id(row).to_owned()).collect();
+        plan.notes.push(format!(
+            "the photos of {} are other files that look the same ({}{}). They count as unchanged, so redo any that was retouched",
+            rows(found.other_bytes.len()),
+            first.join(", "),
+            if first.len() < found.other_bytes.len() { ", …" } else { "" },
+        ));
+    }
+    let remark = |start: &str, found: &[(usize, String)]| {
+        let (first, cause) = found.first()?;
+        Some(format!(
+            "{start} {}: `{}` has {cause}",
+            rows(found.len()),
+            id(*first)
+        ))
+    };
+    let is_waiting =
+        |it: &&(usize, String)| standing.status(RowIndex::new(it.0)) == RowStatus::Waiting;
+    let waiting: Vec<_> = found.waiting.iter().filter(is_waiting).cloned().collect();
+    plan.warnings
+        .extend(remark("nothing is bought for", &found.held_back));
+    plan.warnings
+        .extend(remark("a photo that may have changed holds back", &waiting));
+    plan.notes
+        .extend(remark("a photo goes by its URL alone in", &found.unread));
 }

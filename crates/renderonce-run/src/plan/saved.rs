@@ -8,7 +8,8 @@ use hashbrown::{HashMap, HashSet};
 use renderonce_base::{Action, Error, ErrorKind, Result, Scope, steers};
 use renderonce_catalog::Row;
 use renderonce_keys::Fingerprint;
-use renderonce_ledger::model::{Snapshot, SubmissionIndex};
+use renderonce_ledger::model::{Hex, Snapshot, SubmissionIndex};
+use renderonce_photos::{Digest, Photos, Record, rest};
 use renderonce_sume::Usd;
 use serde::Deserialize;
 use serde_json::json;
@@ -58,14 +59,26 @@ struct SavedTake<'a> {
     take: u32,
     #[serde(borrow)]
     item: &'a RawValue,
+    /// The fingerprint that the take belongs to, where that is not the item's.
+    of: Option<Hex>,
+    photos: Option<Record>,
+}
+
+/// A take that may be paid for.
+struct Allowed {
+    id: String,
+    /// The hash of the item that the file shows.
+    shown: Fingerprint,
+    /// The photos of that item, and the digest of all of it but their URLs.
+    photos: Option<(Record, Digest)>,
 }
 
 pub struct SavedPlan {
     pub price: Option<Usd>,
     /// How many renders that price is for.
     pub renders: usize,
-    /// The id of the row of each take, by its fingerprint and number.
-    takes: HashMap<(Fingerprint, u32), String>,
+    /// By fingerprint and number.
+    takes: HashMap<(Fingerprint, u32), Allowed>,
     /// The submissions in doubt that may go again: the ids of their rows, by their keys.
     replays: HashMap<String, Vec<String>>,
     /// It was saved in the sandbox, and so approves no real payment.
@@ -82,6 +95,7 @@ pub fn write(
     plan: &Plan,
     purchase: &Purchase,
     standing: &Standing<'_>,
+    photos: &Photos,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let (campaign, target, price) = (
@@ -120,7 +134,14 @@ pub fn write(
     {
         let row = standing.row(entry.row);
         let (id, take, item) = (json!(row.id()), entry.take, row.item());
-        let line = format!("{{\"id\": {id}, \"take\": {take}, \"item\": {item}}}");
+        let mut line = format!("{{\"id\": {id}, \"take\": {take}, \"item\": {item}");
+        if standing.catalog.is_amended() && Fingerprint::of(item) != *row.fingerprint() {
+            line += &format!(", \"of\": \"{}\"", row.fingerprint());
+        }
+        if let Some(record) = photos.for_saved_plan(entry.row.get()) {
+            line += &format!(", \"photos\": {}", json!(record));
+        }
+        line.push('}');
         write!(out, "{}\n    {}", comma(index), legible(&line))?;
     }
     writeln!(out, "\n  ]\n}}")
@@ -187,7 +208,11 @@ impl SavedPlan {
                 .and_then(|item| renderonce_keys::canonical(&item));
             let item =
                 item.map_err(|cause| broken(format!("the item of `{:.60}`: {cause}", saved.id)))?;
-            Ok(((Fingerprint::of(&item), saved.take), saved.id))
+            let (id, shown) = (saved.id, Fingerprint::of(&item));
+            let photos = saved.photos.filter(|it| it.has_links_of(&item));
+            let photos = photos.map(|record| (record, rest(&item)));
+            let take = (saved.of.map_or(shown, Fingerprint::from), saved.take);
+            Ok((take, Allowed { id, shown, photos }))
         };
         let price = file
             .estimate_usd
@@ -207,11 +232,33 @@ impl SavedPlan {
         })
     }
 
-    /// Whether the file shows this row with its item and this take's number.
+    /// Has each of its rows filed as it was, if the photos are still the same under today's URLs.
+    pub(crate) fn tell(&self, photos: &mut Photos) {
+        for ((item, _), take) in &self.takes {
+            if let Some((record, _)) = &take.photos {
+                photos.expect(&take.id, *item, record.clone());
+            }
+        }
+    }
+
+    /// Whether the file shows this row with its item and this take's number. Only the URLs of its
+    /// photos may differ, since a row with other pictures has another fingerprint.
     pub fn allows(&self, row: Row<'_>, take: u32) -> bool {
         self.takes
             .get(&(*row.fingerprint(), take))
-            .is_some_and(|id| id == row.id())
+            .is_some_and(|it| {
+                let has_same_rest = || {
+                    it.photos
+                        .as_ref()
+                        .is_some_and(|it| it.1 == rest(row.item()))
+                };
+                it.id == row.id() && (it.shown == Fingerprint::of(row.item()) || has_same_rest())
+            })
+    }
+
+    /// The ids of the rows that it has takes for.
+    pub(crate) fn ids(&self) -> HashSet<&str> {
+        self.takes.values().map(|it| it.id.as_str()).collect()
     }
 
     /// Whether the file has a submission, as a replay with all of its rows or by each of its takes.
@@ -237,7 +284,7 @@ impl SavedPlan {
             .map(|entry| standing.row(entry.row).fingerprint())
             .chain(resent.map(|take| &take.fingerprint))
             .collect();
-        let saved: HashSet<&str> = self.takes.values().map(String::as_str).collect();
+        let saved = self.ids();
 
         let mut left: HashMap<&str, String> = HashMap::new();
         for row in catalog.invalid() {
@@ -259,7 +306,7 @@ impl SavedPlan {
             };
             left.insert(row.id(), reason.to_owned());
         }
-        for ((item, number), id) in &self.takes {
+        for ((item, number), Allowed { id, .. }) in &self.takes {
             if !bought.contains(item) && history.last_number(item) < *number {
                 left.entry(id)
                     .or_insert_with(|| match catalog.find_any(id) {

@@ -104,6 +104,7 @@ impl Project {
             catalog,
             history,
             mut ledger,
+            ..
         } = project.open().map_err(within)?;
         let standing = Standing::new(&catalog, &history);
         let results = Results::read(&project.campaign, &standing, &mut ledger)?;
@@ -203,6 +204,9 @@ fn ready_file(
         (_, _, RowStatus::Done) if needs_approval => {
             return Err(("is not approved yet", Action::Review));
         }
+        (Some(take), _, RowStatus::Done) if standing.history.is_held(take) => {
+            return Err(("is flagged", Action::Review));
+        }
         (Some(take), _, RowStatus::Done) => take,
         (.., RowStatus::Running) => return Err(("is being rendered", Action::Finish)),
         (.., RowStatus::Failed) => return Err(("has failed", Action::Status)),
@@ -222,7 +226,10 @@ fn ready_file(
     };
     let (at, file) = results
         .ending(take)
-        .and_then(|it| it.main_files().next())
+        .and_then(|it| {
+            it.main_files()
+                .find(|(at, _)| results.picked(take).is_none_or(|it| it == *at))
+        })
         .ok_or_else(absent)?;
     let path = results
         .media(standing.row(row).id(), take)

@@ -200,11 +200,16 @@ pub(crate) fn of_catalog(
             for job in by_key.get(key.as_str()).into_iter().flatten() {
                 let (fingerprint, row_id) = (*row.fingerprint(), row.id().to_owned());
                 last_hit = nth;
-                // Each key of an item was sent for its next take.
+                // Each key of an item was sent for its next take. With reasons or a new URL, the
+                // keys start afresh and the takes go on.
+                let number = match Fingerprint::of(row.item()) == fingerprint {
+                    true => nth,
+                    false => keys.history.last_number(&fingerprint) + found.len() as u32 + 1,
+                };
                 let take = NewTake {
                     position: 0,
                     fingerprint,
-                    number: nth,
+                    number,
                     row_id,
                 };
                 let receipt = Receipt::of_job(&keys.history.scope, &key, &job.id, job.created_ms);

@@ -24,7 +24,7 @@ pub struct Plan {
     /// With a matrix: how many combinations it has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub combinations: Option<usize>,
-    /// Some of the rows that wait for another campaign: up to 3 for each reason, and 20 in all.
+    /// Some of the rows that wait: up to 3 for each reason, and 20 in all.
     pub waiting: Vec<WaitingRow>,
     /// How many renders the new submissions pay for.
     pub renders: usize,
@@ -40,6 +40,12 @@ pub struct Plan {
     pub budget: Option<Budget>,
     /// How many rows have a render and have left the catalog.
     pub removed: usize,
+    /// How many rows would have a good render replaced, though nobody asked for that.
+    pub replacements: usize,
+    /// How many rows have their photos under another URL or in other bytes, and count as unchanged.
+    pub same_photo: usize,
+    /// The products to be paid for, by why they are to be rendered.
+    pub groups: Vec<PlannedGroup>,
     /// The new submissions, in the order that they are sent.
     pub submissions: Vec<Planned>,
     /// Submissions that are in doubt, in conflict or lost.
@@ -53,6 +59,8 @@ pub struct Plan {
     pub invalid: Vec<InvalidRow>,
     /// Why the first of the changed rows, up to 200, count as changed.
     pub changes: Vec<ChangedRow>,
+    /// What `[again]` changes in the first of the rows that are sent with reasons, up to 200.
+    pub with_reasons: Vec<ChangedRow>,
     /// What should be read before anything else, as it may cost money.
     pub warnings: Vec<String>,
     /// What else is good to know.
@@ -63,6 +71,9 @@ pub struct Plan {
     /// What is wrong with the ledger, for which a run would refuse to spend. A warning has its text.
     #[serde(skip)]
     pub ledger_fault: Option<renderonce_base::Error>,
+    /// Why a run needs consent that has seen the replacements, if it does.
+    #[serde(skip)]
+    pub large_change: Option<renderonce_base::Error>,
     #[serde(skip)]
     pub is_sandbox: bool,
 }
@@ -72,6 +83,38 @@ impl Plan {
     pub fn spends(&self) -> bool {
         self.renders + self.replays > 0
     }
+}
+
+/// The products that are to be rendered for one reason.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PlannedGroup {
+    /// The reason.
+    pub why: Why,
+    /// For changed products: the members that differ, as far as the plan has compared them.
+    pub members: Vec<String>,
+    /// How many products it has.
+    pub products: usize,
+    /// How many renders they take.
+    pub renders: usize,
+    /// The price of those, where it is known.
+    pub estimate_usd: Option<Usd>,
+    /// The id and the title of the first few.
+    pub first: Vec<(String, String)>,
+}
+
+/// Why a product is to be rendered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Why {
+    /// It has no render.
+    New,
+    /// Its item or its photo has changed since its render.
+    Changed,
+    /// Another take was asked for.
+    Again,
+    /// `on_edit` sends its chunk whole.
+    SameChunk,
 }
 
 /// A submission that is planned.

@@ -64,7 +64,7 @@ pub struct InvalidRow {
     pub message: String,
 }
 
-/// A row whose item needs a render that another campaign does not have ready.
+/// A row that waits for a render of another campaign, or for a photo that cannot be read.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct WaitingRow {
@@ -108,6 +108,21 @@ pub struct ChangedMember {
     /// The file that `new` names by its SHA-256, as it has not been uploaded yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    /// Its URL, which may be the same, gives another picture.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub other_picture: bool,
+}
+
+impl ChangedMember {
+    pub(crate) fn new(member: &str, old: Option<&Value>, new: Option<&Value>) -> Self {
+        Self {
+            member: member.to_owned(),
+            old: old.cloned(),
+            new: new.cloned(),
+            file: None,
+            other_picture: false,
+        }
+    }
 }
 
 /// One row's item and history.

@@ -18,13 +18,15 @@ pub struct Status {
     pub target: String,
     /// Where the rows stand.
     pub rows: RowCounts,
+    /// How many done rows show a take that a check has flagged, and nobody has approved.
+    pub flagged: usize,
     /// Where the submissions stand.
     pub submissions: SubmissionCounts,
     /// Submissions that are in doubt, in conflict or lost.
     pub doubts: Vec<Doubt>,
     /// The first of the failed rows, up to 20.
     pub failures: Vec<FailedRow>,
-    /// Some of the rows that wait for another campaign: up to 3 for each reason, and 20 in all.
+    /// Some of the rows that wait: up to 3 for each reason, and 20 in all.
     pub waiting: Vec<WaitingRow>,
     /// All that the service has captured for this campaign and target.
     pub spent_usd: Usd,

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use renderonce_base::{Action, Error, ErrorKind, Result};
-use renderonce_campaign::Campaign;
 use renderonce_keys::{Fingerprint, IdempotencyKey};
-use renderonce_ledger::model::{Change, Ending, File, FileState, Step};
+use renderonce_ledger::model::{Change, Ending, File, FileState, Step, TakeId};
 use renderonce_sume::{MediaFault, Wire};
 
 use super::follower::Rendered;
 use super::state::{Awaited, Lane, Loss, Owner, Recent, RunState};
 use super::tasks::Tasks;
+use crate::checks::{Checker, Subject, unmeasured};
 use crate::results::{Results, files};
 use crate::service::download::{Fetched, is_no_render};
 use crate::service::tries::{Next, Reading, Tries};
@@ -24,7 +24,10 @@ const FORBIDDEN_FEW: usize = 2;
 /// How many rows an offer to render again names.
 const IDS_OFFERED_MAX: usize = 20;
 
-pub(super) struct Downloads {
+pub(super) struct Downloads<'a> {
+    checker: Checker<'a>,
+    /// Some picture was on the disk already, and has not been measured.
+    pub(super) has_unchecked_files: bool,
     wire: Wire,
     dir: PathBuf,
     tasks: Tasks<Box<Download>>,
@@ -38,6 +41,7 @@ pub(super) struct Downloads {
 /// The files of one take that one row lacks.
 struct Download {
     row_id: String,
+    take_id: TakeId,
     key: IdempotencyKey,
     take: (Fingerprint, u32),
     tries: Tries,
@@ -48,11 +52,16 @@ struct Download {
     awaited: Option<Awaited>,
 }
 
-impl Downloads {
-    pub(super) fn new(campaign: &Campaign) -> Result<Self> {
+impl<'a> Downloads<'a> {
+    pub(super) fn new(results: &Results<'a>, run: &mut RunState<'_>) -> Result<Self> {
+        let (campaign, (checker, changes)) =
+            (results.campaign, Checker::new(results, run.calendar_ms()));
+        changes.into_iter().for_each(|it| run.record(it));
         let dir = campaign.results_path();
         fs_err::create_dir_all(dir.join(files::FOLDER)).map_err(Error::file)?;
         Ok(Self {
+            checker,
+            has_unchecked_files: false,
             wire: campaign.wire(),
             dir,
             tasks: Tasks::new(Owner::Downloads),
@@ -83,6 +92,7 @@ impl Downloads {
                 let render = Rendered {
                     key: submission.key.clone(),
                     take: (take.fingerprint, take.number),
+                    take_id: history.take_id(take),
                     ending: ending.clone(),
                     // A row that is marked for another take has been given up by the user.
                     gates_sends: recent.gates_sends(take.submission, submission)
@@ -126,6 +136,7 @@ impl Downloads {
         };
         let all = (0..ending.files.len()).rev();
         let mut wanted: Vec<usize> = all.filter(|&at| !is_there(at)).collect();
+        self.has_unchecked_files |= unmeasured(ending).any(|at| !wanted.contains(&at));
         if wanted.is_empty() {
             return false;
         }
@@ -137,6 +148,7 @@ impl Downloads {
             .any(|(at, file)| file.state == FileState::Listed && wanted.contains(&at));
         let download = Box::new(Download {
             row_id: id.to_owned(),
+            take_id: render.take_id,
             key: render.key.clone(),
             take: render.take,
             tries: Tries::new(ending.clone(), wanted),
@@ -212,6 +224,7 @@ impl Downloads {
             checksum_sha256: Some(fetched.sha256),
             state: FileState::Fetched,
             is_plain_svg: fetched.is_plain_svg,
+            inspection: fetched.inspection,
             ..download.tries.ending.files[at].clone()
         };
         // After a reading, the ending already has the URL that the ledger lacks.
@@ -248,6 +261,15 @@ impl Downloads {
         if !download.tries.wanted.is_empty() {
             return self.tasks.add_first(Lane::Transfer, download);
         }
+        let subject = Subject {
+            id: download.take_id,
+            item: download.take.0,
+            row_id: &download.row_id,
+        };
+        let flags = self
+            .checker
+            .check(subject, &download.tries.ending, run.calendar_ms());
+        flags.into_iter().for_each(|it| run.record(it));
         download.store(run);
         if !download.given_up.is_empty() {
             self.failed.push(*download);

@@ -24,6 +24,8 @@ pub struct RunOptions {
     /// Refuses a plan that is dearer or has no price, and stops a run before its charges and
     /// all that is under way would pass this.
     pub max_usd: Option<Usd>,
+    /// Consents to replace any number of good renders.
+    pub replace: bool,
     /// Goes on without the invalid rows.
     pub skip_invalid: bool,
     /// Fills the service's window and returns, and sits out no long wait.
@@ -40,6 +42,12 @@ pub struct RunOptions {
 pub trait Observer {
     /// Whether to pay for `plan`. Asked once, after every check, and only if it spends.
     fn confirm(&mut self, plan: &Plan) -> bool;
+
+    /// Whether [`confirm`](Self::confirm) shows the plan to a person and waits for the answer. Only
+    /// then is it consent to a large change.
+    fn asks_a_person(&self) -> bool {
+        false
+    }
 
     /// Something happened.
     fn event(&mut self, _event: Event<'_>) {}

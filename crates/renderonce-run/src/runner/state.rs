@@ -10,7 +10,7 @@ use std::time::Duration;
 use hashbrown::HashMap;
 use renderonce_base::{Action, Error, Result, Scope};
 use renderonce_ledger::Ledger;
-use renderonce_ledger::model::Change;
+use renderonce_ledger::model::{Change, Submission, TakeId};
 use renderonce_sume::backoff;
 
 pub(super) use self::collection::{Awaited, Collection, Loss, Recent};
@@ -48,6 +48,7 @@ impl Lane {
 pub(super) struct RunState<'a> {
     pub(super) progress: Progress,
     pub(super) collection: Collection,
+    pub(super) is_sandbox: bool,
     scope: Scope,
     ledger: &'a mut Ledger,
     service: &'a mut dyn Service,
@@ -87,6 +88,7 @@ impl<'a> RunState<'a> {
         Self {
             progress: Progress::default(),
             collection: Collection::default(),
+            is_sandbox: false,
             scope,
             ledger,
             bounds: api.bounds.clone(),
@@ -114,6 +116,10 @@ impl<'a> RunState<'a> {
 
     pub(super) fn calendar_ms(&self) -> u64 {
         self.service.calendar_ms()
+    }
+
+    pub(super) fn take_id(&self, submission: &Submission, position: u32) -> TakeId {
+        TakeId::of(&self.scope.target, submission, position, self.is_sandbox)
     }
 
     pub(super) fn route_of(&self, url: &str) -> Option<String> {

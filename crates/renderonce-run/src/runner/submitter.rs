@@ -415,6 +415,18 @@ impl<'a> Submitter<'a> {
 }
 
 impl Sending {
+    /// What a person knows it by.
+    fn name(&self) -> String {
+        match &self.takes[..] {
+            [] => self.submission.key.to_string(),
+            [only] => format!("the row `{:.60}`", only.row_id),
+            [first, .., last] => format!(
+                "the chunk of `{:.60}` to `{:.60}`",
+                first.row_id, last.row_id
+            ),
+        }
+    }
+
     fn claim(&mut self, run: &mut RunState<'_>) {
         let claim = Claim {
             payload: self.payload.clone(),

@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use renderonce_ledger::model::File;
+use renderonce_media::Inspection;
 use renderonce_sume::MediaFault;
 use sha2::{Digest, Sha256};
 use tempfile::TempPath;
@@ -11,6 +12,8 @@ use tempfile::TempPath;
 use super::svg;
 
 const BYTES_MAX: u64 = 4 << 30;
+/// A larger file is not read into memory to be checked.
+const INSPECTED_BYTES_MAX: u64 = 256 << 20;
 /// Every picture, video and sound has a byte that is not text well within so many.
 const START_BYTES: usize = 256;
 
@@ -28,6 +31,8 @@ pub struct Fetched {
     pub sha256: String,
     /// It is an SVG that only draws, so its name ends in `.svg`.
     pub is_plain_svg: bool,
+    /// What the checks have measured in it, if it is a picture.
+    pub inspection: Option<Inspection>,
 }
 
 /// Takes a download piece by piece. Until it is finished, the file has another name.
@@ -102,6 +107,7 @@ impl Receiver {
             size_bytes: size,
             sha256,
             is_plain_svg,
+            inspection: None,
         })
     }
 }
@@ -122,4 +128,17 @@ pub fn is_no_render(path: &Path, file: &File) -> io::Result<bool> {
         whole.all(|c| c != char::REPLACEMENT_CHARACTER && (!c.is_control() || c.is_whitespace()));
     let is_binary = !file.is_svg() && ["image", "video", "audio"].iter().any(|kind| file.is(kind));
     Ok(start.is_empty() || (is_text && (is_page || is_binary)))
+}
+
+/// Whether the checks measure such a file.
+pub(crate) fn is_inspected(file: &File) -> bool {
+    file.is("image") && !file.is_svg()
+}
+
+/// Measures the picture at `path`. `None` if the file cannot be read.
+pub(crate) fn inspect(path: &Path) -> Option<Inspection> {
+    match path.metadata().ok()?.len() {
+        ..=INSPECTED_BYTES_MAX => Some(Inspection::of(&std::fs::read(path).ok()?)),
+        _ => Some(Inspection::Unread),
+    }
 }

@@ -10,7 +10,7 @@ use renderonce_sume::{Client, Media, MediaFault, Outcome, Request};
 use tokio::sync::watch;
 use url::{Position, Url};
 
-use super::download::{Fetched, Receiver, Wanted};
+use super::download::{Fetched, Receiver, Wanted, inspect, is_inspected};
 use super::{Call, Done, RateLimits, Service, Ticket, upload};
 
 /// How often a waiting command looks whether it was asked to stop.
@@ -189,21 +189,33 @@ impl Fetcher {
     }
 }
 
+/// Where a file is now. A sandbox's are at `media_url`, whichever port it had when it made them.
+pub fn locate(media_url: Option<&str>, url: &str) -> String {
+    match (media_url, Url::parse(url)) {
+        (Some(base), Ok(url)) => format!("{base}{}", &url[Position::BeforePath..]),
+        _ => url.to_owned(),
+    }
+}
+
 impl Hosts {
     fn locate(&self, url: &str) -> String {
-        match (&self.media_url, Url::parse(url)) {
-            (Some(base), Ok(url)) => format!("{base}{}", &url[Position::BeforePath..]),
-            _ => url.to_owned(),
-        }
+        locate(self.media_url.as_deref(), url)
     }
 
     async fn download(&self, wanted: Wanted) -> Result<Fetched, MediaFault> {
         let url = self.locate(&wanted.file.url);
+        let is_due = is_inspected(&wanted.file) && wanted.file.inspection.is_none();
+        let (known, path) = (wanted.file.inspection, wanted.path.clone());
         let mut receiver = Receiver::new(wanted)?;
         self.media
             .download(&url, |piece| receiver.write(piece))
             .await?;
-        receiver.finish()
+        let fetched = receiver.finish()?;
+        let inspection = if is_due { inspect(&path) } else { known };
+        Ok(Fetched {
+            inspection,
+            ..fetched
+        })
     }
 }
 

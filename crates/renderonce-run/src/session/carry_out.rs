@@ -1,14 +1,16 @@
 //! A run under the lock: the free looks, the plan and its checks, consent, and then the runner.
 
 use renderonce_base::{Error, ErrorKind, Result};
-use renderonce_catalog::Catalog;
+use renderonce_campaign::Campaign;
 use renderonce_ledger::model::Change;
 use renderonce_sume::Usd;
 
 use super::look::look_before_paying;
-use super::prepare::{PlanFilter, PreparedPlan, prepare};
+use super::prepare::{PlanFilter, PreparedPlan, prepare, read_owed_photos};
 use super::{Session, caps, idle};
 use crate::decide::reworded;
+use crate::items::Items;
+use crate::plan::Purchase;
 use crate::plan::saved::SavedPlan;
 use crate::project::files_of;
 use crate::report::Plan;
@@ -28,7 +30,7 @@ pub struct CarriedOut {
 
 pub fn carry_out(
     mut session: Session<'_>,
-    catalog: &Catalog,
+    items: &mut Items,
     options: &RunOptions,
     saved: Option<&SavedPlan>,
     observer: &mut dyn Observer,
@@ -40,25 +42,48 @@ pub fn carry_out(
         .ledger
         .apply(&scope, &[Change::Withdraw, Change::Recount])?;
     wait_for_senders(&mut session)?;
-    let look = look_before_paying(&mut session, catalog, options.start_over)?;
+    saved.inspect(|saved| saved.tell(&mut items.photos));
+    let look = look_before_paying(&mut session, items, options)?;
     let replay = session.replay();
     let Session {
         ledger, mut api, ..
     } = session;
 
     let history = &look.history;
-    let standing = Standing::new(catalog, history);
     let filter = PlanFilter {
         selection: &options.selection,
         saved,
         held_back: &look.held_back,
     };
+    read_owed_photos(campaign, items, history, ledger, &filter, &mut || {
+        api.check_bounds()
+    })?;
+    let standing = Standing::new(&items.catalog, history);
     let PreparedPlan {
         mut plan,
-        purchase,
+        mut purchase,
         prices,
         budget,
-    } = prepare(campaign, &standing, ledger, Some(&mut api), replay, &filter)?;
+    } = prepare(
+        campaign,
+        (items, &standing),
+        ledger,
+        Some(&mut api),
+        replay,
+        &filter,
+    )?;
+    let has_consent = options.replace || saved.is_some();
+    if !has_consent && observer.asks_a_person() {
+        plan.warn_if_large_change();
+    }
+    let refusal = plan
+        .large_change
+        .clone()
+        .filter(|_| !has_consent && !observer.asks_a_person());
+    if refusal.is_some() {
+        // It only collects what is under way.
+        purchase = Purchase::default();
+    }
     api.check_bounds()?;
     plan.notes.extend(look.notes);
     plan.warnings.extend(look.warnings);
@@ -72,12 +97,16 @@ pub fn carry_out(
         look.charged,
         ledger,
     )?;
-    show_and_check(&mut plan, &spending, options, &mut api, observer)?;
+    match refusal {
+        Some(_) => observer.event(Event::Planned(&plan)),
+        None => show_and_check(&mut plan, &spending, options, &mut api, observer)?,
+    }
+    let spends = plan.spends() && refusal.is_none();
     let has_chunks = !purchase.work.chunks.is_empty();
     let route = has_chunks.then(|| target::route(&campaign.target, &mut api));
     api.check_bounds()?;
     let route = route.transpose()?.unwrap_or_default();
-    if plan.spends() && !observer.confirm(&plan) {
+    if spends && !observer.confirm(&plan) {
         let message = "the plan was not confirmed";
         return Err(Error::new(ErrorKind::Input, "declined", message));
     }
@@ -89,10 +118,25 @@ pub fn carry_out(
         &scope,
         reworded::remember(campaign, history, replay.calendar_ms).as_slice(),
     )?;
-    if plan.spends() {
+    let planned = || {
+        purchase
+            .work
+            .chunks
+            .iter()
+            .flat_map(|chunk| &chunk.entries)
+            .map(|it| it.row)
+    };
+    ledger.apply(
+        &scope,
+        &items
+            .photos
+            .changes(history, planned().map(|row| row.get())),
+    )?;
+    if spends {
         ledger.check_whole()?;
         ledger.check_receipts_can_be_written()?;
-    } else if idle::is_as_left(campaign, &standing, ledger)? {
+        check_results_can_be_written(campaign)?;
+    } else if refusal.is_none() && idle::is_as_left(campaign, &standing, ledger)? {
         observer.event(Event::Started);
         drop(standing);
         return Ok(CarriedOut {
@@ -101,11 +145,7 @@ pub fn carry_out(
             idle: Some(look.history),
         });
     }
-    let planned = purchase.work.chunks.iter().flat_map(|chunk| &chunk.entries);
-    ledger.apply(
-        &scope,
-        &aliases::changes(&standing, planned.map(|entry| entry.row)),
-    )?;
+    ledger.apply(&scope, &aliases::changes(&standing, planned()))?;
     let order = (
         purchase,
         Outlet {
@@ -119,11 +159,21 @@ pub fn carry_out(
     )?;
     let mut outcome = runner.run();
     outcome.charged += look.charged;
+    outcome.error = refusal.or(outcome.error);
     Ok(CarriedOut {
         outcome,
         plan,
         idle: None,
     })
+}
+
+/// Nothing is bought whose results would have nowhere to go.
+fn check_results_can_be_written(campaign: &Campaign) -> Result<()> {
+    let folder = campaign.results_path();
+    fs_err::create_dir_all(&folder).map_err(Error::file)?;
+    tempfile::NamedTempFile::new_in(&folder)
+        .map(drop)
+        .map_err(Error::file)
 }
 
 /// A single render's send is left to its caller, unless that has died. So this waits, for a few

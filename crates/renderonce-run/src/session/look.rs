@@ -11,11 +11,12 @@ use renderonce_sume::Usd;
 use renderonce_sume::jobs::Listed;
 
 use super::recover::{Recovery, read_results};
-use super::{Session, bodies};
+use super::{Session, bodies, prepare};
+use crate::items::Items;
 use crate::plan::keys::Keys;
 use crate::recovery::{jobs, released};
 use crate::report::RowStatus;
-use crate::runner::{Reread, Runner};
+use crate::runner::{Reread, RunOptions, Runner};
 use crate::standing::{History, fold};
 
 /// The history after those steps.
@@ -30,16 +31,16 @@ pub(super) struct Look {
     pub(super) warnings: Vec<String>,
 }
 
-/// Unless it `starts_over`, it fails if the receipts tell of work that cannot be recovered.
+/// Unless it starts over, it fails if the receipts tell of work that cannot be recovered.
 pub(super) fn look_before_paying(
     session: &mut Session<'_>,
-    catalog: &Catalog,
-    starts_over: bool,
+    items: &mut Items,
+    options: &RunOptions,
 ) -> Result<Look> {
-    let recovery = Recovery::if_lost(session, catalog)?;
+    let recovery = Recovery::if_lost(session, &items.catalog)?;
     recovery
         .check()
-        .or_else(|error| starts_over.then_some(()).ok_or(error))?;
+        .or_else(|error| options.start_over.then_some(()).ok_or(error))?;
     let mut look = Look {
         history: session.history()?,
         held_back: HashSet::new(),
@@ -53,7 +54,13 @@ pub(super) fn look_before_paying(
     } else {
         look.collect_earlier_targets(session)?;
     }
-    look.at_rows(session, catalog, None)
+    let (check, purpose) = (
+        &mut || session.api.check_bounds(),
+        prepare::purpose(&options.selection),
+    );
+    items.recognise_photos(&look.history, session.ledger, purpose, check)?;
+    items.add_reasons(session.campaign, &look.history)?;
+    look.at_rows(session, &items.catalog, None)
 }
 
 /// The steps that concern a product's rows, whose `history` has just been read. `unrecorded` are the

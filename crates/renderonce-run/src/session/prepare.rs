@@ -1,26 +1,26 @@
 //! Gathering what a plan is made from: the ledger's doubts and prices, and Sume's estimates.
 
-use std::cell::LazyCell;
-
 use hashbrown::{HashMap, HashSet};
-use renderonce_base::{Action, Result};
+use renderonce_base::Result;
 use renderonce_campaign::{Campaign, Target};
 use renderonce_catalog::Row;
 use renderonce_keys::Fingerprint;
 use renderonce_ledger::Ledger;
 use renderonce_ledger::model::{Proof, RowIndex, State, TakeState};
+use renderonce_photos::Purpose;
 use renderonce_sume::Usd;
 
 use super::caps::{self, BudgetUse};
+use crate::items::{Check, Items};
 use crate::plan::chunks::{self, Pick};
 use crate::plan::price::{Estimates, Prices};
 use crate::plan::saved::SavedPlan;
-use crate::plan::{self, Background, Purchase, Resend, Selection, sample};
-use crate::project::{files_of, upstream};
+use crate::plan::{self, Background, Purchase, Resend, Selection, replacements, sample};
+use crate::project::upstream;
 use crate::report::{Plan, RowStatus};
 use crate::service::{Api, target};
 use crate::standing::doubt::Replay;
-use crate::standing::{Standing, changes};
+use crate::standing::{History, Standing, changes};
 
 /// How many changed rows a plan explains. Each costs a read of a stored body.
 const CHANGES_MAX: usize = 200;
@@ -45,9 +45,60 @@ pub struct PlanFilter<'a> {
     pub held_back: &'a HashSet<Fingerprint>,
 }
 
+/// What the photos are read for, with this selection. A run that only finishes buys nothing.
+pub fn purpose(selection: &Selection) -> Purpose {
+    match selection.limit {
+        Some(0) => Purpose::Standing,
+        _ => Purpose::Paying,
+    }
+}
+
+/// Reads the photos of the rows that a plan with this filter would pay for.
+pub fn read_owed_photos(
+    campaign: &Campaign,
+    items: &mut Items,
+    history: &History,
+    ledger: &mut Ledger,
+    filter: &PlanFilter<'_>,
+    check: Check<'_>,
+) -> Result<()> {
+    while !items.photos.is_empty() {
+        let (standing, saved) = (
+            Standing::new(&items.catalog, history),
+            filter.saved.map(SavedPlan::ids),
+        );
+        let selected = selected_rows(campaign, &standing, filter.selection)?;
+        let is_wanted = |&row: &RowIndex| {
+            standing.status(row).is_owed()
+                && !filter.held_back.contains(standing.row(row).fingerprint())
+                && selected.as_ref().is_none_or(|it| it.contains(&row))
+                && saved
+                    .as_ref()
+                    .is_none_or(|it| it.contains(standing.row(row).id()))
+        };
+        let by_id = items.catalog.by_id().iter().copied().map(RowIndex);
+        let owed: Vec<usize> = by_id.filter(is_wanted).map(|row| row.get()).collect();
+        let limit = filter
+            .selection
+            .limit
+            .filter(|_| saved.is_none())
+            .unwrap_or(usize::MAX);
+        let invalid = items.catalog.invalid().len();
+        items.with_photos(history, ledger, check, |photos, scene| {
+            photos.read_owed(scene, &owed, limit)
+        })?;
+        // Another product takes the place of an invalid one in a sample.
+        if filter.selection.sample.is_none() || items.catalog.invalid().len() == invalid {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// `standing` is that of `items`.
 pub fn prepare(
     campaign: &Campaign,
-    standing: &Standing<'_>,
+    (items, standing): (&Items, &Standing<'_>),
     ledger: &mut Ledger,
     api: Option<&mut Api<'_>>,
     replay: Replay<'_>,
@@ -58,6 +109,12 @@ pub fn prepare(
         saved,
         held_back,
     } = *filter;
+    let photos = items.photos.findings(&items.catalog);
+    let unfit = photos
+        .held_back
+        .iter()
+        .map(|it| items.catalog.row(it.0).fingerprint());
+    let held_back: HashSet<Fingerprint> = held_back.iter().chain(unfit).copied().collect();
     let allows = |row: Row<'_>, take| {
         !held_back.contains(row.fingerprint()) && saved.is_none_or(|it| it.allows(row, take))
     };
@@ -98,7 +155,8 @@ pub fn prepare(
     scopes.retain(|(it, _)| it.campaign == campaign.name || !earlier_steps.contains(&it.campaign));
     let background = Background {
         doubts: replay.doubts(standing.history),
-        changes: changes::of_rows(&campaign.target, standing, ledger, changed)?,
+        changes: changes::of_rows(&campaign.target, standing, &items.photos, ledger, changed)?,
+        photos,
         scopes,
         budget: budget.as_ref().map(|it| it.report),
     };
@@ -109,7 +167,8 @@ pub fn prepare(
         ));
     }
     plan.left_out = saved.map(|saved| saved.left_out(standing, &purchase));
-    warn_of_other_name(&mut plan, campaign, standing);
+    plan.with_reasons = items.changes_by_reasons().take(CHANGES_MAX).collect();
+    replacements::count(&mut plan, campaign, standing, &purchase.work, ledger)?;
     if budget.is_some() {
         plan.note_unproven_price();
     }
@@ -262,34 +321,5 @@ pub(super) fn estimates(
     match prices.collect::<Result<HashMap<_, _>, _>>() {
         Ok(prices) => Estimates::BySettings(prices),
         Err(cause) => unknown(&format!("Sume gave no estimate ({cause})")),
-    }
-}
-
-/// Warns a campaign that starts afresh if the receipts have its items under another name. That is
-/// how it looks when `name` was changed and the ledger is not at hand to tell.
-fn warn_of_other_name(plan: &mut Plan, campaign: &Campaign, standing: &Standing<'_>) {
-    let is_told = plan
-        .actions
-        .iter()
-        .any(|it| matches!(it, Action::Rename(..)));
-    if is_told || !plan.spends() || standing.history.snapshot.take_count() > 0 {
-        return;
-    }
-    // Most new campaigns have no receipts, and a catalog may have a million rows.
-    let items = LazyCell::new(|| {
-        let rows = standing
-            .indexes()
-            .map(|row| standing.row(row).fingerprint());
-        rows.collect::<HashSet<_>>()
-    });
-    let other =
-        files_of(campaign).other_name(&campaign.name, &plan.target, |item| items.contains(item));
-    if let Ok(Some(other)) = other {
-        plan.warnings.push(format!(
-            "the receipts show that some of these items were rendered for the campaign `{other}`. \
-             Renders under another name do not count for this one"
-        ));
-        plan.actions
-            .push(Action::Rename(other, plan.campaign.clone()));
     }
 }

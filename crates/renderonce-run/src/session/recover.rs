@@ -7,9 +7,11 @@ use renderonce_catalog::Catalog;
 use renderonce_keys::IdempotencyKey;
 use renderonce_ledger::model::{Change, NewTake, State};
 use renderonce_ledger::receipts::{Missing, Receipt};
+use renderonce_photos::Purpose;
 use renderonce_sume::jobs::Listed;
 
 use super::Session;
+use crate::items::Items;
 use crate::plan::keys::Keys;
 use crate::recovery::{chunks, jobs, released};
 use crate::report::Recovered;
@@ -17,7 +19,7 @@ use crate::runner::{Reread, Runner};
 use crate::standing::{History, Standing};
 
 /// Recovers all that it can, and reads the account's whole list of jobs for that.
-pub fn recover(mut session: Session<'_>, catalog: &Catalog) -> Result<Recovered> {
+pub fn recover(mut session: Session<'_>, items: &mut Items) -> Result<Recovered> {
     let (campaign, origin, scope) = (
         session.campaign,
         &session.sender.origin,
@@ -35,9 +37,10 @@ pub fn recover(mut session: Session<'_>, catalog: &Catalog) -> Result<Recovered>
             .offering([Action::NameService]));
     }
     let missing = session.ledger.complete_receipts(&scope)?;
-    let mut recovery = Recovery::of(missing, true, &mut session, catalog)?;
+    let mut recovery = Recovery::of(missing, true, &mut session, &items.catalog)?;
     let history = session.history()?;
     session.ledger.share_decisions(&history)?;
+    items.recognise_photos(&history, session.ledger, Purpose::Standing, &mut || Ok(()))?;
 
     let lost: Vec<_> = history
         .snapshot
@@ -73,7 +76,7 @@ pub fn recover(mut session: Session<'_>, catalog: &Catalog) -> Result<Recovered>
         submissions: recovery.submissions,
         takes: recovery.takes,
         unused_receipts: recovery.unusable.len(),
-        rows: Standing::new(catalog, &history).counts(),
+        rows: Standing::new(&items.catalog, &history).counts(),
         warnings: recovery.warnings,
     })
 }

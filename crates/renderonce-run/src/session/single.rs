@@ -7,6 +7,7 @@
 
 mod leftovers;
 mod memory;
+mod photos;
 mod queue;
 
 use std::time::Duration;
@@ -20,6 +21,8 @@ use renderonce_ledger::model::{Change, Lease, STALE, State, Step, Submission};
 pub use self::memory::Memory;
 use super::look::look_for_product;
 use super::{Session, caps, prepare};
+use crate::checks;
+use crate::items::Items;
 use crate::plan::price::Prices;
 use crate::plan::{Purchase, Resend};
 use crate::report::RowStatus;
@@ -56,6 +59,23 @@ pub fn focus_of(catalog: &Catalog) -> Focus {
     }
 }
 
+/// Fails if one of a product's rows is invalid.
+pub fn check_rows(catalog: &Catalog) -> Result<()> {
+    catalog
+        .invalid()
+        .first()
+        .map_or(Ok(()), |row| Err(invalid_product(&row.message)))
+}
+
+fn invalid_product(cause: &str) -> Error {
+    Error::new(
+        ErrorKind::Input,
+        "invalid_product",
+        format!("the product is invalid: {cause}"),
+    )
+    .with_hint("mend it, or leave such products out with `where`")
+}
+
 impl<'a> Single<'a> {
     pub fn new(session: Session<'a>, memory: &'a Memory, observer: &'a mut dyn Observer) -> Self {
         let drawn = session.api.service.jitter() * (1u64 << 53) as f64;
@@ -70,27 +90,32 @@ impl<'a> Single<'a> {
 
     /// Queues the product and finishes it. After an error, what it has queued and not sent is
     /// withdrawn, unless only the time was up.
-    pub fn render(&mut self, catalog: &Catalog) -> Result<()> {
-        let outcome = self.queue(catalog).and_then(|()| self.finish(catalog));
+    pub fn render(&mut self, items: &mut Items) -> Result<()> {
+        let outcome = self.queue(items).and_then(|()| self.finish(items));
         if outcome
             .as_ref()
             .is_err_and(|it| it.kind() != ErrorKind::TimedOut)
         {
-            for key in std::mem::take(&mut self.queued) {
-                // It fails for one that has been sent.
-                let changes = [Change::Step(key, Step::Queue(false)), Change::Withdraw];
-                _ = self
-                    .session
-                    .ledger
-                    .apply(&self.session.campaign.scope(), &changes);
-            }
+            self.withdraw();
         }
         outcome
     }
 
+    /// Takes back what this caller has queued, unless that has been sent.
+    fn withdraw(&mut self) {
+        for key in std::mem::take(&mut self.queued) {
+            let changes = [Change::Step(key, Step::Queue(false)), Change::Withdraw];
+            _ = self
+                .session
+                .ledger
+                .apply(&self.session.campaign.scope(), &changes);
+        }
+    }
+
     /// Sends, follows and downloads until every row has ended, whoever claimed its item. A row that
     /// is owed, or comes to be, is queued.
-    pub fn finish(&mut self, catalog: &Catalog) -> Result<()> {
+    pub fn finish(&mut self, items: &Items) -> Result<()> {
+        let catalog = &items.catalog;
         let began = self.session.api.service.now();
         let mut proof_was_near = began;
         loop {
@@ -98,7 +123,13 @@ impl<'a> Single<'a> {
                 Err(error) if error.code() == STALE => RunOutcome::default(),
                 outcome => outcome?,
             };
-            let history = self.read(focus_of(catalog))?;
+            let mut history = self.read(focus_of(catalog))?;
+            checks::reject_flagged(
+                self.session.campaign,
+                catalog,
+                &mut history,
+                self.session.ledger,
+            )?;
             let standing = Standing::new(catalog, &history);
             let has = |is_it: fn(RowStatus) -> bool| {
                 standing.indexes().any(|row| is_it(standing.status(row)))
@@ -112,7 +143,7 @@ impl<'a> Single<'a> {
                 .filter(|it| it.code() != STALE)
                 .map_or(Ok(()), Err)?;
             if is_owed {
-                self.queue_owed(catalog, false)?;
+                self.queue_owed(items, false)?;
                 continue;
             }
             self.check_doubts(&standing)?;

@@ -8,6 +8,7 @@ use renderonce_base::Result;
 use renderonce_campaign::Target;
 use renderonce_ledger::Ledger;
 use renderonce_ledger::model::RowIndex;
+use renderonce_photos::Photos;
 use serde_json::Value;
 
 use super::Standing;
@@ -18,6 +19,7 @@ use crate::service::target::{item_in, json, with_urls};
 pub fn of_rows(
     target: &Target,
     standing: &Standing<'_>,
+    photos: &Photos,
     ledger: &mut Ledger,
     rows: impl Iterator<Item = RowIndex>,
 ) -> Result<Vec<ChangedRow>> {
@@ -25,10 +27,14 @@ pub fn of_rows(
     let mut bodies = HashMap::new();
     let mut changed = Vec::new();
     for index in rows {
-        let last_take = standing
-            .last_item(index)
-            .and_then(|item| history.all_takes_of(item).next());
-        let Some((_, take)) = last_take else {
+        // A later take of that item may have been sent with reasons.
+        let first_take = |item| {
+            history
+                .takes_of(item)
+                .last()
+                .or_else(|| history.all_takes_of(item).next())
+        };
+        let Some((_, take)) = standing.last_item(index).and_then(first_take) else {
             continue;
         };
         let body = match bodies.entry(take.submission) {
@@ -54,6 +60,17 @@ pub fn of_rows(
                 members.retain(|it| it.member != "model");
             }
         }
+        for (member, is_other) in photos.compare(index.get(), &take.fingerprint) {
+            match (members.iter().position(|it| it.member == member), is_other) {
+                (Some(at), false) => _ = members.remove(at),
+                (Some(at), true) => members[at].other_picture = true,
+                (None, true) => members.push(ChangedMember {
+                    other_picture: true,
+                    ..ChangedMember::new(member, None, None)
+                }),
+                (None, false) => {}
+            }
+        }
         if let Some(earlier) = history.snapshot.earlier_target(take.submission) {
             let (old, new) = (earlier.into(), history.scope.target.as_str().into());
             differences("target", Some(&old), Some(&new), &mut members);
@@ -77,7 +94,7 @@ pub fn of_rows(
     Ok(changed)
 }
 
-fn differences(
+pub(crate) fn differences(
     path: &str,
     old: Option<&Value>,
     new: Option<&Value>,
@@ -95,11 +112,6 @@ fn differences(
             }
         }
         _ if old == new => {}
-        _ => found.push(ChangedMember {
-            member: path.to_owned(),
-            old: old.cloned(),
-            new: new.cloned(),
-            file: None,
-        }),
+        _ => found.push(ChangedMember::new(path, old, new)),
     }
 }

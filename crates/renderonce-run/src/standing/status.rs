@@ -5,6 +5,8 @@ use renderonce_campaign::Target;
 use renderonce_ledger::Ledger;
 use renderonce_ledger::model::{Decision, Ending, RowIndex, State, TakeState};
 
+use renderonce_photos::Photos;
+
 use super::doubt::Replay;
 use super::{Standing, changes};
 use crate::report::{
@@ -51,6 +53,10 @@ pub fn read(
         campaign: history.scope.campaign.clone(),
         target: history.scope.target.clone(),
         rows: standing.counts(),
+        flagged: standing
+            .rows_that_are(RowStatus::Done)
+            .filter(|&row| standing.shown(row).is_some_and(|it| history.is_held(it)))
+            .count(),
         submissions,
         doubts: replay.doubts(history),
         failures,
@@ -69,6 +75,7 @@ pub fn read(
 pub fn of_row(
     target: &Target,
     standing: &Standing<'_>,
+    photos: &Photos,
     ledger: &mut Ledger,
     index: RowIndex,
 ) -> Result<RowHistory> {
@@ -96,7 +103,7 @@ pub fn of_row(
             error: ending.and_then(|ending| ending.error),
         });
     }
-    let changes = changes::of_rows(target, standing, ledger, [index].into_iter())?;
+    let changes = changes::of_rows(target, standing, photos, ledger, [index].into_iter())?;
     Ok(RowHistory {
         id: row.id().to_owned(),
         line: row.line(),

@@ -172,8 +172,17 @@ impl Team {
             },
         };
         let run = || {
-            carry_out(session, &catalog, &RunOptions::default(), None, &mut Yes)
-                .map(|it| it.outcome.error)
+            carry_out(
+                session,
+                &mut crate::shop::items(&campaign, &catalog),
+                &RunOptions {
+                    replace: true,
+                    ..RunOptions::default()
+                },
+                None,
+                &mut Yes,
+            )
+            .map(|it| it.outcome.error)
         };
         match catch_unwind(AssertUnwindSafe(run)) {
             Ok(ended) => assert!(matches!(ended, Ok(None)), "{ended:?}"),

@@ -130,16 +130,17 @@ impl Race {
         let (memory, consent) = (Memory::default(), &mut Consent);
         match job {
             Job::Run(rows) => {
-                let outcome = carry_out(session, &catalog(&campaign, 0..rows), &options, None, consent)?.outcome;
+                let outcome = carry_out(session, &mut crate::shop::items(&campaign, &catalog(&campaign, 0..rows)), &options, None, consent)?.outcome;
                 *self.was_close.lock().unwrap() |= outcome.overtaken > 0;
                 outcome.error.map_or(Ok(()), Err)
             }
             Job::Render(row) => {
                 let (mut single, product) = (Single::new(session, &memory, consent), catalog(&campaign, row..row + 1));
                 single.catch_up()?;
-                single.queue(&product)?;
+                let mut items = crate::shop::items(&campaign, &product);
+single.queue(&mut items)?;
                 self.promised.lock().unwrap().push((number, *product.row(0).fingerprint()));
-                single.finish(&product)
+                single.finish(&items)
             }
             Job::FinishLeftovers => {
                 let mut single = Single::new(session, &memory, consent);

@@ -7,6 +7,8 @@ use std::rc::Rc;
 use fastrand::Rng;
 use renderonce_campaign::Campaign;
 use renderonce_catalog::Catalog;
+use renderonce_photos::Photos;
+use renderonce_run::items::Items;
 use renderonce_sume::Usd;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -134,4 +136,9 @@ pub(super) fn titles_in(body: &str) -> Vec<String> {
 /// What decides an item's price.
 pub(super) fn quality_of(item: &str) -> String {
     serde_json::from_str::<Value>(item).unwrap()["quality"].to_string()
+}
+
+/// No row of a simulation has a photo that can be read.
+pub(super) fn items(campaign: &Campaign, catalog: &Catalog) -> Items {
+    Items::new(&campaign.reader, catalog.clone(), Photos::default())
 }

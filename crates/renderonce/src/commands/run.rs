@@ -40,13 +40,16 @@ pub(crate) struct Args {
     /// Refuse a plan that costs more, or whose price is unknown, and stop before real charges pass it
     #[arg(long, value_name = "USD")]
     max_usd: Option<Usd>,
+    /// Consent to a large change: replace any number of good renders
+    #[arg(long)]
+    replace: bool,
     /// Send as much as Sume takes at once, and exit; a later run collects the renders
     #[arg(long)]
     no_wait: bool,
     /// Stop after this long, such as 90s or 2h
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
-    /// Go on although the ledger has lost submissions, which may then be paid for again
+    /// Set aside the receipts that cannot be recovered, whose rows may then be paid for again
     #[arg(long)]
     start_over: bool,
 }
@@ -72,17 +75,20 @@ impl Args {
             interrupt.exit_after(timeout, output.clone());
         }
         let setup = setup::engine(common, Need::Account)?;
-        let mut options = RunOptions::default();
-        options.selection = self.rows.selection();
-        options.skip_invalid =
-            self.rows.skip_invalid || self.plan.is_some() || self.rows.limit == Some(0);
-        options.plan.clone_from(&self.plan);
-        options.max_renders = self.max_renders;
-        options.max_usd = self.max_usd;
-        options.no_wait = self.no_wait;
-        options.timeout = self.timeout;
-        options.start_over = self.start_over;
-        options.stop = interrupt.stop();
+        let options = RunOptions {
+            selection: self.rows.selection(),
+            skip_invalid: self.rows.skip_invalid
+                || self.plan.is_some()
+                || self.rows.limit == Some(0),
+            plan: self.plan.clone(),
+            max_renders: self.max_renders,
+            max_usd: self.max_usd,
+            replace: self.replace,
+            no_wait: self.no_wait,
+            timeout: self.timeout,
+            start_over: self.start_over,
+            stop: interrupt.stop(),
+        };
 
         let mut watcher = Watcher::new(context, "Planning");
         watcher.has_consent = self.yes || common.sandbox || self.plan.is_some();
@@ -102,7 +108,10 @@ impl Args {
         };
         terminal::mention(|page| page.verbatim(""));
         if terminal::is_quiet() {
-            terminal::tell(|page| views::failed_rows(page, &summary.status));
+            terminal::tell(|page| {
+                views::flagged(page, &summary.status);
+                views::failed_rows(page, &summary.status);
+            });
         }
         // After an error, its hint is what to do next.
         output.data_or_error(&report, outcome, |page| {
@@ -154,7 +163,7 @@ impl Observer for Watcher<'_> {
             return true;
         }
         self.meter = None;
-        if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        if !self.asks_a_person() {
             let message = "this run would spend, and there is no terminal to ask on";
             self.refusal = Some(
                 Error::new(ErrorKind::Input, "needs_yes", message)
@@ -169,6 +178,10 @@ impl Observer for Watcher<'_> {
         let mut answer = String::new();
         io::stdin().read_line(&mut answer).is_ok()
             && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+    }
+
+    fn asks_a_person(&self) -> bool {
+        !self.has_consent && io::stdin().is_terminal() && io::stderr().is_terminal()
     }
 
     fn event(&mut self, event: Event<'_>) {

@@ -78,7 +78,7 @@ fn token() -> Result<String> {
         _ if !token.bytes().all(|it| matches!(it, b' '..=b'~')) => {
             "holds a character that a header cannot".to_owned()
         }
-        ..TOKEN_CHARS_MIN => format!("has fewer than {TOKEN_CHARS_MIN} characters"),
+        1..TOKEN_CHARS_MIN => format!("has fewer than {TOKEN_CHARS_MIN} characters"),
         _ => return Ok(token.to_owned()),
     };
     let message = format!("RENDERONCE_TOKEN {fault}");

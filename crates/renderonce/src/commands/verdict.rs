@@ -17,12 +17,15 @@ pub(crate) struct Approve {
     /// The rows' ids, after `--` if one starts with a dash
     #[arg(value_name = "ID")]
     ids: Vec<String>,
-    /// Every row that is done and not rejected
+    /// Every row that is done, and neither rejected nor flagged
     #[arg(long)]
     all: bool,
     /// Approve this take of the row, even of an earlier item; `plan --show ID` lists them
     #[arg(long, value_name = "TAKE_ID", conflicts_with = "all")]
     take: Option<String>,
+    /// Use only this one of the take's pictures, from 1
+    #[arg(long, value_name = "N", conflicts_with = "all", value_parser = clap::value_parser!(u32).range(1..))]
+    file: Option<u32>,
     #[command(flatten)]
     reviewer: Reviewer,
 }
@@ -38,7 +41,7 @@ pub(crate) struct Reject {
     /// The rows' ids, after `--` if one starts with a dash
     #[arg(value_name = "ID", required = true)]
     ids: Vec<String>,
-    /// Why; it is kept with the verdict, and is not sent to the service
+    /// Why; it is kept with the verdict, and `[again]` can send it with the next take
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     reason: Option<String>,
     /// Reject this take; if the row no longer shows it, nothing is marked
@@ -52,7 +55,10 @@ impl Approve {
     pub(super) fn run(self, context: &Context) -> Result {
         mark(
             (context, &self.reviewer),
-            |engine, rows| engine.approve(rows, self.take.as_deref()),
+            |engine, rows| match self.file {
+                Some(file) => engine.approve_file(&self.ids, self.take.as_deref(), file),
+                None => engine.approve(rows, self.take.as_deref()),
+            },
             self.all,
             &self.ids,
             "approved",

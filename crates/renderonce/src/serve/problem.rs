@@ -13,7 +13,7 @@ const REPEAT: &str = "send the same request again, which is always safe";
 
 pub(super) struct Problem {
     status: StatusCode,
-    error: Error,
+    error: Box<Error>,
     header: Option<(HeaderName, &'static str)>,
 }
 
@@ -32,7 +32,7 @@ impl From<Error> for Problem {
         };
         Self {
             status,
-            error,
+            error: error.into(),
             header: None,
         }
     }
@@ -42,7 +42,9 @@ impl Problem {
     fn new(status: StatusCode, code: &'static str, message: &str, hint: &str) -> Self {
         Self {
             status,
-            error: Error::new(ErrorKind::Input, code, message).with_hint(hint),
+            error: Error::new(ErrorKind::Input, code, message)
+                .with_hint(hint)
+                .into(),
             header: None,
         }
     }

@@ -1,6 +1,6 @@
 //! A plan: warnings, counts, what changed and why, doubts, and then what will be paid for.
 
-use renderonce_engine::{ChangedMember, ChangedRow, InvalidRow, Plan, Planned};
+use renderonce_engine::{ChangedMember, ChangedRow, InvalidRow, Plan, Planned, PlannedGroup, Why};
 use serde_json::Value;
 
 use super::{LISTED, budget, count, doubts, list, more, number, rows, short, span, waits};
@@ -69,7 +69,13 @@ pub(crate) fn plan(page: &mut Page, plan: &Plan, output: &Output) {
         page.labelled(Tone::Strong, "note: ", note);
     }
     output.offer(page, "hint: ", &plan.actions);
-    changes(page, plan);
+    changes(page, "Changed:", &plan.changes, plan.rows.changed);
+    changes(
+        page,
+        "Sent with the reasons for their rejection:",
+        &plan.with_reasons,
+        plan.with_reasons.len(),
+    );
     waits(page, &plan.waiting);
     invalid_rows(page, plan);
     doubts(page, &plan.doubts, output);
@@ -79,23 +85,23 @@ pub(crate) fn plan(page: &mut Page, plan: &Plan, output: &Output) {
         &plan.conflicts,
         plan.conflicts.len(),
         |page, chunk| {
-            page.labelled(Tone::Bad, "  ! ", submission(chunk, &chunk.key));
+            page.labelled(Tone::Bad, "  ! ", submission(chunk));
         },
     );
 
     if !plan.submissions.is_empty() {
-        const SUBMISSIONS_LISTED: usize = 5;
         page.heading("To be paid for:");
-        for planned in plan.submissions.iter().take(SUBMISSIONS_LISTED) {
-            page.labelled(
-                Tone::Good,
-                "  + ",
-                submission(planned, &short_key(&planned.key)),
-            );
-        }
-        more(
+        plan.groups.iter().for_each(|it| group(page, it));
+    }
+    if log::max_level() >= log::Level::Debug {
+        list(
             page,
-            plan.submissions.len().saturating_sub(SUBMISSIONS_LISTED),
+            "Submissions:",
+            &plan.submissions,
+            plan.submissions.len(),
+            |page, it| {
+                page.labelled(Tone::Plain, "  ", submission(it));
+            },
         );
     }
     page.gap();
@@ -125,14 +131,13 @@ pub(crate) fn invalid_rows(page: &mut Page, plan: &Plan) {
 }
 
 /// A product's combinations stand together, and a change that they share is shown once.
-fn changes(page: &mut Page, plan: &Plan) {
-    let products: Vec<&[ChangedRow]> = plan
-        .changes
+fn changes(page: &mut Page, heading: &'static str, rows: &[ChangedRow], total: usize) {
+    let products: Vec<&[ChangedRow]> = rows
         .chunk_by(|a, b| a.product == b.product)
         .take(LISTED)
         .collect();
     if !products.is_empty() {
-        page.heading("Changed:");
+        page.heading(heading);
     }
     for rows in &products {
         let (first, others) = (&rows[0], rows.len() - 1);
@@ -164,9 +169,7 @@ fn changes(page: &mut Page, plan: &Plan) {
     }
     more(
         page,
-        plan.rows
-            .changed
-            .saturating_sub(products.iter().map(|rows| rows.len()).sum()),
+        total.saturating_sub(products.iter().map(|rows| rows.len()).sum()),
     );
 }
 
@@ -201,18 +204,39 @@ fn total(plan: &Plan) -> String {
     }
 }
 
-fn submission(planned: &Planned, key: &str) -> String {
-    let start = format!("{key}  {}, ", count(planned.items, "item"));
+fn submission(planned: &Planned) -> String {
+    let start = format!("{}  {}, ", planned.key, count(planned.items, "item"));
     let room = LINE_CHARS.saturating_sub(start.chars().count());
     start + &span(&planned.first_id, &planned.last_id, room)
 }
 
-/// Eight digits of a hash tell keys apart, and `--json` has the rest.
-fn short_key(key: &str) -> String {
-    let hash = key.rsplit('-').next().unwrap_or_default();
-    match hash.len() {
-        32.. => short(key, key.len() - hash.len() + 9),
-        _ => key.to_owned(),
+fn group(page: &mut Page, group: &PlannedGroup) {
+    let products = count(group.products, "product");
+    let mut line = match group.why {
+        Why::New => count(group.products, "new product"),
+        Why::Changed if group.members.is_empty() => format!("{products} with a change"),
+        Why::Changed => format!(
+            "{products} with a change in {}",
+            short(group.members.join(", "), 200)
+        ),
+        Why::Again => format!("{products} with another take asked for"),
+        Why::SameChunk => format!("{products} that `on_edit` sends along"),
+    };
+    if group.renders != group.products {
+        line += &format!(": {}", count(group.renders, "render"));
+    }
+    line.extend(group.estimate_usd.map(|price| format!(", about ${price}")));
+    page.labelled(Tone::Plain, "  ", line);
+    for (id, title) in &group.first {
+        let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
+        page.labelled(
+            Tone::Good,
+            "    + ",
+            short(format_args!("{}  {title}", short(id, 40)), VALUE_CHARS),
+        );
+    }
+    if let more @ 1.. = group.products - group.first.len() {
+        page.line(format_args!("    … and {} more", number(more)));
     }
 }
 
@@ -227,7 +251,13 @@ pub(super) fn change(page: &mut Page, change: &ChangedMember) {
         text(&change.old),
         text(&change.new),
     );
-    if let Some(file) = &change.file {
+    if change.other_picture {
+        return page.labelled(
+            Tone::Plain,
+            "      ",
+            format_args!("{member}: another picture"),
+        );
+    } else if let Some(file) = &change.file {
         return page.labelled(
             Tone::Plain,
             "      ",

@@ -60,6 +60,18 @@ pub(crate) fn failed_rows(page: &mut Page, status: &Status) {
     failures(page, "Failed:", &status.failures, status.rows.failed);
 }
 
+pub(crate) fn flagged(page: &mut Page, status: &Status) {
+    if status.flagged > 0 {
+        let (rows, are) = (
+            count(status.flagged, "row"),
+            if status.flagged == 1 { "is" } else { "are" },
+        );
+        page.line(format_args!(
+            "{rows} {are} flagged by a check, and held back until approved."
+        ));
+    }
+}
+
 pub(crate) fn bill(page: &mut Page, bill: &Bill) {
     page.line(format_args!("The sandbox's bill, in all: {bill}"));
 }
@@ -150,6 +162,7 @@ fn spent(page: &mut Page, status: &Status) {
 
 fn troubles(page: &mut Page, status: &Status, output: &Output) {
     budget(page, status.budget.as_ref());
+    flagged(page, status);
     failed_rows(page, status);
     waits(page, &status.waiting);
     doubts(page, &status.doubts, output);

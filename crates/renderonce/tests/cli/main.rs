@@ -2,6 +2,7 @@
 
 mod budget;
 mod caps;
+mod checks;
 mod clones;
 mod crashes;
 mod credentials;
@@ -18,6 +19,7 @@ mod feeds;
 mod guard;
 mod keeps;
 mod laptop;
+mod large_changes;
 mod lost_ledgers;
 mod manual;
 mod matrix;
@@ -25,6 +27,8 @@ mod models;
 mod next_steps;
 #[cfg(unix)]
 mod nightly;
+mod photo_host;
+mod photos;
 mod postgres;
 mod publish;
 mod real_files;
@@ -35,6 +39,7 @@ mod review_server;
 mod routes;
 mod s3;
 mod saved_plans;
+mod second_takes;
 mod serve;
 mod sheets;
 mod shop;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use renderonce_base::{Action, Error, ErrorKind};
 use renderonce_keys::{Fingerprint, IdempotencyKey};
-use renderonce_ledger::model::{Ending, File, Step, Submission, TakeState};
+use renderonce_ledger::model::{Ending, File, Step, Submission, TakeId, TakeState};
 use renderonce_sume::{Cost, End, Outcome, ReadFault, Render, Usd, Wire, read};
 
 use super::{FailedRead, Followed, Follower, NOT_FOUND_TRIES, Next};
@@ -31,6 +31,7 @@ const YOUNG_MS: u64 = 3_600_000;
 pub(in crate::runner) struct Rendered {
     pub(in crate::runner) key: IdempotencyKey,
     pub(in crate::runner) take: (Fingerprint, u32),
+    pub(in crate::runner) take_id: TakeId,
     pub(in crate::runner) ending: Ending,
     pub(in crate::runner) gates_sends: bool,
     /// How to read it again, if it is of one of the campaign's earlier targets.
@@ -181,6 +182,7 @@ impl Follower {
         let rendered = take.filter(|_| news.has_files).map(|take| Rendered {
             key: followed.submission.key.clone(),
             take,
+            take_id: run.take_id(&followed.submission, fetch.position),
             ending: news.ending.clone(),
             gates_sends,
             earlier_wire: None,

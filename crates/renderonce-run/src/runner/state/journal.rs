@@ -22,6 +22,7 @@ impl RunState<'_> {
         let can_wait = matches!(
             change,
             Change::Prove(_)
+                | Change::Fact(_)
                 | Change::Step(
                     _,
                     Step::End { .. } | Step::Charge { .. } | Step::Relist { .. } | Step::Finish

@@ -57,7 +57,7 @@ impl Submitter<'_> {
             Answer::OutOfFunds(fault) | Answer::Refused(fault)
                 if sending.chunk.is_none() && sending.submission.unanswered > 0 =>
             {
-                run.notice(&format!("{key} stays in doubt: {fault}"));
+                run.notice(&format!("{} stays in doubt: {fault}", sending.name()));
                 self.refuse(sending, &fault, reply, Blame::Account, spending, run);
             }
             Answer::Busy { is_full: true, .. } if run.no_wait() => {
@@ -107,7 +107,7 @@ impl Submitter<'_> {
                 );
             }
             Answer::Refused(fault) => {
-                run.notice(&format!("{key} was refused: {fault}"));
+                run.notice(&format!("{} was refused: {fault}", sending.name()));
                 self.refuse(sending, &fault, reply, Blame::Items, spending, run);
                 self.in_a_row.refusals += 1;
                 if self.in_a_row.refusals >= REFUSALS_IN_A_ROW_MAX {
@@ -300,9 +300,9 @@ impl Submitter<'_> {
             self.leave(sending, spending);
             return false;
         }
-        let (key, next) = (&sending.submission.key, sending.failures + 1);
+        let (name, next) = (sending.name(), sending.failures + 1);
         run.notice(&format!(
-            "{key}: {cause}; sending it again under the same key (try {next} of {SEND_TRIES})"
+            "{name}: {cause}; sending it again under the same key (try {next} of {SEND_TRIES})"
         ));
         self.sendings
             .add_at(run.retry_time(sending.failures, told), Lane::Write, sending);

@@ -11,8 +11,9 @@ use renderonce_ledger::Focus;
 use renderonce_ledger::model::{Change, OVER_CAP, STALE};
 
 use super::memory::{Caught, files_identity};
-use super::{Single, focus_of};
+use super::{Single, check_rows, focus_of};
 use crate::decide::reworded;
+use crate::items::Items;
 use crate::plan::Purchase;
 use crate::plan::chunks::{self, Pick, Work};
 use crate::plan::keys::Keys;
@@ -80,14 +81,19 @@ impl Single<'_> {
 
     /// Claims what is owed of the product, all of it or none, and makes these its rows' latest items.
     /// Nothing is sent. It follows [`catch_up`](Self::catch_up).
-    pub fn queue(&mut self, catalog: &Catalog) -> Result<()> {
-        self.queue_owed(catalog, true)
+    pub fn queue(&mut self, items: &mut Items) -> Result<()> {
+        self.read_photos(items)?;
+        self.queue_owed(items, true)?;
+        if self.gives_way(items)? {
+            self.queue_owed(items, true)?;
+        }
+        Ok(())
     }
 
-    pub(super) fn queue_owed(&mut self, catalog: &Catalog, is_latest: bool) -> Result<()> {
+    pub(super) fn queue_owed(&mut self, items: &Items, is_latest: bool) -> Result<()> {
         let mut tries = 1;
         loop {
-            match self.try_to_queue(catalog, is_latest) {
+            match self.try_to_queue(items, is_latest) {
                 Err(error) if error.code() == STALE && tries < CLAIM_TRIES => tries += 1,
                 outcome => return outcome,
             }
@@ -100,8 +106,13 @@ impl Single<'_> {
         }
     }
 
-    fn try_to_queue(&mut self, catalog: &Catalog, is_latest: bool) -> Result<()> {
-        let scope = self.session.campaign.scope();
+    fn try_to_queue(&mut self, items: &Items, is_latest: bool) -> Result<()> {
+        let (campaign, mut to_send) = (self.session.campaign, items.copy_of_rows());
+        if campaign.reader.has_again() {
+            to_send.add_reasons(campaign, &self.read(focus_of(&items.catalog))?)?;
+            check_rows(&to_send.catalog)?;
+        }
+        let (scope, catalog) = (campaign.scope(), &to_send.catalog);
         let (mut focus, mut held_back) = (focus_of(catalog), HashSet::new());
         let (mut history, mut work) = self.owed(catalog, &mut focus, &held_back)?;
         if !work.chunks.is_empty() {
@@ -119,7 +130,12 @@ impl Single<'_> {
         }
         let standing = Standing::new(catalog, &history);
         let planned = work.chunks.iter().flat_map(|chunk| &chunk.entries);
-        let mut aliases = aliases::changes(&standing, planned.map(|entry| entry.row));
+        let planned = planned.map(|entry| entry.row);
+        let photos = items
+            .photos
+            .changes(&history, planned.clone().map(|row| row.get()));
+        self.session.ledger.apply(&scope, &photos)?;
+        let mut aliases = aliases::changes(&standing, planned);
         aliases.retain(|_| is_latest);
         if !work.chunks.is_empty() {
             self.claim(&standing, work)?;

@@ -102,7 +102,7 @@ impl User {
         self.world.wiring.crash.set(steps);
         let recovered = (0..2).find_map(|_| {
             self.command(&campaign, Bounds::default(), |session| {
-                recover(session, &catalog)
+                recover(session, &mut crate::shop::items(&campaign, &catalog))
             })
             .ok()
         });

@@ -119,6 +119,7 @@ impl User {
         });
         self.note_caps(options, saved.as_ref());
         let given = RunOptions {
+            replace: true,
             max_usd: options.max_usd.filter(|_| !self.leaves_door_open),
             ..options.clone()
         };
@@ -132,8 +133,14 @@ impl User {
             &campaign,
             run::bounds(options, self.world.now()),
             |session| {
-                let outcome =
-                    carry_out(session, &catalog, &given, saved.as_ref(), &mut observer)?.outcome;
+                let outcome = carry_out(
+                    session,
+                    &mut crate::shop::items(&campaign, &catalog),
+                    &given,
+                    saved.as_ref(),
+                    &mut observer,
+                )?
+                .outcome;
                 outcome.error.map_or(Ok(outcome.charged), Err)
             },
         );
@@ -221,9 +228,10 @@ impl User {
                 saved: None,
                 held_back: &HashSet::new(),
             };
+            let items = crate::shop::items(&campaign, &catalog);
             let prepared = prepare(
                 &campaign,
-                &standing,
+                (&items, &standing),
                 session.ledger,
                 Some(&mut session.api),
                 replay,
@@ -231,7 +239,14 @@ impl User {
             )?;
             prepared.plan.check(true)?;
             let mut text = Vec::new();
-            saved::write(&prepared.plan, &prepared.purchase, &standing, &mut text).unwrap();
+            saved::write(
+                &prepared.plan,
+                &prepared.purchase,
+                &standing,
+                &items.photos,
+                &mut text,
+            )
+            .unwrap();
             Ok(String::from_utf8(text).unwrap())
         });
         self.world.tell(format!("save a plan: {saved:?}"));
