@@ -2,7 +2,10 @@
 
 use std::io::Cursor;
 
-use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
+use image::{
+    ColorType, DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, RgbImage,
+    RgbaImage,
+};
 
 /// The most pixels that a picture may have to be decoded: 8,000 by 8,000, or 256 MB in memory.
 pub const PIXELS_MAX: u64 = 64_000_000;
@@ -52,19 +55,48 @@ pub struct Picture {
 impl Picture {
     /// Decodes a PNG, a JPEG or a WebP.
     pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
-        let format = image::guess_format(bytes)?;
-        let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
+        Self::decode_into(bytes, Vec::new())
+    }
+
+    /// The same, in the memory of `buffer` where the pixels are of the usual kinds.
+    pub(crate) fn decode_into(bytes: &[u8], mut buffer: Vec<u8>) -> Result<Self, DecodeError> {
+        let (format, mut decoder) = open(bytes)?;
         let (width, height) = decoder.dimensions();
-        if u64::from(width) * u64::from(height) > PIXELS_MAX {
-            return Err(DecodeError::TooLarge { width, height });
-        }
         let (orientation, profile) = (decoder.orientation()?, decoder.icc_profile()?);
-        let mut pixels = DynamicImage::from_decoder(decoder)?;
+        let mut pixels = match decoder.color_type() {
+            colours @ (ColorType::Rgb8 | ColorType::Rgba8) => {
+                // A decoder may leave parts of an animation's first frame as they are.
+                buffer.clear();
+                buffer.resize(decoder.total_bytes() as usize, 0);
+                decoder.read_image(&mut buffer)?;
+                let pixels = match colours.has_alpha() {
+                    true => RgbaImage::from_raw(width, height, buffer).map(DynamicImage::from),
+                    false => RgbImage::from_raw(width, height, buffer).map(DynamicImage::from),
+                };
+                pixels.expect("the buffer has the size that the decoder asks for")
+            }
+            _ => DynamicImage::from_decoder(decoder)?,
+        };
         pixels.apply_orientation(orientation);
         Ok(Self {
             pixels,
             profile,
             format,
         })
+    }
+}
+
+/// Fails unless the header of a picture's file allows it to be decoded. No pixel is read.
+pub fn check_pixels(bytes: &[u8]) -> Result<(), DecodeError> {
+    open(bytes).map(drop)
+}
+
+fn open(bytes: &[u8]) -> Result<(ImageFormat, impl ImageDecoder), DecodeError> {
+    let format = image::guess_format(bytes)?;
+    let decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
+    let (width, height) = decoder.dimensions();
+    match u64::from(width) * u64::from(height) > PIXELS_MAX {
+        true => Err(DecodeError::TooLarge { width, height }),
+        false => Ok((format, decoder)),
     }
 }

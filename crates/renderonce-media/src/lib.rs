@@ -3,6 +3,7 @@
 //! Nothing here uses the network or the ledger. This crate serves `renderonce-engine`. Only what
 //! the engine re-exports is promised to stay.
 
+mod buffers;
 mod checks;
 mod container;
 mod decode;
@@ -15,7 +16,7 @@ mod video;
 mod xmp;
 
 pub use checks::{Demands, Flag, Inspection, Measures};
-pub use decode::{BYTES_MAX, DecodeError, PIXELS_MAX, Picture};
+pub use decode::{BYTES_MAX, DecodeError, PIXELS_MAX, Picture, check_pixels};
 pub use form::{Fit, Form, FormError, Format, Metadata};
 pub use img_parts::Bytes;
 pub use kind::{FileType, HEAD_BYTES, Kind};

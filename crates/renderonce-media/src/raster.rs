@@ -1,16 +1,18 @@
 //! Pixels of 8 bits a channel: resized, brought into sRGB, laid on a background, and encoded.
 
 use std::io::Cursor;
+use std::mem::{replace, take};
 use std::sync::{Condvar, LazyLock, Mutex, PoisonError};
 
 use fast_image_resize::images::TypedImage;
 use fast_image_resize::pixels::{U8x3, U8x4};
-use fast_image_resize::{MulDiv, PixelTrait, ResizeOptions, Resizer};
+use fast_image_resize::{MulDiv, PixelTrait, ResizeOptions};
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{ExtendedColorType, ImageEncoder, ImageReader};
 use jpeg_encoder::{ChromaSubsamplingMethod, ColorType};
 use moxcms::{ColorProfile, DataColorSpace, Layout};
 
+use crate::buffers::Buffers;
 use crate::{DecodeError, PIXELS_MAX, Picture};
 
 /// A width and a height, in pixels.
@@ -22,6 +24,14 @@ pub(crate) struct Raster {
     channels: usize,
     bytes: Vec<u8>,
     profile: Option<Vec<u8>>,
+    buffers: Buffers,
+}
+
+impl Drop for Raster {
+    fn drop(&mut self) {
+        self.buffers.decoded = take(&mut self.bytes);
+        take(&mut self.buffers).give_back();
+    }
 }
 
 /// The pixels that all threads have in hand, and the signal that some were given back.
@@ -61,14 +71,21 @@ impl Drop for Turn {
 
 impl Raster {
     pub(crate) fn decode(bytes: &[u8], _: &Turn) -> Result<Self, DecodeError> {
-        Picture::decode(bytes).map(Self::of)
+        let mut buffers = Buffers::take();
+        let picture = Picture::decode_into(bytes, take(&mut buffers.decoded))?;
+        Ok(Self::new(picture, buffers))
+    }
+
+    pub(crate) fn of(picture: Picture) -> Self {
+        Self::new(picture, Buffers::take())
     }
 
     /// It has an alpha channel only if some pixel is transparent.
-    pub(crate) fn of(
+    fn new(
         Picture {
             pixels, profile, ..
         }: Picture,
+        buffers: Buffers,
     ) -> Self {
         let size = (pixels.width(), pixels.height());
         let (channels, bytes) = match pixels.color().has_alpha() {
@@ -80,6 +97,7 @@ impl Raster {
             channels,
             bytes,
             profile,
+            buffers,
         };
         let alphas = raster.bytes.as_chunks::<4>().0.iter().map(|pixel| pixel[3]);
         if channels == 4 && alphas.fold(u8::MAX, |all, alpha| all & alpha) == u8::MAX {
@@ -129,7 +147,8 @@ impl Raster {
     fn resize_as<Pixel: PixelTrait>(&mut self, size: Size, options: &ResizeOptions) {
         const FITS: &str = "each buffer is made for its size and its channels";
         let is_transparent = self.is_transparent();
-        let mut bytes = vec![0; size.0 as usize * size.1 as usize * self.channels];
+        let (mut bytes, resizer) = (take(&mut self.buffers.resized), &mut self.buffers.resizer);
+        bytes.resize(size.0 as usize * size.1 as usize * self.channels, 0);
         let from = TypedImage::<Pixel>::from_buffer(self.size.0, self.size.1, &mut self.bytes);
         let to = TypedImage::<Pixel>::from_buffer(size.0, size.1, &mut bytes);
         let (mut from, mut to, alpha) = (from.expect(FITS), to.expect(FITS), MulDiv::new());
@@ -137,12 +156,12 @@ impl Raster {
         if is_transparent {
             alpha.multiply_alpha_inplace_typed(&mut from).expect(FITS);
         }
-        let outcome = Resizer::new().resize_typed(&from, &mut to, &options.use_alpha(false));
+        let outcome = resizer.resize_typed(&from, &mut to, &options.use_alpha(false));
         outcome.expect(FITS);
         if is_transparent {
             alpha.divide_alpha_inplace_typed(&mut to).expect(FITS);
         }
-        (self.size, self.bytes) = (size, bytes);
+        (self.size, self.buffers.resized) = (size, replace(&mut self.bytes, bytes));
     }
 
     /// Applies its colour profile, as many channels drop profiles and take all pixels for sRGB.
