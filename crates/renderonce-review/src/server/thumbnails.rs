@@ -7,15 +7,22 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use axum::body::Bytes;
-use renderonce_media::{BYTES_MAX, FileType, HEAD_BYTES, Kind, thumbnail};
+use renderonce_media::{
+    BYTES_MAX, DecodeError, FileType, HEAD_BYTES, Kind, check_pixels, thumbnail,
+};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 
 /// Twice a card's width, for dense screens.
 const SIDE_PIXELS: u32 = 480;
 /// A smaller file is sent sooner than it is shrunk.
-const FILE_BYTES_MIN: u64 = 100 << 10;
+const FILE_BYTES_MIN: usize = 100 << 10;
 const KEPT_MAX: usize = 2_000;
+
+/// In the place of a picture that has too many pixels for this server, and so for a page of cards.
+const TOO_LARGE: &str = "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 240 240'>\
+    <text x='120' y='124' text-anchor='middle' font-family='sans-serif' fill='gray'>\
+    Too large for a preview</text></svg>";
 
 /// A media type, and the picture.
 type Thumbnail = (&'static str, Bytes);
@@ -38,15 +45,11 @@ impl Thumbnails {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// `None` for a file that is small already, is past the limit of pixels, or is of a kind that
-    /// only the browser can read.
+    /// `None` for a file that is small already, or is of a kind that only the browser can read.
     pub(super) async fn of(&self, name: String, path: PathBuf) -> Option<Thumbnail> {
         if let Some(thumbnail) = self.kept().get(&name) {
             return Some(thumbnail.clone());
         }
-        path.metadata()
-            .ok()
-            .filter(|file| file.len() >= FILE_BYTES_MIN)?;
         let _core = self.cores.acquire().await.ok()?;
         let thumbnail = spawn_blocking(move || shrink(&path)).await.ok()??;
         let mut kept = self.kept();
@@ -67,6 +70,11 @@ fn shrink(path: &Path) -> Option<Thumbnail> {
     FileType::of(&bytes).filter(|it| it.kind == Kind::Picture)?;
     file.set_limit(BYTES_MAX);
     file.read_to_end(&mut bytes).ok()?;
+    if let Err(DecodeError::TooLarge { .. }) = check_pixels(&bytes) {
+        return Some(("image/svg+xml", TOO_LARGE.into()));
+    } else if bytes.len() < FILE_BYTES_MIN {
+        return None;
+    }
     let (media_type, small) = thumbnail(&bytes, SIDE_PIXELS).ok()?;
     Some((media_type, small.into()))
 }
