@@ -1,5 +1,6 @@
 //! Where a render's files go.
 
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use renderonce_keys::Fingerprint;
@@ -111,6 +112,56 @@ pub fn is_whole(path: &Path, file: &File) -> bool {
         .is_ok_and(|found| file.size_bytes.is_none_or(|size| size == found.len()))
 }
 
+/// Where the file that belongs at `path` can be: there, or else beside what someone has made of it.
+fn places(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let extension = path.extension().unwrap_or_default().display();
+    (0..).map(move |number| match number {
+        0 => path.to_owned(),
+        1 => path.with_extension(format!("original.{extension}")),
+        _ => path.with_extension(format!("original-{number}.{extension}")),
+    })
+}
+
+/// The whole file that belongs at `path`, if it is on the disk.
+pub fn find(path: &Path, file: &File) -> Option<PathBuf> {
+    let sizes = places(path).map_while(|place| Some((place.metadata().ok()?.len(), place)));
+    let mut whole = sizes.filter(|(size, _)| file.size_bytes.is_none_or(|own| own == *size));
+    whole.next().map(|(_, place)| place)
+}
+
+/// Where the download at `new`, which belongs at `path`, can go without costing anyone's work.
+pub fn place_for(new: &Path, path: &Path) -> io::Result<PathBuf> {
+    for place in places(path) {
+        if !place.is_file() || is_worthless(&place, new)? {
+            return Ok(place);
+        }
+    }
+    unreachable!("there is no end to the places")
+}
+
+/// Whether `old` is only the start of `new`, or a web page that an earlier release took for it.
+fn is_worthless(old: &Path, new: &Path) -> io::Result<bool> {
+    let mut old = BufReader::new(fs_err::File::open(old)?);
+    let start = String::from_utf8_lossy(old.fill_buf()?).to_ascii_lowercase();
+    if ["<!doctype html", "<html"]
+        .iter()
+        .any(|tag| start.trim_start().starts_with(tag))
+    {
+        return Ok(true);
+    }
+    let (mut new, mut same) = (fs_err::File::open(new)?, Vec::new());
+    while let piece @ [_, ..] = old.fill_buf()? {
+        let length = piece.len();
+        same.clear();
+        new.by_ref().take(length as u64).read_to_end(&mut same)?;
+        if same != piece {
+            return Ok(false);
+        }
+        old.consume(length);
+    }
+    Ok(true)
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;
@@ -135,6 +186,33 @@ mod tests {
             .to_str()
             .unwrap()
             .to_owned()
+    }
+
+    #[test]
+    fn a_download_goes_beside_an_edited_file_and_over_a_cut_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let [new, path, beside, third] =
+            ["new", "a.1.png", "a.1.original.png", "a.1.original-2.png"]
+                .map(|name| folder.path().join(name));
+        let file = serde_json::json!({"url": "", "size_bytes": 10});
+        let file: File = serde_json::from_value(file).unwrap();
+        std::fs::write(&new, "the render").unwrap();
+        assert_eq!(place_for(&new, &path).unwrap(), path);
+        for (old, place) in [
+            ("", &path),
+            ("the r", &path),
+            ("<HTML>", &path),
+            ("the render!", &beside),
+            ("mine", &beside),
+        ] {
+            std::fs::write(&path, old).unwrap();
+            assert_eq!(place_for(&new, &path).unwrap(), *place, "{old}");
+        }
+        assert_eq!(find(&path, &file), None);
+        std::fs::copy(&new, &beside).unwrap();
+        assert_eq!(find(&path, &file).as_ref(), Some(&beside));
+        std::fs::write(&beside, "mine too").unwrap();
+        assert_eq!(place_for(&new, &path).unwrap(), third);
     }
 
     #[test]
