@@ -1,23 +1,26 @@
 //! Writing a first campaign for a catalog.
 
 mod suggest;
+#[cfg(test)]
+mod tests;
 mod text;
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use renderonce_base::system::folder_of;
 use renderonce_base::{Action, Error, ErrorKind, Result};
-use renderonce_catalog::Source;
+use renderonce_catalog::{Catalog, Source};
 use serde::Serialize;
 
 pub use self::suggest::title_column;
-use self::suggest::{Suggestion, Wishes, suggest};
+use self::suggest::{Suggestion, suggest};
 use self::text::PLACEHOLDER;
 use super::check::{NAME_CHARS_MAX, fits_name, format_fault, model_fault};
 use super::document::is_toml;
 use super::feed::Feed;
-use super::{Campaign, FILE_NAME, RECEIPTS_NAME, bad_campaign, bad_catalog};
+use super::{Campaign, FILE_NAME, bad_campaign, bad_catalog};
 
 /// What a file's name may end in, to be left out of the campaign's name or kept for a feed's copy.
 const EXTENSIONS: [&str; 11] = [
@@ -30,6 +33,8 @@ const EXTENSIONS: [&str; 11] = [
 pub struct InitOptions {
     /// The columns that tell rows apart.
     pub id: Vec<String>,
+    /// Whether each variant is rendered, and not each product.
+    pub variants: bool,
     /// The sheet of a workbook.
     pub sheet: Option<String>,
     /// The encoding of a text file that is not UTF-8.
@@ -46,6 +51,8 @@ pub struct InitOptions {
     pub format: Option<String>,
     /// The model, in place of a Format.
     pub model: Option<String>,
+    /// The names of other campaigns in the ledger that this one will use.
+    pub taken_names: Vec<String>,
 }
 
 /// What [`Campaign::init`] wrote.
@@ -60,6 +67,12 @@ pub struct Initialized {
     pub id: Vec<String>,
     /// How many rows `where` keeps.
     pub rows: usize,
+    /// How many renders the valid rows need. Rows with one item share one.
+    pub renders: usize,
+    /// The id of the first valid row.
+    pub first_id: Option<String>,
+    /// What would be sent for that row.
+    pub first_item: Option<serde_json::Value>,
     /// What was chosen and why, one sentence each.
     pub reasons: Vec<String>,
 }
@@ -96,23 +109,50 @@ impl Campaign {
                     (name_for(catalog), seen_from(folder, catalog)?, suggestion)
                 }
             };
-        let name = unused_beside(&path, name);
+        let name = unused_name(&path, name, options, &mut suggestion.reasons);
         explain_target(&mut suggestion, options);
-        suggestion.reasons.push(format!(
-            "Commit {name}.{RECEIPTS_NAME} after each paid run: if this disk is lost, that file \
-             keeps you from paying again."
-        ));
         let text = text::campaign(&name, &catalog, &suggestion, options);
-        Self::parse(&text, &path)?;
+        let campaign = Self::parse(&text, &path)?;
+        let rows = campaign.reader.read().map_err(unreadable)?;
+        let valid = (0..rows.len())
+            .map(|row| rows.row(row))
+            .filter(|row| row.is_valid());
+        let renders = valid
+            .clone()
+            .map(|row| row.fingerprint())
+            .collect::<HashSet<_>>()
+            .len();
+        let first = valid.clone().next();
+        suggestion.reasons.extend(remarks(&rows, renders));
         create(&path, &text)?;
         Ok(Initialized {
             path,
             name,
             id: suggestion.source.id,
-            rows: suggestion.rows,
+            rows: rows.len(),
+            renders,
+            first_id: first.map(|row| row.id().to_owned()),
+            first_item: first.and_then(|row| serde_json::from_str(row.item()).ok()),
             reasons: suggestion.reasons,
         })
     }
+}
+
+/// What is amiss with the rows as the campaign reads them.
+fn remarks(rows: &Catalog, renders: usize) -> impl Iterator<Item = String> {
+    let repeats = rows.by_id().len() - renders;
+    let shared = (repeats > 0).then(|| {
+        format!("{repeats} of the rows would send the same as another, and share its render.")
+    });
+    let invalid = rows.invalid().first().map(|first| {
+        format!(
+            "{} of the rows must be mended first; on line {}, {}.",
+            rows.invalid().len(),
+            first.line,
+            first.message
+        )
+    });
+    shared.into_iter().chain(invalid)
 }
 
 fn advise(folder: &Path, catalog: &Path, options: &InitOptions) -> Result<Suggestion> {
@@ -120,13 +160,7 @@ fn advise(folder: &Path, catalog: &Path, options: &InitOptions) -> Result<Sugges
     source.sheet.clone_from(&options.sheet);
     source.rows.clone_from(&options.rows);
     source.encoding.clone_from(&options.encoding);
-    let wishes = Wishes {
-        title: options.title.as_deref(),
-        price: options.price.as_deref(),
-        image: options.image.as_deref(),
-        is_title_enough: options.model.is_some(),
-    };
-    suggest(folder, &source, wishes).map_err(unreadable)
+    suggest(folder, &source, options).map_err(unreadable)
 }
 
 /// The campaign's name, the name of the feed's copy in `folder`, and what fits it.
@@ -187,7 +221,8 @@ fn from_feed(
 
 fn explain_target(suggestion: &mut Suggestion, options: &InitOptions) {
     let reason = match (&options.model, &options.format) {
-        (Some(_), _) if suggestion.members.len() > 1 => {
+        (Some(_), _) if suggestion.title.is_none() => "The prompt is a first draft: write your own.".into(),
+(Some(_), _) if suggestion.price.is_some() || suggestion.image.is_some() => {
             "The prompt is a first draft around `title`, and nothing else is sent: the comments under [item] show what to add.".into()
         }
         (Some(_), _) => "The prompt is a first draft around `title`: write your own.".into(),
@@ -264,15 +299,27 @@ fn name_for(catalog: &Path) -> String {
     fit_name(&stem.to_string_lossy())
 }
 
-/// Campaigns in one folder share a ledger, in which two of one name would be one.
-fn unused_beside(path: &Path, name: String) -> String {
+/// Two campaigns of one name in a ledger would be one, and those in one folder share a ledger.
+fn unused_name(
+    path: &Path,
+    name: String,
+    options: &InitOptions,
+    reasons: &mut Vec<String>,
+) -> String {
     let files = std::fs::read_dir(folder_of(path)).into_iter().flatten();
     let files = files.flatten().map(|file| file.path());
     let others = files.filter(|file| is_toml(file)).flat_map(Campaign::load);
-    let used: Vec<String> = others.map(|other| other.name).collect();
+    let beside: Vec<String> = others.map(|other| other.name).collect();
     let numbered = (2..).map(|number| format!("{name:.0$}-{number}", NAME_CHARS_MAX - 4));
     let mut names = std::iter::once(name.clone()).chain(numbered);
-    names.find(|it| !used.contains(it)).unwrap_or_default()
+    let is_unused = |it: &String| !beside.contains(it) && !options.taken_names.contains(it);
+    let unused = names.find(is_unused).unwrap_or_default();
+    if unused != name && !beside.contains(&name) {
+        reasons.push(format!(
+            "The ledger has a campaign `{name}` already, so this one is `{unused}`. If they are the same, give it that name to keep its renders."
+        ));
+    }
+    unused
 }
 
 fn fit_name(text: &str) -> String {

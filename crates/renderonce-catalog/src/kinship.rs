@@ -15,7 +15,7 @@ pub(crate) enum Kinship {
     SameValue,
     /// A row that has this value there, or any for `*`, is the parent of the rows below it.
     Below(String),
-    /// It names the row's parent, by that row's value in one of these slots.
+    /// It names the row's parent, or lists its children, by their value in one of these slots.
     Names(Vec<usize>),
 }
 
@@ -37,7 +37,14 @@ impl Kinship {
                 (0..rows.len()).map(lead).collect()
             }
             Self::Names(keys) => {
-                let parents = by_value(rows, slot, names(rows, keys));
+                let names = names(rows, keys);
+                let mut parents = by_value(rows, slot, names.clone());
+                for row in 0..rows.len() {
+                    let cell = rows.cell(row, slot).text;
+                    for child in listed(&cell).filter_map(|name| names.get(name)) {
+                        (parents[row], parents[*child]) = (row, row);
+                    }
+                }
                 let eldest = |row| (0..GENERATIONS_MAX).fold(row, |row, _| parents[row]);
                 (0..rows.len()).map(eldest).collect()
             }
@@ -59,6 +66,12 @@ fn by_value<'a>(
 ) -> Vec<usize> {
     let lead = |row| value(rows, row, slot).map_or(row, |text| *known.entry(text).or_insert(row));
     (0..rows.len()).map(lead).collect()
+}
+
+/// Magento writes it the other way round: a parent lists `sku=A,size=S|sku=B,size=L`.
+fn listed(cell: &str) -> impl Iterator<Item = &str> {
+    cell.split(['|', ','])
+        .filter_map(|part| part.strip_prefix("sku="))
 }
 
 /// The rows by all that they may be called. WooCommerce writes `id:12` for a parent with no SKU.

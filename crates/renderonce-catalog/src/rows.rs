@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use crate::cell::{Cell, Kind};
-pub(crate) use crate::cleaning::Cleaning;
+use crate::cleaning::Cleaning;
 use crate::table::{Record, Shape};
 
 /// Carries values down into the blanks of the `fill_down` columns.

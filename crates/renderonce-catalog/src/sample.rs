@@ -3,20 +3,23 @@
 #![allow(missing_docs)]
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use serde_json::Value;
 
 use crate::cell::{self, Kind};
+use crate::cleaning::Cleaning;
 use crate::error::LINES_SHOWN;
 use crate::header::{Header, Name};
+pub use crate::number::is_amount;
 pub use crate::number::looks_like_number;
-use crate::rows::{Cleaning, Rows};
+use crate::rows::Rows;
 use crate::table::{GO_ON, Input, Record, Shape, Table, Wanted};
-pub use crate::url::is_url;
-use crate::{Error, Invalid, Source, number};
+pub use crate::template::filters::looks_like_date;
+pub use crate::url::{is_url, names_a_picture};
+use crate::{Catalog, Error, Invalid, Source, number, url};
 
 const SAMPLE_ROWS: usize = 5000;
 const SAMPLE_BYTES: usize = 16 << 20;
@@ -38,10 +41,26 @@ pub struct Sample {
     pub whole: Whole,
     /// Every column has a slot, so the two are the same.
     rows: Rows,
+    /// Each row's place among all the records of the file.
+    numbers: Vec<usize>,
+}
+
+/// How many rows an id does not serve.
+#[derive(Clone, Copy, Default)]
+pub struct Faults {
+    pub blank: usize,
+    /// Damaged or repeated.
+    pub odd: usize,
+}
+
+impl Faults {
+    pub fn total(self) -> usize {
+        self.blank + self.odd
+    }
 }
 
 /// What is counted over the whole file.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Whole {
     pub rows: usize,
     pub swallowing_rows: usize,
@@ -76,8 +95,14 @@ impl Whole {
 }
 
 impl Sample {
-    /// The header is the line that has a name from most of the lists in `roles`.
-    pub fn take(folder: &Path, source: &Source, roles: &[&[&str]]) -> Result<Self, Error> {
+    /// The header is the line that has a name from most of the lists in `roles`. Past the first
+    /// rows, those are sampled whose first filled cell `is_notable`.
+    pub fn take(
+        folder: &Path,
+        source: &Source,
+        roles: &[&[&str]],
+        is_notable: fn(&str) -> bool,
+    ) -> Result<Self, Error> {
         let (name, path) = (source.path.display().to_string(), folder.join(&source.path));
         let usual = |lists: &&[&str]| {
             lists
@@ -95,14 +120,21 @@ impl Sample {
         let header = table.header.clone();
         let columns: Vec<usize> = (0..header.names.len()).collect();
         let (mut rows, mut whole) = (
-            Rows::new(columns.len(), Cleaning::of(source)),
+            Rows::new(columns.len(), Cleaning::of_file(source, &header)),
             Whole::default(),
         );
+        let mut numbers = Vec::new();
         table.scan(|record| {
             let shape = Shape::of(record, &header, &columns);
             whole.count(record, shape);
-            if rows.len() < SAMPLE_ROWS && rows.size_bytes() < SAMPLE_BYTES && shape == Shape::Sound
-            {
+            let has_room = |times| {
+                rows.len() < SAMPLE_ROWS * times && rows.size_bytes() < SAMPLE_BYTES * times
+            };
+            let first = (0..record.len()).find(|&column| record.is_filled(column));
+            let is_notable =
+                || first.is_some_and(|it| is_notable(cell::trim(&record.cell(it).text)));
+            if shape == Shape::Sound && (has_room(1) || (has_room(2) && is_notable())) {
+                numbers.push(whole.rows - 1);
                 rows.push(
                     record.line,
                     shape,
@@ -125,7 +157,34 @@ impl Sample {
             layout: table.layout.map(|it| (it.header_row, it.first_row)),
             whole,
             rows,
+            numbers,
         })
+    }
+
+    /// The sampled rows that `catalog`, a reading of the same file, has kept. All without one.
+    pub fn kept_in(&self, catalog: Option<&Catalog>) -> Self {
+        let starts = catalog.map(Catalog::record_starts);
+        let is_kept = |number: usize| {
+            starts
+                .as_ref()
+                .is_none_or(|it| it.get(number) < it.get(number + 1))
+        };
+        let (mut rows, mut numbers) = (Rows::new(self.width(), Cleaning::default()), Vec::new());
+        for row in (0..self.height()).filter(|&row| is_kept(self.numbers[row])) {
+            let cells = (0..self.width()).map(|column| self.rows.cell(row, column));
+            rows.push(self.line(row), Shape::Sound, cells);
+            numbers.push(self.numbers[row]);
+        }
+        Self {
+            header: self.header.clone(),
+            sheet: self.sheet.clone(),
+            rows_under: self.rows_under.clone(),
+            links: self.links.clone(),
+            whole: self.whole.clone(),
+            rows,
+            numbers,
+            ..*self
+        }
     }
 
     /// The catalog as messages name it, and the line of its header.
@@ -152,7 +211,7 @@ impl Sample {
 
     pub fn value(&self, row: usize, column: usize) -> Value {
         let cell = self.rows.cell(row, column);
-        let json = (cell.kind == Kind::Json).then(|| renderonce_keys::parse_json(&cell.text));
+        let json = (cell.kind != Kind::Text).then(|| renderonce_keys::parse_json(&cell.text));
         json.and_then(Result::ok)
             .unwrap_or_else(|| cell.text.into())
     }
@@ -247,58 +306,59 @@ impl Sample {
         self.cells(column).next().is_some()
     }
 
-    pub fn is_mostly_filled(&self, column: usize) -> bool {
-        self.cells(column).count() * 2 > self.rows.len()
-    }
-
-    /// Whether some row has `column` filled and `other` blank.
-    pub fn is_filled_without(&self, column: usize, other: usize) -> bool {
-        let is_blank = |row, column| self.rows.cell(row, column).text.is_empty();
-        (0..self.rows.len()).any(|row| !is_blank(row, column) && is_blank(row, other))
-    }
-
     pub fn could_be_id(&self, column: usize) -> bool {
         let is_short_text = |cell: cell::Cell<'_>| {
-            cell.text.len() <= LONGEST_ID && !cell.text.contains('\n') && cell.kind != Kind::Decimal
+            (cell.text.len() <= LONGEST_ID || is_url(&cell.text))
+                && !cell.text.contains('\n')
+                && cell.kind != Kind::Decimal
         };
         self.has_any(column) && self.cells(column).all(is_short_text)
     }
 
-    /// The first two lines that share a value in `key`, and have different ones in `column`.
-    pub fn disagreement(&self, key: usize, column: usize) -> Option<(u64, u64)> {
-        let mut first = HashMap::new();
-        (0..self.rows.len()).find_map(|row| {
-            let value = Some(self.rows.cell(row, column).text).filter(|text| !text.is_empty())?;
-            let (line, known) = first
-                .entry(self.rows.cell(row, key).text)
-                .or_insert((self.rows.line(row), value.clone()));
-            (*known != value).then_some((*line, self.rows.line(row)))
-        })
+    /// The rows that share a value in `key`, for each value that several have.
+    pub fn groups(&self, key: usize) -> Vec<Vec<usize>> {
+        let mut groups: HashMap<_, Vec<usize>> = HashMap::new();
+        for row in 0..self.height() {
+            groups.entry(self.text(row, key)).or_default().push(row);
+        }
+        groups.retain(|value, rows| {
+            rows.len() > 1 && !value.is_empty() && cell::damage(value).is_none()
+        });
+        groups.into_values().collect()
     }
 
-    /// Whether these columns tell the sampled rows apart.
-    pub fn is_unique(&self, id: &[usize], only_where: Option<(usize, bool)>) -> bool {
-        let text = |row, column| self.rows.cell(row, column).text;
-        let mut seen = HashSet::new();
-        let mut kept = (0..self.rows.len()).filter(|&row| {
-            only_where.is_none_or(|(column, is_filled)| text(row, column).is_empty() != is_filled)
-        });
-        kept.all(|row| {
-            !text(row, id[0]).is_empty()
-                && seen.insert(
-                    id.iter()
-                        .map(|&column| text(row, column))
-                        .collect::<Vec<_>>(),
-                )
-        })
+    /// The sampled rows that these columns do not tell from the others.
+    pub fn faults(&self, id: &[usize]) -> Faults {
+        let mut counts: HashMap<Vec<_>, usize> = HashMap::new();
+        for row in 0..self.height() {
+            *counts
+                .entry(id.iter().map(|&column| self.text(row, column)).collect())
+                .or_default() += 1;
+        }
+        let mut faults = Faults::default();
+        for (cells, count) in counts {
+            if cells.iter().all(|text| text.is_empty()) {
+                faults.blank += count;
+            } else if count > 1 || cells.iter().any(|text| cell::damage(text).is_some()) {
+                faults.odd += count;
+            }
+        }
+        faults
     }
 }
 
-/// Whether `number` reads the text, with one decimal mark or the other.
-pub fn is_amount(text: &str) -> bool {
-    ['.', ',']
-        .into_iter()
-        .any(|mark| number::parse(text, Some(mark)).is_ok())
+/// What `number` makes of the text with this decimal mark.
+pub fn amount(text: &str, mark: char) -> Option<f64> {
+    number::parse(text, Some(mark))
+        .ok()?
+        .to_json()
+        .ok()?
+        .as_f64()
+}
+
+/// What the filter of this name makes of the text.
+pub fn first_url(text: &str) -> Option<String> {
+    url::unwrapped(text).next()
 }
 
 /// Whether the row is damaged as a whole, whatever its cells hold.

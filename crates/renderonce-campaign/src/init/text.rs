@@ -4,7 +4,6 @@ use renderonce_catalog::Quotes;
 
 use super::InitOptions;
 use super::suggest::Suggestion;
-use crate::RECEIPTS_NAME;
 
 pub(super) const PLACEHOLDER: &str = "your-handle/your-format";
 const COLUMNS_SHOWN: usize = 60;
@@ -45,15 +44,15 @@ name = {}
 {}
 [item]
 {item}
-[results]
-# A line for each payment. Commit this file, but not .renderonce/ or out/.
-# If several people run the campaign, put this line in .gitattributes:
-#   {name}.*.jsonl merge=union
-receipts = \"{name}.{RECEIPTS_NAME}\"
+# After each paid run, commit *.receipts.jsonl and *.decisions.jsonl from this
+# folder: if the disk is lost, they keep you from paying again. For .gitignore:
+#   .renderonce/
+#   out/
 
 # docs/campaign.md in the manual has every other setting, such as:
 #   [matrix]   several sizes or languages of each product
 #   [upstream] the renders of another campaign, to make videos from pictures
+#   [checks]   the size and the background that each picture must have
 #   [budget]   the most that the campaign may spend
 #   [publish]  where the finished files go{more}
 ",
@@ -130,12 +129,17 @@ fn catalog_table(path: &str, Suggestion { source, .. }: &Suggestion) -> String {
         (
             "parent",
             text(&source.parent),
-            "Rows with one value here are a family: `parent` is its first row.",
+            "What ties a product's rows together: templates see `parent` and `children`.",
         ),
         (
-            "fill_down",
-            (!source.fill_down.is_empty()).then(|| list(&source.fill_down)),
-            "A blank in these columns takes the value above it.",
+            "parent_when",
+            text(&source.parent_when),
+            "A row with this in that column (* is anything) leads the rows below it.",
+        ),
+        (
+            "parent_key",
+            (!source.parent_key.is_empty()).then(|| list(&source.parent_key)),
+            "That column names a variant's product by one of these.",
         ),
         (
             "where",
@@ -162,35 +166,59 @@ format = {}
 }
 
 fn format_item(suggestion: &Suggestion) -> String {
-    let members = suggestion.members.iter();
-    let members =
-        members.map(|(member, template)| format!("input.{member} = {}\n", quoted(template)));
+    let members = [
+        ("title", &suggestion.title, ""),
+        ("options", &suggestion.options, " | join(', ') | optional"),
+        ("price", &suggestion.price, " | optional"),
+        ("image_url", &suggestion.image, " | optional"),
+    ];
+    let line = |(name, expression, filters): (&str, &Option<String>, &str)| {
+        Some(format!(
+            "input.{name} = {}\n",
+            template(expression.as_ref()?, filters)
+        ))
+    };
     "# Name the members under `input` as your Format expects them.\n".to_owned()
-        + &members.collect::<String>()
+        + &members.into_iter().filter_map(line).collect::<String>()
 }
 
 fn model_item(suggestion: &Suggestion) -> String {
-    let template = |name: &str| {
-        let member = suggestion.members.iter().find(|(member, _)| member == name);
-        member.map(|(_, template)| template.as_str())
-    };
-    let prompt = format!(
-        "A studio shot of {}, on a plain background",
-        template("title").unwrap_or_default()
-    );
+    let title = suggestion
+        .title
+        .as_ref()
+        .map_or("this product".into(), |it| format!("{{{{ {it} }}}}"));
+    let options = suggestion
+        .options
+        .as_ref()
+        .map_or(String::new(), |options| {
+            format!("{{% for option in {options} %}}, {{{{ option }}}}{{% endfor %}}")
+        });
+    let prompt = format!("A studio shot of {title}{options}, on a plain background");
     let mut text = format!("prompt = {}\n", quoted(&prompt));
-    if let Some(price) = template("price") {
-        let price = quoted(&price.replacen("| number", "| money", 1));
-        text += &format!("# In the prompt, the price is written {price}.\n");
-    }
-    text += "# aspect_ratio = \"1:1\"\n";
-    if let Some(image) = template("image_url") {
-        let image = quoted(&image.replace(" | optional", ""));
+    if let Some(price) = &suggestion.price {
         text += &format!(
-            "# The product's own photo, for an image model:\n# image_urls = [{image}]\n# Or for a video model:\n# image_url = {image}\n"
+            "# In the prompt, the price is written {}.\n",
+            template(price, " | money")
         );
     }
-    text
+    text += "# aspect_ratio = \"1:1\"\n";
+    if let Some(image) = &suggestion.image {
+        let image = template(image, "");
+        let mark = if suggestion.title.is_some() { "# " } else { "" };
+        text += &format!(
+            "# The product's own photo, for an image model:\n{mark}image_urls = [{image}]\n# Or for a video model:\n# image_url = {image}\n"
+        );
+    }
+    text + "
+# Sent in its place after a rejection with a reason.
+[again]
+prompt = \"{{ item.prompt }}. Put this right: {{ reasons | join('; ') }}\"
+"
+}
+
+/// A TOML string that is one expression.
+fn template(expression: &str, filters: &str) -> String {
+    quoted(&format!("{{{{ {expression}{filters} }}}}"))
 }
 
 fn columns(suggestion: &Suggestion) -> String {

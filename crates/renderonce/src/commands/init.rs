@@ -4,25 +4,28 @@ use renderonce_engine::{Campaign, InitOptions};
 
 use crate::terminal::Tone;
 use crate::views::count;
-use crate::{Context, Result, meter};
+use crate::{Context, Result, meter, setup};
 
 /// Write a campaign file that fits a catalog
 ///
-/// It finds an id that is unique, and the title, the price and the picture, and says what it chose.
-/// It knows the exports of Shopify, WooCommerce, Magento, Wix, Amazon and Google Merchant. It never
-/// overwrites a campaign.
+/// It finds the products, each with its id, title, price and picture, also where a shop gives a
+/// product several rows. It says what it chose, and shows the first product as it would be sent. It
+/// never overwrites a campaign.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
   renderonce init products.csv --format acme/product-promo
   renderonce init products.xlsx --id SKU --model gpt-image-2
-  renderonce init https://shop.example/feed.xml --price sale_price")]
+  renderonce init https://shop.example/feed.xml --variants")]
 pub(crate) struct Args {
     /// A CSV, xlsx, xls, ods, JSON or XML file, also in gzip or zip; or a feed's URL
     catalog: PathBuf,
     /// The column that tells rows apart; repeat the flag for more
     #[arg(long, value_name = "COLUMN")]
     id: Vec<String>,
+    /// Render each variant, and not each product
+    #[arg(long)]
+    variants: bool,
     /// The column of the title
     #[arg(long, value_name = "COLUMN")]
     title: Option<String>,
@@ -53,6 +56,8 @@ impl Args {
     pub(super) fn run(self, context: &Context) -> Result {
         let mut options = InitOptions::default();
         options.id = self.id;
+        options.variants = self.variants;
+        options.taken_names = taken_names(context);
         options.title = self.title;
         options.price = self.price;
         options.image = self.image;
@@ -65,14 +70,20 @@ impl Args {
             Campaign::init(&self.catalog, context.common.campaign_path(), &options)
         })?;
         context.output.data(&written, |page| {
-            let rows = count(written.rows, "row");
-            page.line(format_args!(
-                "Wrote {}, a campaign of {rows}.",
-                written.path.display()
-            ));
+            page.line(format_args!("Wrote {}.", written.path.display()));
             for reason in &written.reasons {
                 page.labelled(Tone::Plain, "  - ", reason);
             }
+            if let Some((id, item)) = written.first_id.as_ref().zip(written.first_item.as_ref()) {
+                page.gap();
+                page.line(format_args!("For {id}, the first row, this would be sent:"));
+                for line in format!("{item:#}").lines() {
+                    page.verbatim(format_args!("  {line}"));
+                }
+            }
+            page.gap();
+            let (rows, renders) = (count(written.rows, "row"), count(written.renders, "render"));
+            page.line(format_args!("The campaign has {rows}, for {renders}."));
         })?;
         let first_step = if options.format.is_some() || options.model.is_some() {
             "Edit its [item], and then see what it would pay for"
@@ -90,4 +101,16 @@ impl Args {
         ]);
         Ok(())
     }
+}
+
+/// The campaigns of a ledger that is named, and so may be shared with other folders.
+fn taken_names(Context { common, output, .. }: &Context) -> Vec<String> {
+    let names = setup::named_ledger(common)
+        .and_then(|ledger| ledger.map_or(Ok(Vec::new()), |it| it.campaigns()));
+    names.unwrap_or_else(|error| {
+        output.warn(&[format!(
+            "check that no other campaign in the ledger has this one's name, as {error}"
+        )]);
+        Vec::new()
+    })
 }

@@ -195,17 +195,19 @@ fn the_plan_counts_removed_rows_and_warns_when_most_have_vanished() {
 }
 
 #[test]
-fn init_names_receipts_that_outlive_the_ledger_and_the_results() {
+fn what_init_says_to_commit_outlives_the_ledger_and_the_results() {
     let shop = Shop::empty();
     shop.write("spring.csv", "sku,title\nA,Mug\nB,Cup\n");
-    shop.call(&["init", "spring.csv", "--format", "acme/promo"])
-        .exits(0)
-        .says("Commit spring.receipts.jsonl");
+    shop.json(&["init", "spring.csv", "--format", "acme/promo"]);
+    assert!(
+        shop.read("renderonce.toml")
+            .contains("commit *.receipts.jsonl")
+    );
     assert_eq!(shop.pay(), 2);
     shop.remove(".renderonce");
     shop.remove("out");
-    assert_eq!(shop.pay_with(&[], 1), 0);
-    assert_eq!(shop.read("spring.receipts.jsonl").lines().count(), 1);
+    assert_eq!(shop.pay(), 0);
+    assert!(shop.path("renderonce.receipts.jsonl").exists());
 }
 
 const CSV: &str = "sku,title,price\nA1,Mug,9\nA2,Pan,129.90\n";

@@ -101,7 +101,7 @@ fn the_readme_works_from_top_to_bottom() {
     assert_eq!(shop.sandbox.bill().renders, 0);
     shell(&shop, real);
     assert_eq!(shop.sandbox.bill().renders, 5);
-    assert_eq!(shop.read("products.receipts.jsonl").lines().count(), 5);
+    assert_eq!(shop.read("renderonce.receipts.jsonl").lines().count(), 5);
     shell(&shop, shipping).says("Copied 5 files");
     assert!(shop.path("results.xlsx").exists());
 }

@@ -115,7 +115,7 @@ fn init_finds_the_products_and_their_real_values() {
             3,
             "A2",
             json!({"title": "Red Teapot", "price": 26}),
-            "Lines 2 and 3 share",
+            "`Handle` alone will not do",
         ),
         (
             "tsv-quote-swallows-rows.tsv",
@@ -132,11 +132,18 @@ fn init_finds_the_products_and_their_real_values() {
             "`unnamed column 1`",
         ),
         (
+            "repeated-rows-unnamed.csv",
+            2,
+            "https://shop.test/a",
+            json!({"title": "Mug", "price": 9}),
+            "keeps 2 of the 3 rows",
+        ),
+        (
             "wix-variants.csv",
             2,
             "p2",
             json!({"title": "Cup", "price": 5}),
-            "`name` is blank: 4",
+            "2 products and 4 variants",
         ),
         (
             "woo-formula-apostrophe.csv",
@@ -177,11 +184,6 @@ fn init_finds_the_products_and_their_real_values() {
         );
         assert_eq!(input(&shop, id), expected, "{file}");
     }
-    let repeated = "repeated-rows-unnamed.csv";
-    shop_with(repeated)
-        .call(&["init", repeated])
-        .exits(2)
-        .says("line 4 repeats line 2");
 }
 
 #[test]
@@ -317,24 +319,144 @@ fn the_picture_is_one_url_however_many_a_later_export_has() {
 }
 
 #[test]
-fn the_advice_on_a_sale_price_works_where_no_sale_is_written_as_zero() {
-    let shop = Shop::empty();
-    shop.write(
-        "c.csv",
-        "sku,title,price,sale_price\nA,Mug,9,0.00\nB,Cup,5,4\nC,Pot,7,\n",
+fn the_advice_on_a_sale_price_holds_only_where_a_sale_is_on() {
+    for (rows, prices) in [
+        ("sale_price\nA,Mug,9,0.00\nB,Cup,5,4\nC,Pot,7,\n", [9, 4, 7]),
+        (
+            "sale_price,on_sale\nA,Mug,9,8,No\nB,Cup,5,4,Yes\nC,Pot,7,6,\n",
+            [9, 4, 7],
+        ),
+    ] {
+        let shop = Shop::empty();
+        shop.write("c.csv", format!("sku,title,price,{rows}"));
+        let reasons = shop.json(&["init", "c.csv"])["reasons"].to_string();
+        let advice = reasons
+            .split("write `")
+            .nth(1)
+            .unwrap()
+            .split('`')
+            .next()
+            .unwrap();
+        shop.edit("renderonce.toml", "price | first_price", advice);
+        assert_eq!(
+            ["A", "B", "C"].map(|id| input(&shop, id)["price"].clone()),
+            prices
+        );
+    }
+}
+
+/// Each valid row's `input`, as its members' values in the order of their names.
+fn inputs(shop: &Shop) -> String {
+    shop.json(&["export", "rows.jsonl"]);
+    let row = |line: &str| {
+        let id = serde_json::from_str::<Value>(line).unwrap()["id"].take();
+        let input = input(shop, id.as_str().unwrap());
+        let values = input.as_object().unwrap().values().map(Value::to_string);
+        values
+            .collect::<Vec<_>>()
+            .join(" ")
+            .replace('"', "")
+            .replace("https://shop.test/", "")
+    };
+    shop.read("rows.jsonl")
+        .lines()
+        .map(row)
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+#[test]
+fn init_sends_each_product_once_with_its_price_and_its_picture() {
+    for (file, expected, says) in [
+        (
+            "attachment-cell.csv",
+            "v3/u/1/aaa 12 Clay Bowl; v3/u/1/bbb 14 Clay Jug; v3/u/1/ddd 4 Clay Cup",
+            "3 rows, for 3 renders",
+        ),
+        (
+            "bigcommerce-rule-rows.csv",
+            "1.jpg 20 Linen Apron; 2.jpg 6 Oak Spoon",
+            "2 products and 3 variants",
+        ),
+        (
+            "minor-units.json",
+            "a.jpg 12.5 Pepper Mill; b.jpg 20 Bread Knife",
+            "\"price\": 12.5",
+        ),
+        (
+            "net-and-gross.csv",
+            "12.3 Kubek; 24.6 Dzbanek",
+            "`Cena (netto)`",
+        ),
+        (
+            "one-bad-image-cell.csv",
+            "media/b.jpg 12 Bowl; 3 Jug; media/c.jpg 3 Cup; media/d.jpg 3 Pot",
+            "line 3 has no picture",
+        ),
+        (
+            "picture-rows.csv",
+            "tote.jpg 20 Canvas Tote; cap.jpg 15 Wool Cap",
+            "2 products and 3 variants",
+        ),
+        (
+            "sale-dates.csv",
+            "a.jpg 12 Mill; b.jpg 20 Knife; b.jpg 30 Pan",
+            "A sale has dates",
+        ),
+        (
+            "squarespace-variants.csv",
+            "1.jpg 20 Linen Apron; 2.jpg 6 Oak Spoon; 3.jpg 9 Clay Bowl",
+            "3 products and 5 variants",
+        ),
+        ("total-row.csv", "12 Mug; 8 Jug", "sum the columns"),
+        (
+            "url-is-the-only-id.csv",
+            "19 Desk Lamp; 19 Desk Lamp; Desk Lamp; 45 Floor Lamp",
+            "`product_url`",
+        ),
+        (
+            "yml-vendor-model.xml",
+            "900 Чайник Аква K-100; 1500 Тостер Аква T-20",
+            "2 rows, for 2 renders",
+        ),
+    ] {
+        let shop = shop_with(file);
+        shop.call(&["init", file]).exits(0).says(says);
+        assert_eq!(inputs(&shop), expected, "{file}");
+    }
+}
+
+#[test]
+fn a_variant_is_rendered_from_its_own_picture_and_options() {
+    let (file, id) = (
+        "variant-image.csv",
+        ["--id", "Handle", "--id", "Option1 Value"],
     );
-    let advice = "(sale_price if sale_price and sale_price > 0 else price)";
-    let reasons = shop.json(&["init", "c.csv"])["reasons"].to_string();
-    assert!(reasons.contains(advice), "{reasons}");
-    let campaign = shop.read("renderonce.toml");
-    shop.write(
-        "renderonce.toml",
-        campaign.replace("{{ price", &format!("{{{{ {advice}")),
-    );
+    let shop = shop_with(file);
+    shop.json(&[&["init", file], &id[..]].concat());
     assert_eq!(
-        ["A", "B", "C"].map(|id| input(&shop, id)["price"].clone()),
-        [9, 4, 7]
+        inputs(&shop),
+        "red-front.jpg Red 20 Linen Apron; blue-front.jpg Blue 20 Linen Apron; spoon.jpg 6 Oak Spoon"
     );
+
+    let shop = shop_with(file);
+    let written = shop.json(&[&["init", file, "--model", "gpt-image-2"], &id[..]].concat());
+    assert_eq!(
+        written["first_item"]["prompt"],
+        "A studio shot of Linen Apron, Red, on a plain background"
+    );
+    assert_eq!(shop.pay(), 3);
+}
+
+#[test]
+fn a_second_folder_on_one_ledger_gets_a_name_of_its_own() {
+    let (shop, ledger) = (shop_with("total-row.csv"), ["--ledger", "shared.sqlite"]);
+    let init = |folder| {
+        shop.json(&[&["init", "total-row.csv", "-c", folder], &ledger[..]].concat())["name"].take()
+    };
+    assert_eq!(init("one"), "total-row");
+    assert_eq!(shop.pay_with(&[&["-c", "one"], &ledger[..]].concat(), 0), 2);
+    assert_eq!(init("two"), "total-row-2");
 }
 
 #[test]

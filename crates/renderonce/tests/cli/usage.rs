@@ -373,7 +373,13 @@ fn suggested_commands_repeat_the_flags_but_no_password() {
         .exits(2)
         .says(&format!("`renderonce run {flags}`"));
 
-    let ledger = "postgres://shop:hunter2@127.0.0.1/renders";
+    // A server that hangs up at once.
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let ledger = &format!(
+        "postgres://shop:hunter2@{}/renders",
+        server.local_addr().unwrap()
+    );
+    std::thread::spawn(move || server.incoming().for_each(drop));
     let written = shop
         .call(&["init", "catalog.csv", "-c", "new.toml", "--ledger", ledger])
         .exits(0)

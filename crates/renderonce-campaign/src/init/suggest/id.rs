@@ -1,39 +1,39 @@
-//! Choosing `id` and `where` so that each product comes once.
+//! Choosing `where` and `id`, so that each product or each variant comes once.
 
-use renderonce_catalog::sample::is_misshapen;
-use renderonce_catalog::{Error, Invalid, Source, listed, quoted};
+use renderonce_catalog::sample::{Faults, Sample, is_misshapen};
+use renderonce_catalog::{Catalog, Error, Source, quoted};
 
-use super::fields::Fields;
-use super::roles::{self, IDS, OPTIONS, QUANTITIES};
+use super::layout::{Head, Link, Unit};
+use super::roles::{self, HANDLES, ID_WORDS, IDS, LINKS, PRICE, QUANTITIES};
 use super::{Adviser, Suggestion};
 
 /// Each try reads the whole file.
 const MOST_TRIES: usize = 12;
 const MOST_OTHERS: usize = 30;
 
-/// An id to try, and the rows that it is for.
+/// An id to try.
 #[derive(Clone, PartialEq)]
 struct Choice {
     id: Vec<usize>,
-    rows: Kept,
+    /// Whether a few of its cells may be damaged or repeated. Their rows are then invalid.
+    is_lenient: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kept {
-    All,
-    /// Those in which this column is filled, or with `false` blank.
-    Where(usize, bool),
-    /// The first of each id, known by a column in which its rows differ.
-    First(usize),
+/// The rows of one unit.
+struct Kept {
+    unit: Unit,
+    source: Source,
+    sample: Sample,
+    count: usize,
 }
 
 impl Adviser<'_> {
-    /// Sets `id`, `where` and `parent`, and gives the columns of the id.
-    pub(super) fn choose_id(&self, suggestion: &mut Suggestion) -> Result<Vec<usize>, Error> {
+    /// Sets `id`, `where` and the family's settings.
+    pub(super) fn choose_rows(&self, suggestion: &mut Suggestion) -> Result<Unit, Error> {
         let column = |name: &String| {
             self.sample
                 .column(name)
-                .map_err(|error| error.with_setting("catalog.id"))
+                .map_err(|it| it.with_setting("catalog.id"))
         };
         let told = suggestion
             .source
@@ -41,283 +41,304 @@ impl Adviser<'_> {
             .iter()
             .map(column)
             .collect::<Result<Vec<_>, _>>()?;
-        let choices = if told.is_empty() {
-            self.choices()
-        } else {
-            self.choices_for(&told)
-        };
-        let (mut tried, mut first_fault) = (Vec::new(), None);
-        for choice in choices {
-            if tried.len() == MOST_TRIES || tried.contains(&choice) {
-                continue;
+        let products = self.keep(Unit::Product, &suggestion.source)?;
+        let variants = self.keep(Unit::Variant, &suggestion.source)?;
+        let has_option = told.iter().any(|it| self.layout.options.contains(it));
+        // Where a product's row is also a variant's, any id but the product's own is a variant's.
+        let is_variants_id = self.layout.head != Head::OwnRow
+            && self.layout.link != Link::None
+            && matches!(told[..], [id, ..] if told.len() > 1 || self.layout.link != Link::Key(id));
+        let order = match told.is_empty() {
+            _ if self.wishes.variants || products.count == 0 => vec![&variants],
+            true => vec![&products],
+            false if has_option || (is_variants_id && variants.count > products.count) => {
+                vec![&variants, &products]
             }
-            tried.push(choice.clone());
-            let source = self.source_for(&choice, &suggestion.source);
-            let catalog = self.read(&source, &[])?;
-            // A row that is damaged as a whole is so under every id, and says nothing about this one.
-            match catalog
-                .invalid()
-                .iter()
-                .find(|invalid| !is_misshapen(invalid))
-            {
-                None if !catalog.is_empty() => {
-                    (suggestion.source, suggestion.rows) = (source, catalog.len());
-                    self.explain(&choice, !told.is_empty(), suggestion);
-                    return Ok(choice.id);
-                }
-                fault => first_fault = first_fault.or(fault.cloned()),
+            false => vec![&products, &variants],
+        };
+        for kept in &order {
+            let choices = match told.is_empty() {
+                true => self.choices(kept),
+                false => vec![Choice {
+                    id: told.clone(),
+                    is_lenient: true,
+                }],
+            };
+            if let Some(source) = self.first_that_fits(kept, choices, !told.is_empty())? {
+                suggestion.source = source;
+                self.explain(kept, [products.count, variants.count], suggestion);
+                return Ok(kept.unit);
             }
         }
-        Err(self.refusal(first_fault.filter(|_| !told.is_empty()), &suggestion.source))
+        Err(self.no_id(order[0], &told))
     }
 
-    /// The rows that the shop gives to products, as against their variants and pictures.
-    fn own_rows(&self) -> Option<Kept> {
-        let (name, is_filled) = self.shop?.only_where?;
-        Some(Kept::Where(self.sample.named(name).next()?, is_filled))
-    }
-
-    fn usual_ids(&self) -> Vec<usize> {
-        let names = [self.shop.map_or("", |shop| shop.ids), IDS];
-        names
-            .into_iter()
-            .flat_map(|names| self.sample.named(names))
-            .collect()
-    }
-
-    fn choices_for(&self, told: &[usize]) -> Vec<Choice> {
-        // In a family's export, a row with no option holds only a further image.
-        let has_families = self.shop.is_some_and(|shop| !shop.family.is_empty());
-        let variants = told
-            .get(1)
-            .filter(|_| has_families)
-            .map(|&option| Kept::Where(option, true));
-        let rows = variants
-            .into_iter()
-            .chain([Kept::All, Kept::Where(told[0], true)])
-            .chain(self.own_rows());
-        rows.map(|rows| Choice {
-            id: told.to_vec(),
-            rows,
+    fn keep(&self, unit: Unit, source: &Source) -> Result<Kept, Error> {
+        let mut source = self.layout.source(unit, self.sample, source);
+        source.id = vec![
+            self.sample
+                .name(self.sample.usable().next().unwrap_or_default()),
+        ];
+        let catalog = source
+            .filter
+            .is_some()
+            .then(|| self.read(&source, None))
+            .transpose()?;
+        Ok(Kept {
+            unit,
+            sample: self.sample.kept_in(catalog.as_ref()),
+            count: catalog.map_or(self.sample.whole.rows, |it| it.len()),
+            source,
         })
-        .collect()
     }
 
-    /// From the likeliest to the last resort, and only those that tell the sampled rows apart.
-    fn choices(&self) -> Vec<Choice> {
-        let (sample, fields, usual) = (self.sample, Fields::of(self.sample), self.usual_ids());
-        let title = fields
-            .titles()
-            .first()
-            .filter(|it| !it.is_guess)
-            .map(|it| it.field.column);
-        let prices: Vec<usize> = fields
-            .prices()
-            .iter()
-            .filter(|it| !it.is_guess)
-            .map(|it| it.field.column)
-            .collect();
-        // An id must outlast a change of price or stock.
-        let lasts = |column: &usize| {
-            !prices.contains(column) && sample.named(QUANTITIES).all(|other| other != *column)
-        };
-        let others: Vec<usize> = sample
-            .usable()
-            .filter(|&column| sample.could_be_id(column))
-            .filter(lasts)
-            .take(MOST_OTHERS)
-            .collect();
-        let is_option =
-            |&column: &usize| roles::rank(OPTIONS, &roles::words(&sample.name(column))).is_some();
-        let titled = title.map(|title| Kept::Where(title, true));
-
-        let mut choices = Vec::new();
-        let mut add = |id: &[usize], rows: Option<Kept>| {
-            choices.extend(rows.map(|rows| Choice {
-                id: id.to_vec(),
-                rows,
-            }))
-        };
-        let all = Some(Kept::All);
-        let if_filled = |id: usize| sample.is_mostly_filled(id).then_some(Kept::Where(id, true));
-        // Rows with an option and no title are a product's variants, whatever ids they have.
-        let has_variant_rows = self.shop.is_none()
-            && title.is_some_and(|title| {
-                let mut options = sample.usable().filter(is_option);
-                options.any(|option| sample.is_filled_without(option, title))
-            });
-        for &id in usual.iter().filter(|_| has_variant_rows) {
-            add(&[id], titled);
-        }
-        for &id in &usual {
-            add(&[id], all);
-            add(&[id], self.own_rows());
-        }
-        usual.iter().for_each(|&id| add(&[id], if_filled(id)));
-        usual.iter().for_each(|&id| add(&[id], titled));
-        for &id in &usual {
-            others
-                .iter()
-                .copied()
-                .filter(is_option)
-                .for_each(|option| add(&[id, option], all));
-            // Rows that differ in neither title nor price are one product's further pictures or categories.
-            let are_alike = title.is_some()
-                && title
-                    .iter()
-                    .chain(prices.first())
-                    .all(|&column| sample.disagreement(id, column).is_none());
-            for other in sample.usable().filter(|_| are_alike).take(MOST_OTHERS) {
-                add(&[id], Some(Kept::First(other)));
-            }
-        }
-        for &id in &usual {
-            others.iter().for_each(|&other| add(&[id, other], all));
-        }
-        others.iter().for_each(|&id| add(&[id], all));
-        others
-            .iter()
-            .for_each(|&id| add(&[id], if_filled(id).filter(|_| Some(id) != title)));
-        others.iter().for_each(|&id| add(&[id], titled));
-        let unnamed = (0..sample.width()).filter(|&column| sample.is_unnamed(column));
-        unnamed
-            .filter(|&column| sample.could_be_id(column))
-            .for_each(|id| add(&[id], all));
-        for (place, &id) in others.iter().enumerate() {
-            others[place + 1..]
-                .iter()
-                .for_each(|&other| add(&[id, other], all));
-        }
-        choices.retain(|Choice { id, rows }| match *rows {
-            Kept::All => sample.is_unique(id, None),
-            Kept::Where(column, is_filled) => sample.is_unique(id, Some((column, is_filled))),
-            Kept::First(column) => sample.is_unique(&[id[0], column], None),
-        });
-        choices
-    }
-
-    fn source_for(&self, choice: &Choice, source: &Source) -> Source {
-        let sample = self.sample;
-        let family = self.shop.and_then(|shop| sample.named(shop.family).next());
-        let (filter, parent) = match choice.rows {
-            Kept::All => (None, family),
-            Kept::Where(column, true) => (Some(sample.expression(column)), family),
-            Kept::Where(column, false) => {
-                (Some(format!("not {}", sample.expression(column))), family)
-            }
-            Kept::First(column) => {
-                let [own, first] =
-                    ["row", "parent"].map(|owner| sample.expression_of(owner, column));
-                (
-                    Some(format!("{own} | default('-') == {first} | default('-')")),
-                    Some(choice.id[0]),
-                )
-            }
-        };
-        let is_needed =
-            |&parent: &usize| choice.id != [parent] || matches!(choice.rows, Kept::First(_));
-        let mut source = source.clone();
-        source.id = choice
-            .id
-            .iter()
-            .map(|&column| sample.name(column))
-            .collect();
-        source.filter = filter;
-        source.parent = parent.filter(is_needed).map(|parent| sample.name(parent));
+    fn with_id(&self, kept: &Kept, id: &[usize]) -> Source {
+        let mut source = kept.source.clone();
+        source.id = id.iter().map(|&column| self.sample.name(column)).collect();
         source
     }
 
-    fn explain(&self, choice: &Choice, is_told: bool, suggestion: &mut Suggestion) {
-        let name = |column| quoted(&self.sample.name(column));
-        let reasons = &mut suggestion.reasons;
-        let id = choice
-            .id
+    fn first_that_fits(
+        &self,
+        kept: &Kept,
+        choices: Vec<Choice>,
+        is_told: bool,
+    ) -> Result<Option<Source>, Error> {
+        let fits = |choice: &Choice, faults: Faults, rows: usize| {
+            let may_be_blank = if is_told {
+                rows.saturating_sub(1) / 2
+            } else {
+                0
+            };
+            let may_be_odd = if choice.is_lenient {
+                (rows / 20).max(1)
+            } else {
+                0
+            };
+            faults.blank <= may_be_blank && faults.odd <= may_be_odd
+        };
+        let mut tried = Vec::new();
+        for choice in choices {
+            let is_worth_a_try = tried.len() < MOST_TRIES && !tried.contains(&choice);
+            if !is_worth_a_try
+                || !fits(
+                    &choice,
+                    kept.sample.faults(&choice.id),
+                    kept.sample.height(),
+                )
+            {
+                continue;
+            }
+            let source = self.with_id(kept, &choice.id);
+            let catalog = self.read(&source, None)?;
+            if fits(&choice, faults(&catalog), catalog.len()) {
+                return Ok(Some(source));
+            }
+            tried.push(choice);
+        }
+        Ok(None)
+    }
+
+    fn usual_ids(&self, unit: Unit) -> Vec<usize> {
+        let is_linked = self.layout.link != Link::None && self.layout.head != Head::OwnRow;
+        let key = match self.layout.link {
+            Link::Key(key) if unit == Unit::Product => Some(key),
+            _ => None,
+        };
+        let handles = if is_linked { HANDLES } else { "" };
+        let names = [
+            self.shop.map_or("", |shop| shop.ids),
+            handles,
+            IDS,
+            "variant_id custom_label",
+        ];
+        let named = names.into_iter().flat_map(|names| self.sample.named(names));
+        key.into_iter()
+            .chain(named)
+            .filter(|&it| self.sample.has_any(it))
+            .collect()
+    }
+
+    /// From the likeliest to the last resort.
+    fn choices(&self, kept: &Kept) -> Vec<Choice> {
+        let (sample, usual) = (&kept.sample, self.usual_ids(kept.unit));
+        let has = |column, words| roles::rank(words, &roles::words(&sample.name(column))).is_some();
+        // An id must outlast a change of price or stock.
+        let lasts = |&column: &usize| {
+            !has(column, PRICE.words) && sample.named(QUANTITIES).all(|it| it != column)
+        };
+        let others = sample.usable().filter(|&column| sample.could_be_id(column));
+        let others: Vec<usize> = others.filter(lasts).take(MOST_OTHERS).collect();
+        let worded = others
             .iter()
-            .map(|&column| name(column))
+            .copied()
+            .filter(|&column| has(column, ID_WORDS));
+        let worded: Vec<usize> = worded.chain(sample.named(LINKS)).collect();
+        let unnamed =
+            (0..sample.width()).filter(|&it| sample.is_unnamed(it) && sample.could_be_id(it));
+        let options = &self.layout.options;
+
+        let mut choices = Vec::new();
+        let mut add = |id: &[usize], is_lenient| {
+            choices.push(Choice {
+                id: id.to_vec(),
+                is_lenient,
+            })
+        };
+        let with_options = |id| [&[id], &options[..]].concat();
+        if let (Unit::Variant, Link::Key(key), [_, ..]) =
+            (kept.unit, &self.layout.link, &options[..])
+        {
+            add(&with_options(*key), false);
+        }
+        usual.iter().for_each(|&id| add(&[id], false));
+        usual.iter().for_each(|&id| add(&[id], true));
+        worded.iter().for_each(|&id| add(&[id], false));
+        for &id in usual.iter().chain(&worded) {
+            let seconds = options.iter().chain(&self.title_column).chain(&others);
+            seconds
+                .filter(|&&second| second != id)
+                .for_each(|&second| add(&[id, second], false));
+            add(&with_options(id), false);
+        }
+        let is_code =
+            |&id: &usize| (0..sample.height()).all(|row| !sample.text(row, id).contains(' '));
+        let leading = others.first().copied().filter(|id| *id == 0 && is_code(id));
+        let singles = leading
+            .into_iter()
+            .chain(self.title_column)
+            .chain(others.iter().copied());
+        let singles: Vec<usize> = singles.chain(unnamed).collect();
+        singles.iter().for_each(|&id| add(&[id], false));
+        for (place, &id) in others.iter().enumerate() {
+            others[place + 1..]
+                .iter()
+                .for_each(|&other| add(&[id, other], false));
+        }
+        singles.iter().for_each(|&id| add(&with_options(id), false));
+        worded
+            .iter()
+            .chain(&singles)
+            .for_each(|&id| add(&[id], true));
+        choices
+    }
+
+    fn explain(&self, kept: &Kept, [products, variants]: [usize; 2], suggestion: &mut Suggestion) {
+        let (rows, reasons) = (self.sample.whole.rows, &mut suggestion.reasons);
+        let counts =
+            format!("The file's {rows} rows hold {products} products and {variants} variants");
+        let has_variants = self.layout.has_units()
+            && (variants != products
+                || self.layout.head == Head::OwnRow
+                    && rows > products
+                    && !self.layout.has_picture_rows);
+        reasons.extend(match kept.unit {
+            Unit::Product if has_variants => Some(format!(
+                "{counts}. The campaign renders products: `--variants` renders each variant."
+            )),
+            Unit::Variant if has_variants => {
+                Some(format!("{counts}. The campaign renders variants."))
+            }
+            Unit::Variant if self.wishes.variants => {
+                Some("No rows were found to be variants, so the campaign renders products.".into())
+            }
+            _ => None,
+        });
+        let mut strays: Vec<&str> = self.layout.strays.iter().map(|it| it.1).collect();
+        strays.dedup();
+        if kept.count < rows && !(has_variants && strays.is_empty()) {
+            let what = if strays.is_empty() {
+                "those that are no products of their own".into()
+            } else {
+                strays.join(", and ")
+            };
+            reasons.push(format!(
+                "`where` keeps {} of the {rows} rows. It leaves out {what}.",
+                kept.count
+            ));
+        }
+
+        let id = &suggestion.source.id;
+        let names = id
+            .iter()
+            .map(|name| quoted(name))
             .collect::<Vec<_>>()
             .join(" with ");
-        let asked = if is_told { ", as asked" } else { "" };
-        reasons.push(format!("The id is {id}{asked}: no two rows share it."));
-        if let Some(&usual) = self
-            .usual_ids()
+        let asked = if self.wishes.id.is_empty() {
+            ""
+        } else {
+            ", as asked"
+        };
+        reasons.push(format!("The id is {names}{asked}."));
+        let usual = self
+            .usual_ids(kept.unit)
             .first()
-            .filter(|&&usual| !is_told && choice.id != [usual])
+            .map(|&usual| self.sample.name(usual));
+        if let Some(usual) = usual
+            .filter(|it| asked.is_empty() && kept.unit == Unit::Product && *id != [it.as_str()])
         {
             reasons.push(format!(
                 "{} alone will not do: it is blank, repeated or damaged in some rows.",
-                name(usual)
+                quoted(&usual)
             ));
         }
-        let left_out = self.sample.whole.rows - suggestion.rows;
-        reasons.extend(match choice.rows {
-            Kept::All => None,
-            Kept::Where(column, is_filled) => {
-                let state = if is_filled { "blank" } else { "filled" };
-                Some(format!("`where` leaves out the rows in which {} is {state}: {left_out} of them.", name(column)))
-            }
-            Kept::First(column) => Some(format!(
-                "`where` keeps the first row of each id, and leaves out {left_out} with the same title and price: to render those too, add {} to the id.",
-                name(column)
-            )),
-        });
     }
 
     /// Names the lines that stand in the way.
-    fn refusal(&self, told_fault: Option<Invalid>, source: &Source) -> Error {
+    fn no_id(&self, kept: &Kept, told: &[usize]) -> Error {
         let sample = self.sample;
-        let (file, names) = (
-            sample.header().0,
-            sample
-                .usable()
-                .map(|column| sample.name(column))
-                .collect::<Vec<_>>(),
-        );
+        let likeliest = self
+            .usual_ids(kept.unit)
+            .first()
+            .copied()
+            .or(sample.usable().next());
+        let id = if told.is_empty() {
+            Vec::from_iter(likeliest)
+        } else {
+            told.to_vec()
+        };
+        let catalog = self.read(&self.with_id(kept, &id), None).ok();
+        let fault = catalog.and_then(|catalog| catalog.invalid().first().cloned());
         let repeats = sample
             .whole
             .repeats
             .iter()
             .map(|(line, earlier)| format!("line {line} repeats line {earlier}"));
-        let mut cause = repeats.collect::<Vec<_>>().join(", ");
-        if cause.is_empty()
-            && let Some(id) = self.usual_ids().first().copied().or(sample.usable().next())
-        {
-            let catalog = self.read(
-                &self.source_for(
-                    &Choice {
-                        id: vec![id],
-                        rows: Kept::All,
-                    },
-                    source,
-                ),
-                &[],
-            );
-            if let Some(fault) = catalog
-                .as_ref()
-                .ok()
-                .and_then(|catalog| catalog.invalid().first())
-            {
-                cause = format!(
-                    "with {}, on line {}, {}",
-                    quoted(&sample.name(id)),
-                    fault.line,
-                    fault.message
-                );
-            }
-        }
-        let error = match told_fault {
-            Some(fault) => Error::at(file, fault.line, fault.message),
-            None if cause.is_empty() => Error::new(format!(
-                "{file} has no column that could tell its rows apart"
-            )),
-            None => Error::new(format!(
-                "no column of {file}, and no pair of columns, tells all of its rows apart: {cause}"
-            )),
+        let repeats = repeats.collect::<Vec<_>>().join(", ");
+        let lack = "has no column, and no pair of columns, that tells all of its rows apart";
+        let what = match fault {
+            Some(fault) if !told.is_empty() => format!(
+                "cannot have that id: on line {}, {}",
+                fault.line, fault.message
+            ),
+            _ if !repeats.is_empty() => format!("{lack}: {repeats}"),
+            Some(fault) => format!(
+                "{lack} and would outlast a change of price or stock: with {}, on line {}, {}",
+                quoted(&sample.name(id[0])),
+                fault.line,
+                fault.message
+            ),
+            None => lack.into(),
         };
-        let names = listed(names.iter().map(String::as_str));
-        error
-            .with_hint(format!(
-                "remove repeated rows, or name columns that are unique together, from {names}"
-            ))
-            .with_setting("catalog.id")
+        self.refusal(
+            &what,
+            "remove repeated rows, or name columns that are unique together with `--id`",
+        )
+        .with_setting("catalog.id")
+    }
+}
+
+/// A row that is damaged as a whole is so under every id, and says nothing about this one.
+fn faults(catalog: &Catalog) -> Faults {
+    let invalid = || {
+        catalog
+            .invalid()
+            .iter()
+            .filter(|invalid| !is_misshapen(invalid))
+    };
+    let blank = invalid().filter(|invalid| invalid.id.is_empty()).count();
+    Faults {
+        blank,
+        odd: invalid().count() - blank,
     }
 }

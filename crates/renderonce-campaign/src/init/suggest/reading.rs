@@ -160,5 +160,6 @@ pub(super) fn take_sample(folder: &Path, source: &Source) -> Result<Sample, Erro
         folder,
         source,
         &[&[IDS], &title, &[PRICE.names, PRICE.words]],
+        roles::is_total,
     )
 }

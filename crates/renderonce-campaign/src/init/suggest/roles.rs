@@ -1,6 +1,8 @@
 //! What shops call an id, a title, a price and a picture. Each list is parted by spaces, in small
 //! letters, the likeliest first.
 
+use renderonce_catalog::sample::Sample;
+
 pub(super) struct Role {
     /// Whole names, as expressions write them.
     pub(super) names: &'static str,
@@ -15,6 +17,24 @@ pub(super) const IDS: &str = "sku variant_sku product_sku seller_sku item_sku id
     referencia código codice numero número nummer number asin gtin ean ean13 upc isbn barcode mpn slug \
     ugs артикул код kod kód 商品番号 商品コード 货号 商品编号 상품코드";
 
+/// Words within the name of an id.
+pub(super) const ID_WORDS: &str = "id sku uuid guid code kod nr nummer";
+
+/// A product's name in its address, which its variants share.
+pub(super) const HANDLES: &str =
+    "handle url_handle product_handle slug identificador_de_url identificador_url";
+
+/// The address of a product's page.
+pub(super) const LINKS: &str = "url link product_url product_link item_url permalink";
+
+/// What a product's variants share, though each has a title of its own.
+pub(super) const GROUPS: &str =
+    "item_group_id pair_code parent_sku parent_id parent_product_id variant_group_id";
+
+/// A column with one of these may name the row of a variant's product.
+pub(super) const PARENTS: &str = "parent übergeordnet superior genitore hoofdproduct ascendente nadrzędny förälder \
+    overordnet nadřazen родител батьків 親 父级 ebeveyn";
+
 pub(super) const TITLE: Role = Role {
     names: "title name product_title product_name item_name item_title product titel bezeichnung artikelname produktname \
         titre nom désignation título nombre titolo nome naam navn namn nimi nazwa",
@@ -23,39 +43,99 @@ pub(super) const TITLE: Role = Role {
         название наименование имя назва име όνομα τίτλος שם اسم الاسم عنوان نام नाम ชื่อ 商品名 製品名 名前 タイトル 名称 名稱 标题 標題 品名 상품명 이름",
     unless: "seo meta option attribute brand categor kategor vendor manufactur hersteller marke marca marque file image alt store \
         shop seller supplier user author color colour size type tax tag tags unit currency shipping download variant parent \
-        group collection department review",
+        group collection department review variation propiedad variação",
 };
 
-/// A short one serves as a title.
+pub(super) const BRANDS: &str = "vendor brand make manufacturer hersteller marke marca marque";
+pub(super) const MODELS: &str = "model model_name modell modelo modèle";
+
+/// One that is short, and no sentence, serves as a title.
 pub(super) const DESCRIPTIONS: &str = "description short_description item_description product_description beschreibung descripción descrizione";
 
 pub(super) const PRICE: Role = Role {
-    names: "price variant_price regular_price unit_price retail_price list_price preis prix precio prezzo preço prijs pris \
-        hinta cena price_tax_excluded_or_price_tax_included",
+    names: "price variant_price regular_price product_price selling_price price_tax_excluded_or_price_tax_included \
+        unit_price retail_price list_price preis prix precio prezzo preço prijs pris hinta cena unit_amount",
     words: "price preis prix precio prezzo preço preco prijs pris hinta cena hind kaina cijena preț pret ár fiyat harga giá \
         цена ціна стоимость τιμή מחיר سعر السعر قیمت मूल्य ราคา 価格 値段 价格 價格 售价 售價 가격 판매가 msrp rrp mrp pvp uvp",
-    unless: "cost compare purchase einkauf achat coste wholesale supplier shipping versand min max old was original \
-        currency date from start end per measure cents litra litre liter grund закупоч старая",
+    unless: "cost compare purchase einkauf achat coste wholesale supplier shipping versand max old was original \
+        currency date from end per measure litra litre liter grund закупоч старая id digits divisor precision rate \
+        percent strike zakup",
 };
 
+/// A price that includes tax, or does not: whole words, and then those that may be parts of one.
+pub(super) const GROSS: [&str; 2] = [
+    "gross ttc inc incl inkl including included with con com vat ндс dph",
+    "brutto bruto 税込 含税",
+];
+pub(super) const NET: [&str; 2] = [
+    "net neto ht ex excl exkl excluding excluded without ohne sin sem bez без",
+    "netto 税抜 税別 不含税",
+];
+
+/// When a sale begins or ends.
+pub(super) const PERIODS: &str = "date from to until start end ends begin datum von bis";
+
 /// A price with one of these is a reduced one.
-pub(super) const REDUCED: &str = "sale special discount promo offer angebot aktion sonder rebajado oferta offerta soldé \
+pub(super) const REDUCED: &str = "sale special discount promo action angebot aktion sonder rebajado promozion oferta offerta soldé \
     actie promocyjna акцион скидк セール 促销 할인";
 
 pub(super) const IMAGE: Role = Role {
     names: "image_url image_link image_src product_image_url main_image_url image images image_urls image_urls_x_y_z \
-        base_image photo_url photo picture thumbnail bild",
+        base_image img_url photo_url photo picture thumbnail bild",
     words: "image img photo picture pic bild foto imagen immagin afbeelding billede kuva zdjęci obraz obráz kép slika resim \
-        görsel gambar ảnh изображени фото картинк зображенн εικόν תמונ صور تصویر 画像 图片 圖片 主图 이미지 thumb media gallery",
+        görsel gambar ảnh изображени фото картинк зображенн εικόν תמונ صور تصویر 画像 图片 圖片 主图 이미지 thumb media gallery \
+        attachment asset",
     unless: "logo brand icon swatch avatar video category flag",
 };
+
+/// What marks a picture as the main one, as a lesser one, or as the first of several.
+pub(super) const MAIN: &str = "main primary featured cover default principal hauptbild";
+pub(super) const LESSER: &str = "additional other extra more thumb small gallery";
+pub(super) const POSITIONS: &str = "position order rank";
 
 pub(super) const QUANTITIES: &str =
     "qty quantity stock in_stock stock_quantity inventory variant_inventory_qty";
 
-/// A column with one of these tells a product's variants apart.
-pub(super) const OPTIONS: &str = "size color colour option variant variation größe farbe taille couleur talla taglia \
-    colore maat kleur размер цвет material flavor flavour";
+/// Columns that tell a product's variants apart.
+const OPTIONS: &str = "variation_name variant_title variant_name variant variation option options relationship_details \
+    color colour color_name farbe couleur colore kleur цвет size size_name größe taille talla taglia maat размер \
+    flavor flavour pattern material";
+
+const TOTALS: &str = "total totals subtotal sum summe gesamt gesamtsumme totale totaal totalt suma summa razem celkem \
+    yhteensä toplam итого всего разом 合計 合计 总计 합계";
+
+/// Whether a cell says "Total", "Grand total:" or the like.
+pub(super) fn is_total(cell: &str) -> bool {
+    let is_word = |word: &String| TOTALS.split_whitespace().any(|known| known == word);
+    cell.len() < 24
+        && matches!(&words(cell)[..], [word] | [_, word] if is_word(word) && !cell.contains(char::is_numeric)
+        && (!cell.contains(' ') || cell.to_lowercase().starts_with("grand")))
+}
+
+/// The columns that hold variants' options: numbered ones such as `Option1 Value`, or else those
+/// that are named for one.
+pub(super) fn options(sample: &Sample) -> Vec<usize> {
+    let is_value = |&column: &usize| {
+        let (name, words) = (sample.name(column), words(&sample.name(column)));
+        let has = |list| rank(list, &words).is_some();
+        let is_named = has("option attribute variation propiedad variação")
+            && has("value choices description valor");
+        // Shoptet writes `variant:Size`, and Ecwid `product_variation_option_{Size}`.
+        let is_named = is_named
+            || name.starts_with("variant:")
+            || name.starts_with("product_variation_option");
+        // Shopify has three, of which today's export may use fewer.
+        is_named && (sample.has_any(column) || (words[0] == "option" && words.len() == 3))
+    };
+    let values: Vec<usize> = sample.usable().filter(is_value).collect();
+    match values.iter().any(|&column| sample.has_any(column)) {
+        true => values,
+        false => values
+            .into_iter()
+            .chain(sample.named(OPTIONS).filter(|&it| sample.has_any(it)))
+            .collect(),
+    }
+}
 
 /// What a template's rows above the products say of each column.
 pub(super) const GUIDANCE: &str = "required optional mandatory recommended conditional conditionally pflichtfeld obligatoire \

@@ -1,5 +1,5 @@
-//! The exports of the usual shops. Each list holds names as expressions write them, parted by
-//! spaces, the likeliest first.
+//! What the usual shops' exports cannot tell by themselves. Each list holds names as expressions
+//! write them, parted by spaces, the likeliest first.
 
 use renderonce_catalog::sample::Sample;
 
@@ -7,22 +7,43 @@ pub(super) struct Shop {
     pub(super) name: &'static str,
     /// The file has one column from each of these lists.
     marks: &'static [&'static str],
+    /// What tells products apart.
     pub(super) ids: &'static str,
-    /// The column that is filled, or with `false` blank, in a product's own row.
-    pub(super) only_where: Option<(&'static str, bool)>,
-    /// The column that a product's rows share, where only the first of them has its title.
-    pub(super) family: &'static str,
+    /// The column that a product's rows share, with one title.
+    pub(super) key: &'static str,
+    /// The column that a product's rows share, whatever their titles.
+    pub(super) group: &'static str,
+    /// Whether a row with no title is a variant of the product above.
+    pub(super) has_untitled_variants: bool,
+    /// Whether a variant's row holds just another picture of the product, and not the variant's.
+    pub(super) has_gallery: bool,
+    /// A condition that every row must meet, and what the other rows are.
+    pub(super) only: Option<(&'static str, &'static str)>,
+    /// An expression for the list of a variant's options, where one cell holds them all.
+    pub(super) options: Option<&'static str>,
 }
 
 pub(super) const WOOCOMMERCE: &str = "WooCommerce";
+pub(super) const YANDEX: &str = "Yandex Market";
 
-static SHOPS: [Shop; 5] = [
+const PLAIN: Shop = Shop {
+    name: "",
+    marks: &[],
+    ids: "",
+    key: "",
+    group: "",
+    has_untitled_variants: false,
+    has_gallery: false,
+    only: None,
+    options: None,
+};
+
+static SHOPS: &[Shop] = &[
     Shop {
         name: WOOCOMMERCE,
         marks: &["sku", "name", "type", "regular_price"],
         ids: "sku id",
-        only_where: None,
-        family: "",
+        ..PLAIN
     },
     Shop {
         name: "Shopify",
@@ -31,30 +52,75 @@ static SHOPS: [Shop; 5] = [
             "title",
             "option1_value variant_sku variant_price",
         ],
-        ids: "handle url_handle",
-        only_where: Some(("title", true)),
-        family: "handle url_handle",
+        key: "handle url_handle",
+        has_gallery: true,
+        ..PLAIN
     },
     Shop {
         name: "Magento",
         marks: &["sku", "store_view_code", "attribute_set_code product_type"],
-        ids: "sku",
-        only_where: Some(("store_view_code", false)),
-        family: "",
+        only: Some(("store_view_code is none", "the rows of other store views")),
+        ..PLAIN
+    },
+    Shop {
+        name: "Magento",
+        marks: &["sku", "_store", "_attribute_set"],
+        only: Some(("sku is not none", "the further rows of each product")),
+        ..PLAIN
     },
     Shop {
         name: "Wix",
         marks: &["handleid handle", "fieldtype", "name"],
-        ids: "handleid handle",
-        only_where: Some(("name", true)),
-        family: "handleid handle",
+        key: "handleid handle",
+        ..PLAIN
+    },
+    Shop {
+        name: "BigCommerce",
+        marks: &["item_type", "product_name", "product_code_sku"],
+        ids: "product_code_sku product_id",
+        options: Some("product_name | split | map('split', ']') | map('last')"),
+        ..PLAIN
+    },
+    Shop {
+        name: "BigCommerce",
+        marks: &["item", "name", "sku", "options"],
+        options: Some(
+            "options | replace('Type=', '|') | split('|') | select('startingwith', 'Value=') | map('replace', 'Value=', '')",
+        ),
+        ..PLAIN
+    },
+    Shop {
+        name: "Squarespace",
+        marks: &["product_id_non_editable product_type_non_editable", "title"],
+        ids: "product_id_non_editable product_url variant_id_non_editable",
+        has_untitled_variants: true,
+        ..PLAIN
+    },
+    Shop {
+        name: "Square",
+        marks: &["item_name", "variation_name", "token reference_handle"],
+        ids: "token",
+        key: "item_name",
+        ..PLAIN
+    },
+    Shop {
+        name: "Ecwid",
+        marks: &["type", "product_internal_id", "product_name"],
+        ids: "product_sku product_internal_id product_variation_sku",
+        key: "product_internal_id",
+        ..PLAIN
+    },
+    Shop {
+        name: YANDEX,
+        marks: &["id", "typeprefix currencyid"],
+        group: "group_id",
+        ..PLAIN
     },
     Shop {
         name: "Google Merchant",
         marks: &["id", "title", "link", "image_link"],
         ids: "id",
-        only_where: None,
-        family: "",
+        ..PLAIN
     },
 ];
 
