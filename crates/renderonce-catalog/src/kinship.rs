@@ -52,10 +52,10 @@ impl Kinship {
     }
 }
 
-/// `None` for a blank or damaged cell, which ties a row to no other.
+/// `None` for a blank or damaged cell, which ties a row to no other. Nor does 0, a database's blank.
 fn value(rows: &Rows, row: usize, slot: usize) -> Option<Cow<'_, str>> {
     let text = rows.cell(row, slot).text;
-    (!cell::trim(&text).is_empty() && cell::damage(&text).is_none()).then_some(text)
+    (!matches!(cell::trim(&text), "" | "0") && cell::damage(&text).is_none()).then_some(text)
 }
 
 /// A value that is not among the `known` belongs to the first row that has it.

@@ -309,10 +309,7 @@ impl Reader {
             .map(|name| name.written)
             .collect();
         catalog.sheet = table.sheet;
-        let campaign_notes = self.recipe.uses.notes.iter().cloned();
-        catalog
-            .notes
-            .splice(..0, table.notes.into_iter().chain(campaign_notes));
+        catalog.notes.splice(..0, table.notes);
         catalog.notes.extend(binding.escapes.take());
         catalog.notes.extend(self.unused_names());
         if catalog.is_empty() {

@@ -322,7 +322,7 @@ impl Sample {
             groups.entry(self.text(row, key)).or_default().push(row);
         }
         groups.retain(|value, rows| {
-            rows.len() > 1 && !value.is_empty() && cell::damage(value).is_none()
+            rows.len() > 1 && !matches!(&**value, "" | "0") && cell::damage(value).is_none()
         });
         groups.into_values().collect()
     }

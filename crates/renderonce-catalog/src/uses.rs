@@ -53,8 +53,6 @@ pub(crate) struct Uses {
     pub(crate) mentions: BTreeSet<String>,
     pub(crate) computes_names: bool,
     pub(crate) tells_decimal: bool,
-
-    pub(crate) notes: Vec<String>,
 }
 
 /// The words that are more than columns. Each is an ordinary column unless the campaign sets it:

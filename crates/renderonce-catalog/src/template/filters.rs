@@ -208,6 +208,7 @@ fn apply(
         }
         // With no test, the attribute is a condition. `select` alone only drops blanks.
         "selectattr" | "rejectattr" if values.len() == 2 => values.push("_holds".into()),
+        "first" | "last" => values[0] = value::listed(&values[0]),
         "min" | "max" | "sum" => values[0]
             .try_iter()?
             .try_for_each(|element| check_element(state, name, &element))?,

@@ -31,6 +31,7 @@ pub(super) fn register(environment: &mut Environment<'static>) {
     environment.add_function("_text", value::as_text);
     environment.add_function("_filled", filled);
     environment.add_function("_list", |value: &Value| value::list(value).cloned());
+    environment.add_filter("_listed", value::listed);
     environment.add_function("_operand", operand);
     environment.add_function("_rounded", arithmetic::rounded);
     environment.add_function("_difference", arithmetic::difference);
@@ -127,7 +128,7 @@ fn compare(state: &State, left: &Value, symbol: &str, right: &Value) -> Result<b
 
 fn equals(left: &Value, right: &Value) -> Result<bool, Error> {
     if is_blank(left) || is_blank(right) {
-        return Ok(false);
+        return Ok(left.as_str().or(right.as_str()) == Some(""));
     }
     Ok(match (left.kind(), right.kind()) {
         (ValueKind::String, ValueKind::Number) | (ValueKind::Number, ValueKind::String) => {
@@ -185,11 +186,8 @@ fn contains(state: &State, whole: &Value, part: &Value) -> Result<bool, Error> {
     if is_blank(whole) {
         return Err(blank());
     }
-    if is_blank(part) {
-        return Ok(false);
-    }
     if let Some(text) = whole.as_str() {
-        return Ok(text.contains(&*value::text(part)?));
+        return Ok(!is_blank(part) && text.contains(&*value::text(part)?));
     }
     for element in whole.try_iter()? {
         if compare(state, part, "==", &element)? {

@@ -212,6 +212,12 @@ impl<'a> Rewriter<'a> {
                 } else {
                     self.expression(&it.expr)?
                 };
+                let is_place = constant(&it.subscript_expr).is_some_and(|it| it.is_integer());
+                let owner = if is_place {
+                    format!("({owner}|_listed)")
+                } else {
+                    owner
+                };
                 format!("{owner}[{}]", self.expression(&it.subscript_expr)?)
             }
             Expr::Slice(it) => {
@@ -327,6 +333,8 @@ impl<'a> Rewriter<'a> {
             Some(format!("[{}]", literals?.join(", ")))
         };
         let read = match expression {
+            // In the running template, `none` could not be told from a blank, which equals no blank.
+            Expr::Const(it) if it.value.is_none() => Some(string("")),
             _ if self.is_html => None,
             Expr::List(it) => list(&it.items),
             Expr::Tuple(it) => list(&it.items),
@@ -371,15 +379,6 @@ impl<'a> Rewriter<'a> {
         {
             self.uses.families = true;
             return Ok(format!("(_row {symbol} _parent)"));
-        }
-        let is_empty = |operand: &&Expr<'_>| {
-            constant(operand).is_some_and(|value| value.is_none() || value.as_str() == Some(""))
-        };
-        if matches!(symbol, "==" | "!=") && operands.iter().any(is_empty) {
-            self.uses.notes.push(format!(
-                "`{}` compares with '' or none, but a blank cell equals nothing: write `is not none` after the column for a filled cell, or `is none` for a blank one",
-                self.setting
-            ));
         }
         let operands = operands.into_iter().enumerate().rev();
         let operands = operands.map(|(from_last, operand)| match family {

@@ -12,7 +12,7 @@ use minijinja::{Error, ErrorKind, State, Value};
 
 use crate::cleaning::Cleaning;
 use crate::header::Name;
-use crate::{cell, limits};
+use crate::{cell, limits, url};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Written {
@@ -112,6 +112,16 @@ pub(crate) fn list(value: &Value) -> Result<&Value, Error> {
         kind => Err(refusal(format!(
             "a list is needed, not a {kind}: make one with `| split`"
         ))),
+    }
+}
+
+/// Feeds give one URL or object in the rows that have one, and a list in the others. So where an
+/// element is asked for, such a value is a list of one, and not its letters or its members' names.
+pub(super) fn listed(value: &Value) -> Value {
+    let is_object = matches!(value.downcast_object_ref(), Some(Nested::Object(_)));
+    match is_object || value.as_str().is_some_and(url::is_url) {
+        true => Value::from(vec![value.clone()]),
+        false => value.clone(),
     }
 }
 

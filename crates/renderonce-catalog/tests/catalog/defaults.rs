@@ -128,3 +128,53 @@ fn a_file_that_ends_inside_a_row_does_not_give_it_a_part_of_a_price() {
         assert_rows(prices(whole), &[r#"A "5""#, r#"B "12""#]);
     }
 }
+
+#[test]
+fn a_blank_equals_the_empty_text_and_none() {
+    for filter in [
+        "x != ''",
+        "none != x",
+        "x not in ['', 'b']",
+        "x != '' if true",
+    ] {
+        let catalog = read(json!({"where": filter}), 1, "sku,x\nA,0\nB,\n");
+        assert_rows(catalog, &["A 1"]);
+    }
+}
+
+#[test]
+fn one_url_or_object_is_the_first_of_its_list() {
+    let file = r#"[{"sku": "A", "x": "https://s.test/1", "y": {"z": 1}},
+        {"sku": "B", "x": ["https://s.test/1", "https://s.test/2"], "y": [{"z": 1}]}]"#;
+    let item = "{{ x[0] }} {{ x | first }} {{ y[0].z }} {{ (y | last).z }} {{ sku[0] }}";
+    let start = "https://s.test/1 https://s.test/1 1 1";
+    assert_rows(
+        read(json!({}), item, file),
+        &[&format!(r#"A "{start} A""#), &format!(r#"B "{start} B""#)],
+    );
+}
+
+#[test]
+fn a_row_that_a_missing_quote_has_broken_or_shifted_is_invalid() {
+    let titles = |rows| {
+        read(
+            json!({}),
+            "{{ title }}",
+            format!("sku,title,price,note\nA,Cup,1,\n{rows}"),
+        )
+    };
+    let cup = r#"A "Cup""#;
+    assert_rows(
+        titles("B,Blue\nmug,5,\nC,Pan, big,5,\nD,Pot,5,\n"),
+        &[
+            cup,
+            "B ! in two",
+            "mug ! in two",
+            "C ! more cells",
+            r#"D "Pot""#,
+        ],
+    );
+    for rows in ["B,Mug\nC,Pan\n", "B,Mug,5,,\nC,Pan,5,,\n"] {
+        assert_rows(titles(rows), &[cup, r#"B "Mug""#, r#"C "Pan""#]);
+    }
+}

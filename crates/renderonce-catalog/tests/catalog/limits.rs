@@ -50,10 +50,7 @@ fn a_workbook_that_unpacks_to_gigabytes_is_refused() {
 fn a_sparse_workbook_costs_only_its_cells() {
     let far =
         r#"<row r="1048576"><c r="A1048576"><v>7</v></c><c r="XFD1048576"><v>1</v></c></row>"#;
-    assert_rows(
-        read(json!({}), 1, raw_xlsx("", far)),
-        &["7 ! more filled cells"],
-    );
+    assert_rows(read(json!({}), 1, raw_xlsx("", far)), &["7 ! more cells"]);
     assert_refused(
         read(json!({}), 1, include_bytes!("../fixtures/sparse.xls")),
         &["limit", "stray cells"],

@@ -47,7 +47,7 @@ fn rows_that_a_stray_quote_swallows_are_never_lost_in_silence() {
         "sku\ttitle\tprice\nA\t\"Clock\t5\nB\tCup\nC\t24\"\t9\n",
     )
     .unwrap();
-    assert!(ragged.notes()[0].contains("line 2") && ragged.by_id().len() == 1);
+    assert_rows(Ok(ragged), &["A ! swallowed"]);
     round_trip(
         json!({}),
         json!("{{ title }}"),

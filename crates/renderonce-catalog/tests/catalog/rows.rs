@@ -61,7 +61,7 @@ fn damaged_rows_are_invalid() {
         "B ! error value",
         "9.78031E+12 ! digits",
         "C ! digits",
-        "D ! more filled cells",
+        "D ! more cells",
         r#"E "Cup""#,
         "sku ! repeats the header",
         r##"4E12 "#1 fan""##,
@@ -70,7 +70,7 @@ fn damaged_rows_are_invalid() {
     assert_rows(read(json!({}), "{{ name }}", file), &expected);
     assert_rows(
         read(json!({}), "{{ name }}", "sku,name,\nA,Mug, big,\n"),
-        &["A ! more filled cells"],
+        &["A ! more cells"],
     );
 }
 
@@ -103,12 +103,6 @@ fn where_comes_before_any_check() {
     )
     .unwrap();
     assert!(none.is_empty() && none.notes()[0].contains("every row"));
-    assert!(
-        read(json!({"where": "status != ''"}), "x", file)
-            .unwrap()
-            .notes()[0]
-            .contains("equals nothing")
-    );
 }
 
 #[test]
@@ -245,10 +239,6 @@ fn rows_that_are_valid_but_suspect_get_a_note() {
         notes("sku,title,note\nA,Mug\nB,Jug\nC,Pan,x", json!({})),
         ""
     );
-
-    let stock = "sku,qty\nA,3\nB,0\n";
-    assert_eq!(notes(stock, json!({"where": "qty and qty > 0"})), "");
-    assert!(notes(stock, json!({"where": "qty != none"})).contains("equals nothing"));
 }
 
 #[test]

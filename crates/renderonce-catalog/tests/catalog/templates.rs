@@ -50,7 +50,7 @@ fn a_blank_passes_through_filters_to_default_or_optional() {
         (
             "{{ [blank == '', blank == blank, blank != 'a', blank in ['a'], blank is defined] }}",
             "",
-            "[false,false,true,false,false]",
+            "[true,false,true,false,false]",
         ),
         ("{{ [x, blank] | select | join('+') }}", "a", r#""a""#),
     ]);

@@ -5,12 +5,14 @@
 
 mod splitter;
 mod strays;
+mod widths;
 
 use encoding_rs::Encoding;
 use memchr::memchr;
 
 use self::splitter::{Halt, Splitter};
 use self::strays::{Swallowing, swallowing};
+use self::widths::Widths;
 use super::input::{self, line_ends};
 use super::record::{Quoting, Span};
 use super::search::{Candidate, Fit, Search};
@@ -213,9 +215,8 @@ impl Grid for Delimited<'_> {
         let mut text = self.input.text(self.encoding)?;
         let mut spans = Vec::new();
         let (mut at, mut line, mut count) = (0, 1, 0);
-        let (header_line, width) = self.header.unwrap_or_default();
-        // Some programs leave out the blank cells at a line's end, and then a short row proves nothing.
-        let mut are_rows_full = None;
+        let (header_line, width) = self.header.unwrap_or((u64::MAX, 0));
+        let mut widths = Widths::new(width);
         while at < text.window.len() || !text.has_ended() {
             let mut splitter = Splitter {
                 text: &text.window,
@@ -226,21 +227,23 @@ impl Grid for Delimited<'_> {
                 line,
                 met_backslash: false,
             };
-            match splitter.record(&mut spans) {
-                Ok(()) => {
+            let by_width = splitter
+                .record(&mut spans)
+                .and_then(|()| match line > header_line {
+                    true => widths.shape(&splitter, &spans),
+                    false => Ok(Shape::Sound),
+                });
+            match by_width {
+                Ok(by_width) => {
                     // Empty rows are not counted as rows, but must not go on for ever either.
                     count += 1;
                     if count > 3 * limits::ROWS {
                         return Err(limits::too_many_rows(self.input.name));
                     }
-                    let mut shape = self.shape(&splitter, line, &mut spans);
-                    let is_full = spans.len() >= width;
-                    if !is_full && are_rows_full == Some(true) && splitter.is_unended() {
-                        shape = Shape::CutShort;
-                    }
-                    if line > header_line && spans.len() > 1 {
-                        *are_rows_full.get_or_insert(true) &= is_full;
-                    }
+                    let shape = match self.shape(&splitter, line, &mut spans) {
+                        Shape::Sound => by_width,
+                        by_quotes => by_quotes,
+                    };
                     let is_sep_line = self.has_sep_line && line == 1;
                     if !is_sep_line
                         && visit(Record {

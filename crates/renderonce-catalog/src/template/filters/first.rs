@@ -22,7 +22,11 @@ pub(super) fn price(state: &State, input: &Value, options: Kwargs) -> Result<Val
     let found = first(state, input, &|value| {
         let amount = match to_decimal(value, mark) {
             Ok(amount) => from_decimal(&amount)?,
-            Err(error) if number::is_amount(&value::text(value)?) => return Err(error),
+            Err(error) if number::is_amount(&value::text(value)?) => {
+                return Err(refusal(
+                    value::cause(&error).replace("`number(", "`first_price("),
+                ));
+            }
             Err(_) => return Ok(None),
         };
         Ok((f64::try_from(amount.clone())? > 0.0).then_some(amount))

@@ -81,7 +81,7 @@ impl Node {
             Self::Not(input) => Found::Bool(!input.find(place)?.holds()),
             Self::IsNone(input) => Found::Bool(input.find(place)?.is_blank()),
             Self::Among(input, texts) => Found::Bool(match input.find(place)? {
-                Found::Blank | Found::Nothing => false,
+                Found::Blank | Found::Nothing => texts.iter().any(String::is_empty),
                 found => found.text().map(|it| texts.iter().any(|text| text == it))?,
             }),
             Self::If(parts, otherwise) => match otherwise {
@@ -134,7 +134,9 @@ fn column(place: Place<'_>, reference: usize, is_html: bool) -> Option<Found<'_>
 
 fn compare(left: &Found<'_>, operator: BinOpKind, right: &Found<'_>) -> Option<bool> {
     let equals = || match (left.text(), right.text()) {
-        _ if left.is_blank() || right.is_blank() => Some(false),
+        (first, second) if left.is_blank() || right.is_blank() => {
+            Some(first.or(second) == Some(""))
+        }
         (Some(left), Some(right)) => Some(left == right),
         _ => Some(left.float()? == right.float()?),
     };

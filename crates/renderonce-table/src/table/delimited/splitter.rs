@@ -17,6 +17,7 @@ pub(super) enum Halt {
 
 const UNCLOSED: Halt = Halt::Quote("a cell opens with a quote that is never closed");
 
+#[derive(Clone)]
 pub(super) struct Splitter<'a> {
     pub(super) text: &'a str,
     pub(super) is_last: bool,

@@ -47,12 +47,12 @@ fn judge(record: Record<'_>, column: usize, delimiter: char, width: usize) -> Op
         return None;
     }
     let cells: usize = rows.iter().map(Vec::len).sum();
-    if cells < rows.len() * width {
-        // Some programs leave out the blank cells at a line's end.
-        return (cells * 4 > rows.len() * width * 3).then_some(Swallowing::Possible);
+    // Some programs leave out the blank cells at a line's end, but not most of a row.
+    if cells * 4 <= rows.len() * width * 3 {
+        return None;
     }
-    let is_chance =
-        delimiter != '\t' && (rows.len() == 2 || width == 2) && !columns_agree(&rows, width);
+    let are_plainly_rows = cells == rows.len() * width && columns_agree(&rows, width);
+    let is_chance = delimiter != '\t' && (rows.len() == 2 || width == 2) && !are_plainly_rows;
     Some(if is_chance {
         Swallowing::Possible
     } else {
