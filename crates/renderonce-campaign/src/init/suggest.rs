@@ -123,11 +123,16 @@ impl Adviser<'_> {
     }
 }
 
-/// Tells of the rows of a catalog from [`Adviser::read`] in which the expression is blank.
-fn gaps(catalog: &Catalog, what: &str) -> Option<String> {
+/// The lines of a catalog from [`Adviser::read`] on which the expression is blank.
+fn blank_rows(catalog: &Catalog) -> impl Iterator<Item = u64> {
     let rows = (0..catalog.len()).map(|row| catalog.row(row));
-    let mut rows = rows.filter(|row| row.item() == "{}");
-    let first = rows.next()?.line();
+    rows.filter(|row| row.item() == "{}").map(|row| row.line())
+}
+
+/// Tells of the [`blank_rows`].
+fn gaps(catalog: &Catalog, what: &str) -> Option<String> {
+    let mut rows = blank_rows(catalog);
+    let first = rows.next()?;
     Some(match rows.count() {
         0 => format!("The row on line {first} has no {what}, and goes without."),
         more => format!(

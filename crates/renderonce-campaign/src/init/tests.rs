@@ -175,6 +175,55 @@ const LAYOUTS: &[(&str, &str, &str)] = &[
         "T/S: Tee 5; P: Pan 9",
         "T/S: Tee S 5; T/L: Tee L 6; P: Pan 9",
     ),
+    // Lightspeed
+    (
+        "Internal_ID;Internal_Variant_ID;EN_Title_Short;EN_Variant;Price\n1;11;Tee;S;5\n1;12;Tee;L;6\n2;13;Pan;Default;9\n",
+        "1: Tee 5; 2: Pan 9",
+        "1/S: Tee S 5; 1/L: Tee L 6; 2/Default: Pan 9",
+    ),
+    // Odoo, which may also list a product's choices in one cell, as Etsy does
+    (
+        "id,name,product_tmpl_id/id,product_template_variant_value_ids,lst_price\na,Tee,t,S,5\nb,Tee,t,L,6\nc,Pan,p,,9\n",
+        "t: Tee 5; p: Pan 9",
+        "t/S: Tee S 5; t/L: Tee L 6; p: Pan 9",
+    ),
+    (
+        "ID,Name,Product Attributes/Values\nt,Tee,\"S,L\"\n,,\"Red,Blue\"\np,Pan,\n",
+        "t: Tee; p: Pan",
+        "t: Tee; p: Pan",
+    ),
+    // Akeneo, whose parents are in another file
+    (
+        "sku;parent;size;name-en_US;price-EUR\nT-S;tee;s;Tee;5\nT-L;tee;l;Tee;6\nP;;;Pan;9\n",
+        "T-S: Tee 5; P: Pan 9",
+        "T-S: Tee s 5; T-L: Tee l 6; P: Pan 9",
+    ),
+    // Tilda
+    (
+        "Tilda UID;SKU;Title;Photo;Price;Parent UID\n1;;Tee;@t;;\n2;T-S;Tee - S;;5;1\n3;P;Pan;;9;\n",
+        "1: Tee 5 @t; 3: Pan 9",
+        "T-S: Tee - S 5 @t; P: Pan 9",
+    ),
+    // commercetools
+    (
+        "productType,variantId,sku,name.en,prices,color\nt,1,T-R,Tee,EUR 550,red\n,2,T-B,,EUR 600,blue\n",
+        "T-R: Tee 5.5",
+        "T-R: Tee red 5.5; T-B: Tee blue 6",
+    ),
+    // Yandex Market
+    (
+        "<offers><offer id='1' group_id='7'><name>Tee</name><currencyId>RUB</currencyId><param>S</param></offer>\
+        <offer id='2' group_id='7'><name>Tee</name><param>L</param><param>red</param></offer></offers>",
+        "1: Tee",
+        "1: Tee S; 2: Tee L, red",
+    ),
+    // WooCommerce's API, in which 0 is no parent
+    (
+        r#"[{"id":1,"sku":"T","name":"Tee","type":"simple","regular_price":"5","parent_id":0},
+        {"id":2,"sku":"P","name":"Pan","type":"simple","regular_price":"","parent_id":0}]"#,
+        "T: Tee 5; P: Pan",
+        "T: Tee 5; P: Pan",
+    ),
     // Someone's own sheet
     (
         "sku,name,colour,photo\nA,Mug,red,\nA,Mug,blue,@b\nB,Pan,,@p\n",
@@ -331,6 +380,22 @@ fn the_price_is_what_a_shopper_pays() {
             ("sku,name,price,price_vat\nA,Mug,10,2\n", "A: Mug 10"),
             ("sku,name,Prix HT,Prix TTC\nA,Mug,10,12\n", "A: Mug 12"),
             ("sku,name,Nettopreis\nA,Mug,10.00\n", "A: Mug"),
+            (
+                "sku,name,UVP,VK Netto,VK Brutto\nA,Mug,15,10,12\n",
+                "A: Mug 12",
+            ),
+            (
+                "sku,name,price\nA,Mug,\"$1,299\"\nB,Pan,$5\n",
+                "A: Mug 1299; B: Pan 5",
+            ),
+            (
+                r#"[{"id":1,"name":"Mug","price":{"quantity":1,"price_type":"net_list","amount":10,"tax":0.19}}]"#,
+                "1: Mug",
+            ),
+            (
+                r#"[{"id":1,"name":"Mug","offers":{"price":5}},{"id":2,"name":["Pan","Pfanne"],"offers":[{"price":9}]}]"#,
+                "1: Mug 5; 2: Pan 9",
+            ),
             ("sku,name,price_cents\nA,Mug,1999\n", "A: Mug 19.99"),
             (
                 r#"[{"id":1,"title":"Mug","price":{"amount":1250,"divisor":100}}]"#,
@@ -378,6 +443,14 @@ fn the_main_picture_comes_first() {
             ),
             (&json(r#"[{"src":"@a","main":false}]"#), "1: Mug @a"),
             ("sku,name,Images,Main picture\nA,Mug,@a,@b\n", "A: Mug @b"),
+            (
+                "sku,name,image1,image2\nA,Mug,,@a\nB,Pan,@b,@c\n",
+                "A: Mug @a; B: Pan @b",
+            ),
+            (
+                "<offers><o id='1'><name>Mug</name><imgs><i url='@a'/><main url='@b'/></imgs></o><o id='2'><name>Pan</name></o></offers>",
+                "1: Mug @b; 2: Pan",
+            ),
             ("sku,name,image\nA,Mug,//s.test/a\n", "A: Mug @a"),
         ],
         |_| {},
@@ -426,6 +499,20 @@ fn neither_a_description_nor_an_id_is_a_title() {
             ),
         ],
         |it| it.model = Some("gpt-image-2".into()),
+    );
+    assert_sent(
+        &[
+            (
+                r#"[{"id":"a","properties":{"Name":{"id":"title","title":[{"plain_text":"Mug"}]}}}]"#,
+                "a: Mug",
+            ),
+            (
+                r#"[{"id":"a","article":{"description_short":"Mug","feature":{"fname":"Colour"}}}]"#,
+                "a: Mug",
+            ),
+            ("sku,image\nA1,@a\nA2,\n", "A1: @a; A2 !"),
+        ],
+        |_| {},
     );
     assert_says("sku,qty\nA1,2\n", "no column that looks like a title");
 }

@@ -166,11 +166,13 @@ format = {}
 }
 
 fn format_item(suggestion: &Suggestion) -> String {
+    // With neither a title nor a picture, a row would say nothing of its product.
+    let if_titled = suggestion.title.as_ref().map_or("", |_| " | optional");
     let members = [
         ("title", &suggestion.title, ""),
         ("options", &suggestion.options, " | join(', ') | optional"),
         ("price", &suggestion.price, " | optional"),
-        ("image_url", &suggestion.image, " | optional"),
+        ("image_url", &suggestion.image, if_titled),
     ];
     let line = |(name, expression, filters): (&str, &Option<String>, &str)| {
         Some(format!(

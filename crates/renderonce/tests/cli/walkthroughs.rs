@@ -41,7 +41,7 @@ fn the_example_runs_as_its_first_lines_say() {
     let commands = campaign.lines().filter_map(|it| it.strip_prefix("#   "));
     shell(&shop, &commands.collect::<Vec<_>>().join("\n"))
         .says("8 renders for $0.48, 0 paid twice")
-        .says("8 renders for $4.00, 0 paid twice");
+        .says("8 renders for $4.80, 0 paid twice");
     shop.json(&["export", "-c", "videos", "--sandbox", "videos.jsonl"]);
     let videos = shop.read("videos.jsonl");
     for row in videos.lines().map(|line| line.parse::<Value>().unwrap()) {

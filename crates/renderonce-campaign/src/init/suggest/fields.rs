@@ -61,6 +61,7 @@ impl<'a> Fields<'a> {
             for row in filled.take(MOST_VALUES) {
                 leaves.add(Default::default(), &sample.value(row, column), 0);
             }
+            leaves.merge_singles();
             all.extend(leaves.found.into_iter().map(|((steps, pointer), values)| {
                 let label = sample.name(column) + &steps;
                 Field {
@@ -117,11 +118,22 @@ impl<'a> Fields<'a> {
             (
                 field.number() > Some(1),
                 !field.has("en english"),
+                field.has_word("sku"),
                 field.words.len(),
             )
         });
         found.append(&mut worded);
         found
+    }
+
+    /// The field's value, or the first of them where a row may have several.
+    pub(super) fn first(&self, field: &Field, owner: &str) -> String {
+        let all = field.all_values(self.sample, owner);
+        let listed = format!("{}[0]", field.label);
+        match field.steps.ends_with("[0]") || self.all.iter().any(|it| it.label == listed) {
+            true => format!("({all} if {all} is string else {all}[0])"),
+            false => all,
+        }
     }
 
     /// The other values of the object that holds `field`, or for a column the other columns.
@@ -137,6 +149,13 @@ impl Field {
     /// `owner` is `row` or `parent`.
     pub(super) fn expression(&self, sample: &Sample, owner: &str) -> String {
         sample.expression_of(owner, self.column) + &self.steps
+    }
+
+    /// The same without a last `[0]`. A row may have one value or a list, if not today then in the
+    /// next export.
+    pub(super) fn all_values(&self, sample: &Sample, owner: &str) -> String {
+        sample.expression_of(owner, self.column)
+            + self.steps.strip_suffix("[0]").unwrap_or(&self.steps)
     }
 
     /// Whether its name has one of these words, or a long one as a part of a word.
@@ -187,6 +206,20 @@ struct Leaves {
 }
 
 impl Leaves {
+    /// `offers[0].price` also finds the price of a row that has one offer and no list.
+    fn merge_singles(&mut self) {
+        let singular = |steps: &str| steps.replace("[0].", ".");
+        let lists = self.found.iter().map(|it| it.0.0.clone());
+        let lists: Vec<String> = lists.filter(|it| singular(it) != *it).collect();
+        for list in lists {
+            let singles = self.found.extract_if(.., |it| it.0.0 == singular(&list));
+            let values: Vec<Value> = singles.flat_map(|it| it.1).collect();
+            if let Some(found) = self.found.iter_mut().find(|it| it.0.0 == list) {
+                found.1.extend(values);
+            }
+        }
+    }
+
     fn add(&mut self, place: Place, value: &Value, depth: usize) {
         let (steps, pointer) = &place;
         match value {

@@ -8,9 +8,11 @@ use super::fields::{Field, Fields, Ground};
 use super::layout::{Unit, attribute};
 use super::reading::take_sample;
 use super::roles::{self, IMAGE, LESSER, MAIN, POSITIONS};
-use super::{Adviser, Suggestion, gaps, literal, one_or_list};
+use super::{Adviser, Suggestion, blank_rows, gaps, literal, one_or_list};
 
 const VARIANTS: &str = "variant variation";
+/// Each try reads the whole file.
+const MOST_FALLBACKS: usize = 2;
 
 impl Adviser<'_> {
     pub(super) fn choose_picture(
@@ -73,14 +75,34 @@ impl Adviser<'_> {
             .iter()
             .copied()
             .find(|it| it.has(VARIANTS) && has_urls(it) && it.label != field.label);
-        let cells = match unit {
+        let mut cells = match unit {
             Unit::Variant if ground != Ground::Wish => {
                 self.variants_pictures(fields, field, variants)
             }
             Unit::Variant => self.variants_pictures(fields, field, Some(field)),
             Unit::Product => self.products_pictures(fields, field),
         };
-        let image = format!("{} | first_url", one_or_list(&cells));
+        let first_of = |cells: &[String]| format!("{} | first_url", one_or_list(cells));
+        let mut catalog = self.read(source, Some(&first_of(&cells)))?;
+        // A row without the main picture may have another.
+        let others = named
+            .iter()
+            .filter(|it| ground != Ground::Wish && has_urls(it) && it.label != field.label);
+        for other in others
+            .filter(|it| !it.has(VARIANTS) && unit == Unit::Product)
+            .take(MOST_FALLBACKS)
+        {
+            let blank = blank_rows(&catalog).count();
+            let more = [&cells[..], &[other.all_values(sample, "row")]].concat();
+            let tried = (blank > 0)
+                .then(|| self.read(source, Some(&first_of(&more))))
+                .transpose()?;
+            if let Some(tried) = tried.filter(|it| {
+                blank_rows(it).count() < blank && it.invalid().len() == catalog.invalid().len()
+            }) {
+                (cells, catalog) = (more, tried);
+            }
+        }
         reasons.push(ground.explain("image_url", field, "--image"));
         if let Some(variants) = variants.filter(|_| unit == Unit::Variant && ground != Ground::Wish)
         {
@@ -95,8 +117,8 @@ impl Adviser<'_> {
                 quoted(&link)
             )
         }));
-        reasons.extend(gaps(&self.read(source, Some(&image))?, "picture"));
-        suggestion.image = Some(image);
+        reasons.extend(gaps(&catalog, "picture").filter(|_| suggestion.title.is_some()));
+        suggestion.image = Some(first_of(&cells));
         Ok(())
     }
 
@@ -124,7 +146,7 @@ impl Adviser<'_> {
         let (sample, layout) = (self.sample, &self.layout);
         let has_gallery = self.shop.is_some_and(|shop| shop.has_gallery);
         let own = variants.or((!has_gallery).then_some(field));
-        let mut cells = Vec::from_iter(own.map(|it| whole_list(sample, it, "row")));
+        let mut cells = Vec::from_iter(own.map(|it| it.all_values(sample, "row")));
         if layout.has_picture_rows {
             cells.extend(self.marked_row(field));
         }
@@ -202,12 +224,6 @@ fn has_urls(field: &Field) -> bool {
     field.texts().any(|text| first_url(&text).is_some())
 }
 
-/// Any row may have a list of pictures, if not today then in the next export.
-fn whole_list(sample: &Sample, field: &Field, owner: &str) -> String {
-    sample.expression_of(owner, field.column)
-        + field.steps.strip_suffix("[0]").unwrap_or(&field.steps)
-}
-
 /// The pictures that one row holds, with any that is marked as the main one first.
 fn own_pictures(sample: &Sample, fields: &Fields<'_>, field: &Field, owner: &str) -> Vec<String> {
     let mut cells = Vec::from_iter(marked_element(sample, field, owner));
@@ -230,7 +246,7 @@ fn own_pictures(sample: &Sample, fields: &Fields<'_>, field: &Field, owner: &str
             )
         }));
     }
-    cells.push(whole_list(sample, field, owner));
+    cells.push(field.all_values(sample, owner));
     cells
 }
 

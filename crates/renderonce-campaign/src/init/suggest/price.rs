@@ -5,7 +5,7 @@ use renderonce_catalog::{Error, quoted};
 
 use super::fields::{Field, Ground};
 use super::layout::Unit;
-use super::roles::{self, GROSS, NET, PERIODS, PRICE, REDUCED};
+use super::roles::{self, GROSS, NET, PERIODS, PRICE, RECOMMENDED, REDUCED};
 use super::{Adviser, Suggestion, gaps, one_or_list};
 
 /// These have no smaller unit, so an amount in minor units is the price itself.
@@ -29,7 +29,7 @@ impl Adviser<'_> {
         let named = self.named_prices();
         let net = named
             .iter()
-            .find(|field| is_net(field))
+            .find(|field| self.is_net(field))
             .map(|field| quoted(&field.label));
         let found = match &self.wishes.price {
             Some(wish) => Some((self.fields.wished(wish, Field::is_numeric)?, Ground::Wish)),
@@ -83,7 +83,7 @@ impl Adviser<'_> {
             .find(|it| is_gross(field) && !is_gross(it) && !it.has(REDUCED));
         if let Some(net) = net
             .or(plain.map(|it| quoted(&it.label)))
-            .filter(|_| !is_net(field))
+            .filter(|_| !self.is_net(field))
         {
             reasons.push(format!(
                 "{net} is taken to be before tax, and is not used: `--price` can name it."
@@ -94,7 +94,7 @@ impl Adviser<'_> {
         let is_unused_sale =
             |it: &&&Field| it.has(REDUCED) && has_amounts(it) && it.values != field.values;
         if let Some(sale) = named.iter().find(is_unused_sale) {
-            let own = sale.expression(self.sample, "row");
+            let own = sale.all_values(self.sample, "row");
             let own = match self.sale() {
                 Sale::Always => Some(own),
                 Sale::Switched(flag) => {
@@ -119,7 +119,15 @@ impl Adviser<'_> {
 
     /// The likeliest first.
     fn named_prices(&self) -> Vec<&Field> {
-        let mut named = self.fields.named(&PRICE, Field::is_numeric);
+        // As in `price.tax`, which is a part of the price.
+        let is_part = |field: &Field| {
+            [".tax", ".vat", ".discount"]
+                .iter()
+                .any(|end| field.steps.to_lowercase().ends_with(end))
+        };
+        let mut named = self
+            .fields
+            .named(&PRICE, |it| it.is_numeric() && !is_part(it));
         // A "gross" that is less than the price is a margin, or the tax itself.
         let first = |field: &Field| {
             field
@@ -133,14 +141,29 @@ impl Adviser<'_> {
             / 2.0;
         named.sort_by_key(|field| {
             let is_gross = is_gross(field) && first(field) >= Some(floor);
-            (field.has(REDUCED), field.has_word("min minimum"), !is_gross)
+            (
+                field.has(REDUCED),
+                field.has_word(RECOMMENDED),
+                field.has_word("min minimum"),
+                !is_gross,
+            )
         });
         named
     }
 
+    /// PrestaShop has a column "Price tax excluded or Price tax included", which is neither.
+    fn is_net(&self, field: &Field) -> bool {
+        // As in BMEcat's `price_type="net_list"`.
+        let says_net = |it: &Field| {
+            it.has(PRICE.words) && it.has_word("type") && it.mostly(|text| text.starts_with("net"))
+        };
+        (is_tax(field, NET) && !field.has_word("included"))
+            || self.fields.beside(field).any(says_net)
+    }
+
     fn is_payable(&self, field: &Field) -> bool {
         has_amounts(field)
-            && !is_net(field)
+            && !self.is_net(field)
             && (!field.has(REDUCED) || matches!(self.sale(), Sale::Always))
     }
 
@@ -189,11 +212,11 @@ impl Adviser<'_> {
                 layout.cells(sample, field, "")
             }
             Unit::Variant if layout.inherits() && !layout.has_price_rules => {
-                Some(field.expression(sample, "parent"))
+                Some(field.all_values(sample, "parent"))
             }
             _ => None,
         };
-        [field.expression(sample, "row")]
+        [field.all_values(sample, "row")]
             .into_iter()
             .chain(others)
             .collect()
@@ -217,6 +240,9 @@ impl Adviser<'_> {
 
     /// How many of the field's units make one of the currency, if they are smaller.
     fn divisor(&self, field: &Field) -> Option<String> {
+        if self.shop.is_some_and(|shop| shop.has_cents) {
+            return Some("100".into());
+        }
         if !field.mostly(|text| text.bytes().all(|byte| byte.is_ascii_digit())) {
             return None;
         }
@@ -262,11 +288,6 @@ fn is_gross(field: &Field) -> bool {
     is_tax(field, GROSS) && !is_tax(field, NET)
 }
 
-/// PrestaShop has a column "Price tax excluded or Price tax included", which is neither.
-fn is_net(field: &Field) -> bool {
-    is_tax(field, NET) && !field.has_word("included")
-}
-
 fn is_tax(field: &Field, [words, parts]: [&str; 2]) -> bool {
     field.has_word(words) || field.has(parts)
 }
@@ -279,7 +300,10 @@ fn evident_mark(field: &Field) -> Option<char> {
             .filter(|text| amount(text, mark).is_some() && amount(text, other).is_none())
             .count()
     };
+    // No shop that writes these signs has three decimals after a comma.
+    let has_sign = |text: &str| text.starts_with(['$', '£', '₹', '¥', '₩']) && !text.contains('.');
     match (count('.', ','), count(',', '.')) {
+        (0, 0) if field.mostly(has_sign) => Some('.'),
         (points, commas) if points > commas * 10 => Some('.'),
         (points, commas) if commas > points * 10 => Some(','),
         _ => None,

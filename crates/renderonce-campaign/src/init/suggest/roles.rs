@@ -14,11 +14,12 @@ pub(super) struct Role {
 
 pub(super) const IDS: &str = "sku variant_sku product_sku seller_sku item_sku id reference product_id item_id item_number \
     item_no item_code product_code part_number article_number article code ref handle artikelnummer artikelnr référence \
-    referencia código codice numero número nummer number asin gtin ean ean13 upc isbn barcode mpn slug \
-    ugs артикул код kod kód 商品番号 商品コード 货号 商品编号 상품코드";
+    referencia código codice numero número nummer number ordernumber asin gtin ean ean13 upc isbn barcode mpn slug \
+    ugs артикул код_товара код kod kód 商品番号 商品コード 货号 商品编号 상품코드";
 
 /// Words within the name of an id.
-pub(super) const ID_WORDS: &str = "id sku uuid guid code kod nr nummer";
+pub(super) const ID_WORDS: &str =
+    "id sku uid uuid guid code kod nr nummer код артикул идентификатор";
 
 /// A product's name in its address, which its variants share.
 pub(super) const HANDLES: &str =
@@ -28,12 +29,16 @@ pub(super) const HANDLES: &str =
 pub(super) const LINKS: &str = "url link product_url product_link item_url permalink";
 
 /// What a product's variants share, though each has a title of its own.
-pub(super) const GROUPS: &str =
-    "item_group_id pair_code parent_sku parent_id parent_product_id variant_group_id";
+pub(super) const GROUPS: &str = "item_group_id pair_code parent_sku parent_id parent_product_id variant_group_id id_группы_разновидностей";
+
+/// Words within the name of a column that may tie variants together, if they have one title.
+pub(super) const FAMILY_WORDS: &str = "parent master main style model template tmpl";
+/// Words within the name of an id that is not a product's.
+pub(super) const OTHERS_IDS: &str = "categor brand vendor supplier manufactur shop store tax image";
 
 /// A column with one of these may name the row of a variant's product.
 pub(super) const PARENTS: &str = "parent übergeordnet superior genitore hoofdproduct ascendente nadrzędny förälder \
-    overordnet nadřazen родител батьків 親 父级 ebeveyn";
+    vater overordnet nadřazen родител батьків 親 父级 ebeveyn";
 
 pub(super) const TITLE: Role = Role {
     names: "title name product_title product_name item_name item_title product titel bezeichnung artikelname produktname \
@@ -43,7 +48,7 @@ pub(super) const TITLE: Role = Role {
         название наименование имя назва име όνομα τίτλος שם اسم الاسم عنوان نام नाम ชื่อ 商品名 製品名 名前 タイトル 名称 名稱 标题 標題 品名 상품명 이름",
     unless: "seo meta option attribute brand categor kategor vendor manufactur hersteller marke marca marque file image alt store \
         shop seller supplier user author color colour size type tax tag tags unit currency shipping download variant parent \
-        group collection department review variation propiedad variação",
+        producer producent feature id locale scope language group collection department review variation propiedad variação",
 };
 
 pub(super) const BRANDS: &str = "vendor brand make manufacturer hersteller marke marca marque";
@@ -56,10 +61,10 @@ pub(super) const PRICE: Role = Role {
     names: "price variant_price regular_price product_price selling_price price_tax_excluded_or_price_tax_included \
         unit_price retail_price list_price preis prix precio prezzo preço prijs pris hinta cena unit_amount",
     words: "price preis prix precio prezzo preço preco prijs pris hinta cena hind kaina cijena preț pret ár fiyat harga giá \
-        цена ціна стоимость τιμή מחיר سعر السعر قیمت मूल्य ราคา 価格 値段 价格 價格 售价 售價 가격 판매가 msrp rrp mrp pvp uvp",
+        цена ціна стоимость τιμή מחיר سعر السعر قیمت मूल्य ราคา 価格 値段 价格 價格 售价 售價 가격 판매가 vk pvp msrp rrp mrp uvp",
     unless: "cost compare purchase einkauf achat coste wholesale supplier shipping versand max old was original \
         currency date from end per measure litra litre liter grund закупоч старая id digits divisor precision rate \
-        percent strike zakup",
+        percent strike zakup quantity qty",
 };
 
 /// A price that includes tax, or does not: whole words, and then those that may be parts of one.
@@ -72,6 +77,9 @@ pub(super) const NET: [&str; 2] = [
     "netto 税抜 税別 不含税",
 ];
 
+/// A price with one of these is only what the maker recommends.
+pub(super) const RECOMMENDED: &str = "msrp rrp mrp uvp";
+
 /// When a sale begins or ends.
 pub(super) const PERIODS: &str = "date from to until start end ends begin datum von bis";
 
@@ -82,7 +90,7 @@ pub(super) const REDUCED: &str = "sale special discount promo action angebot akt
 pub(super) const IMAGE: Role = Role {
     names: "image_url image_link image_src product_image_url main_image_url image images image_urls image_urls_x_y_z \
         base_image img_url photo_url photo picture thumbnail bild",
-    words: "image img photo picture pic bild foto imagen immagin afbeelding billede kuva zdjęci obraz obráz kép slika resim \
+    words: "image img imgs photo picture pic pics bild foto imagen immagin afbeelding billede kuva zdjęci obraz obráz kép slika resim \
         görsel gambar ảnh изображени фото картинк зображенн εικόν תמונ صور تصویر 画像 图片 圖片 主图 이미지 thumb media gallery \
         attachment asset",
     unless: "logo brand icon swatch avatar video category flag",
@@ -100,6 +108,12 @@ pub(super) const QUANTITIES: &str =
 const OPTIONS: &str = "variation_name variant_title variant_name variant variation option options relationship_details \
     color colour color_name farbe couleur colore kleur цвет size size_name größe taille talla taglia maat размер \
     flavor flavour pattern material";
+
+/// Words within the name of an option that is not listed above, and words that make it none.
+pub(super) const OPTION_WORDS: [&str; 2] = [
+    "variant variation option attribute edition param size color colour name",
+    "id code barcode price cost weight stock inventory image file",
+];
 
 const TOTALS: &str = "total totals subtotal sum summe gesamt gesamtsumme totale totaal totalt suma summa razem celkem \
     yhteensä toplam итого всего разом 合計 合计 总计 합계";
@@ -127,12 +141,22 @@ pub(super) fn options(sample: &Sample) -> Vec<usize> {
         // Shopify has three, of which today's export may use fewer.
         is_named && (sample.has_any(column) || (words[0] == "option" && words.len() == 3))
     };
-    let values: Vec<usize> = sample.usable().filter(is_value).collect();
+    // Etsy lists all of a product's choices in one cell, and Shopify's JSON does so in objects.
+    let is_one_choice = |&column: &usize| {
+        let is_plural = words(&sample.name(column)).contains(&"values".into());
+        let is_list = |row| is_plural && sample.text(row, column).contains(',');
+        let is_nested = |row| sample.text(row, column).starts_with(['[', '{']);
+        !(0..sample.height())
+            .any(|row| is_list(row) || (is_nested(row) && !sample.value(row, column).is_string()))
+    };
+    let values = sample.usable().filter(is_value).filter(is_one_choice);
+    let values: Vec<usize> = values.collect();
+    let named = sample.named(OPTIONS).filter(|&it| sample.has_any(it));
     match values.iter().any(|&column| sample.has_any(column)) {
         true => values,
         false => values
             .into_iter()
-            .chain(sample.named(OPTIONS).filter(|&it| sample.has_any(it)))
+            .chain(named.filter(is_one_choice))
             .collect(),
     }
 }

@@ -17,6 +17,8 @@ pub(super) struct Shop {
     pub(super) has_untitled_variants: bool,
     /// Whether a variant's row holds just another picture of the product, and not the variant's.
     pub(super) has_gallery: bool,
+    /// Whether its prices are in cents, though nothing in the file says so.
+    pub(super) has_cents: bool,
     /// A condition that every row must meet, and what the other rows are.
     pub(super) only: Option<(&'static str, &'static str)>,
     /// An expression for the list of a variant's options, where one cell holds them all.
@@ -34,6 +36,7 @@ const PLAIN: Shop = Shop {
     group: "",
     has_untitled_variants: false,
     has_gallery: false,
+    has_cents: false,
     only: None,
     options: None,
 };
@@ -108,6 +111,13 @@ static SHOPS: &[Shop] = &[
         marks: &["type", "product_internal_id", "product_name"],
         ids: "product_sku product_internal_id product_variation_sku",
         key: "product_internal_id",
+        ..PLAIN
+    },
+    Shop {
+        name: "commercetools",
+        marks: &["producttype", "variantid", "prices"],
+        has_untitled_variants: true,
+        has_cents: true,
         ..PLAIN
     },
     Shop {

@@ -14,8 +14,9 @@ use super::{Adviser, Suggestion, literal};
 /// In characters, on average. Anything longer is a description.
 const LONGEST_TITLE: usize = 120;
 /// What shops call the one variant of a product that has no options.
-const NO_OPTIONS: [&str; 4] = [
+const NO_OPTIONS: [&str; 5] = [
     "Default Title",
+    "Default",
     "Default variant",
     "Default option value",
     "Regular",
@@ -44,8 +45,8 @@ pub(super) fn find(
         };
         Title {
             column: Some(field.column),
-            own: field.expression(sample, "row") + shortened,
-            parents: Some(field.expression(sample, "parent") + shortened),
+            own: fields.first(field, "row") + shortened,
+            parents: Some(fields.first(field, "parent") + shortened),
             reason: ground.explain("title", field, "--title"),
         }
     };
@@ -58,7 +59,16 @@ pub(super) fn find(
         return Ok(Some(title));
     }
     // Price lists call a product's name its description.
-    let named = named.or_else(|| fields.listed(DESCRIPTIONS).find(|field| !is_prose(field)));
+    let short = fields
+        .all
+        .iter()
+        .filter(|it| it.has(DESCRIPTIONS) && it.has("short kurz"));
+    let named = named.or_else(|| {
+        fields
+            .listed(DESCRIPTIONS)
+            .chain(short)
+            .find(|field| !is_prose(field))
+    });
     let guesses = fields
         .all
         .iter()
@@ -152,7 +162,13 @@ impl Adviser<'_> {
             Some(list) => format!("{list} | default([])"),
             None if columns.is_empty() => return None,
             None => {
-                let cells: Vec<String> = columns.iter().map(|&it| sample.expression(it)).collect();
+                let cell = |&column: &usize| match (0..sample.height())
+                    .any(|row| sample.value(row, column).is_array())
+                {
+                    true => format!("{} | split('|') | join(', ')", sample.expression(column)),
+                    false => sample.expression(column),
+                };
+                let cells: Vec<String> = columns.iter().map(cell).collect();
                 let is_used = |word: &&str| {
                     (0..sample.height()).any(|row| sample.text(row, columns[0]) == *word)
                 };

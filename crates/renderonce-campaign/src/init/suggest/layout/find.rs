@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use renderonce_catalog::sample::{Sample, first_url, looks_like_number};
 
 use super::super::literal;
-use super::super::roles::{self, DESCRIPTIONS, GROUPS, HANDLES, IDS, LINKS, PARENTS};
+use super::super::roles::{
+    self, DESCRIPTIONS, FAMILY_WORDS, GROUPS, HANDLES, ID_WORDS, IDS, LINKS, OPTION_WORDS,
+    OTHERS_IDS, PARENTS,
+};
 use super::super::shops::{Shop, WOOCOMMERCE};
 use super::{Head, Layout, Link, attribute};
 
@@ -49,7 +52,10 @@ impl Layout {
                 .map(|(only, what)| (only.to_owned(), what)),
         );
         layout.strays.extend(file.totals());
-        Self { options, ..layout }
+        if layout.options.is_empty() {
+            layout.options = options;
+        }
+        layout
     }
 }
 
@@ -69,6 +75,36 @@ impl File<'_> {
         !self.sample.text(row, column).is_empty()
     }
 
+    /// Whether the column's name has one of these words.
+    fn has(&self, column: usize, words: &str) -> bool {
+        roles::rank(words, &roles::words(&self.sample.name(column))).is_some()
+    }
+
+    /// The columns that could be options by their names, and in which a product's rows differ.
+    fn differences(&self, key: usize) -> Vec<usize> {
+        let (sample, [words, unless]) = (self.sample, OPTION_WORDS);
+        let groups = sample.groups(key);
+        let is_option = |&column: &usize| {
+            let text = |row: usize| sample.text(row, column);
+            let differs = |rows: &Vec<usize>| rows.iter().any(|&row| text(row) != text(rows[0]));
+            let is_wordy = |row| text(row).contains(char::is_alphabetic);
+            let is_other = |row| text(row).contains(['{', '<']) || first_url(&text(row)).is_some();
+            groups.iter().any(differs) && self.rows().any(is_wordy) && !self.rows().any(is_other)
+        };
+        let is_named = |&it: &usize| {
+            self.has(it, words)
+                && !self.has(it, unless)
+                && (self.has(it, "name") || !self.has(it, "sku"))
+        };
+        // Another language's title differs wherever the title does.
+        let is_title = |&it: &usize| {
+            Some(it) == self.title
+                || (self.has(it, "name") && !self.has(it, "sku variant variation"))
+        };
+        let named = sample.usable().filter(is_named).filter(|it| !is_title(it));
+        named.filter(is_option).collect()
+    }
+
     /// Not the column alone, as a size `0` is false in a condition.
     fn filled(&self, column: usize) -> String {
         format!("{} is not none", self.sample.expression(column))
@@ -82,23 +118,27 @@ impl File<'_> {
     /// Magento's exports the product names its variants.
     fn by_reference(&self) -> Option<Layout> {
         let sample = self.sample;
-        let is_named = |column| {
-            let words = roles::words(&sample.name(column));
-            roles::rank(PARENTS, &words).is_some()
-                && roles::rank("categor kategor", &words).is_none()
-        };
+        let is_named = |column| self.has(column, PARENTS) && !self.has(column, "categor kategor");
         let ids: Vec<usize> = match self.is_woocommerce() {
             // Whatever the language, it begins with the id, the type and the SKU.
             true => (sample.named("sku").next().or(Some(2)).into_iter())
                 .chain(sample.named("id"))
                 .collect(),
-            false => sample.named(IDS).collect(),
+            false => {
+                let is_id = |&it: &usize| {
+                    self.has(it, ID_WORDS) && !self.has(it, OTHERS_IDS) && !is_named(it)
+                };
+                sample
+                    .named(IDS)
+                    .chain(sample.usable().filter(is_id))
+                    .collect()
+            }
         };
         let keys_of = |column: usize| {
             let names: HashSet<_> = self
                 .rows()
                 .map(|row| sample.text(row, column))
-                .filter(|it| !it.is_empty())
+                .filter(|it| !it.is_empty() && it != "0")
                 .collect();
             let is_key = |&key: &usize| {
                 let values: HashSet<_> = self.rows().map(|row| sample.text(row, key)).collect();
@@ -221,7 +261,7 @@ impl File<'_> {
                     .map(|text| start(&text))
                     .collect::<HashSet<_>>()
                     .len()
-                    <= 1
+                    == 1
             });
             !groups.is_empty() && agree.count() * 2 >= groups.len()
         };
@@ -237,11 +277,28 @@ impl File<'_> {
             return Some(self.with_key(key, title, "row == parent".into()));
         }
         let first_id = sample.named(IDS).chain(sample.named(LINKS)).next();
-        let mut keys = sample
-            .named(HANDLES)
-            .chain(sample.named("product_id"))
-            .chain(first_id);
-        let key = shop_key.or_else(|| keys.find(|&key| mostly_agree(key, usize::MAX)))?;
+        let keys = sample.named(HANDLES).chain(sample.named("product_id"));
+        let is_family = |&it: &usize| {
+            (self.has(it, ID_WORDS) || self.has(it, FAMILY_WORDS)) && !self.has(it, OTHERS_IDS)
+        };
+        // An id that is repeated here and there is a mistake, unless its name says otherwise.
+        let is_shared = |&it: &usize| sample.groups(it).concat().len() * 10 > sample.height();
+        let unusual = sample.usable().filter(is_family).filter(is_shared);
+        // Nor may such a mistake hide that the rows without a title belong to the one above.
+        let untitled = self
+            .rows()
+            .filter(|&row| !self.is_filled(row, title))
+            .count();
+        let is_ordered = self
+            .by_blank_titles()
+            .is_some_and(|it| it.link != Link::None);
+        let ties_untitled = |key: usize| {
+            let tied = sample.groups(key).concat().into_iter();
+            !is_ordered || tied.filter(|&row| !self.is_filled(row, title)).count() * 2 >= untitled
+        };
+        let mut keys = keys.chain(first_id).chain(unusual);
+        let key = shop_key
+            .or_else(|| keys.find(|&key| mostly_agree(key, usize::MAX) && ties_untitled(key)))?;
         // Two products that share a key by mistake are both kept.
         let [own, parents] = ["row", "parent"].map(|owner| sample.expression_of(owner, title));
         let products = match key == title {
@@ -253,13 +310,31 @@ impl File<'_> {
 
     /// `products` serves if a product's further rows have titles too.
     fn with_key(&self, key: usize, title: usize, products: String) -> Layout {
+        let options = match self.options {
+            [] => self.differences(key),
+            named => named.to_vec(),
+        };
+        let file = File {
+            options: &options,
+            ..*self
+        };
+        let layout = file.with_key_and_options(key, title, products);
+        Layout { options, ..layout }
+    }
+
+    fn with_key_and_options(&self, key: usize, title: usize, products: String) -> Layout {
         let groups = self.sample.groups(key);
         let further: Vec<usize> = groups.iter().flat_map(|rows| &rows[1..]).copied().collect();
         let is_titled = |&row: &usize| self.is_filled(row, title);
         if key == title || further.iter().filter(|row| is_titled(row)).count() * 2 > further.len() {
             let is_further_id =
                 |id: usize| id != key && self.sample.faults(&[id]).total() * 2 < further.len();
-            let variants = match self.sample.named(IDS).any(is_further_id) {
+            let worded = self.sample.usable().filter(|&it| {
+                self.has(it, "sku variant variation")
+                    && self.has(it, ID_WORDS)
+                    && !self.has(it, "image")
+            });
+            let variants = match self.sample.named(IDS).chain(worded).any(is_further_id) {
                 true => None,
                 false => Some(
                     self.or_any_option("row == parent", &further)
