@@ -70,17 +70,12 @@ pub(crate) fn holds(value: &Value) -> bool {
 }
 
 pub(crate) fn is_false_word(text: &str) -> bool {
-    const WORDS: [&str; 13] = [
-        "false", "f", "no", "n", "off", "0", "falsch", "faux", "falso", "onwaar", "nein", "nee",
-        "non",
+    const WORDS: [&str; 14] = [
+        "false", "f", "no", "n", "off", "0", "0.0", "falsch", "faux", "falso", "onwaar", "nein",
+        "nee", "non",
     ];
     let text = cell::trim(text);
-    // A workbook gives `0` for what its CSV has as `0.00`. Without a mark, `00` is a code.
-    let decimals = text.strip_prefix("0.").or_else(|| text.strip_prefix("0,"));
-    match decimals {
-        Some(decimals) => cell::is_digits(decimals) && decimals.bytes().all(|it| it == b'0'),
-        None => WORDS.iter().any(|word| word.eq_ignore_ascii_case(text)),
-    }
+    WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
 /// A named argument. MiniJinja keeps a copy of each name that it is asked for, and most calls

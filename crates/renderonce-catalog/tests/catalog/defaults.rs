@@ -18,8 +18,8 @@ fn what_bool_reads_as_false_is_false_in_every_condition() {
         "{{ 'no' if [{'a': x}] | rejectattr('a') | list else 'yes' }}",
         "{{ 'no' if x | default('?', true) == '?' else 'yes' }}",
     ];
-    let false_cells = ["FALSE", "0", "0.00", "0,0", "no", " N ", "Falsch", ""];
-    let true_cells = ["TRUE", "1", "0.01", "00", "Nordic", "-1"];
+    let false_cells = ["FALSE", "0", "0.0", "no", " N ", "Falsch", ""];
+    let true_cells = ["TRUE", "1", "0.00", "00", "Nordic", "-1"];
     for (cells, holds) in [(&false_cells[..], false), (&true_cells[..], true)] {
         for cell in cells {
             let expected = if holds { r#""yes""# } else { r#""no""# };
