@@ -217,14 +217,9 @@ fn a_plan_shows_what_changed_and_what_it_costs() {
     let shop = Shop::new(30);
     shop.pay();
     shop.edit("catalog.csv", "Item 0,", "Mug,");
-    let key = shop.json(&["plan"])["submissions"][0]["key"]
-        .as_str()
-        .unwrap()[..13]
-        .to_owned();
     assert_eq!(
         shop.call(&["plan"]).exits(0).stdout,
-        format!(
-            "Campaign bf26, on format acme/product-promo
+        "Campaign bf26, on format acme/product-promo
 30 rows: 1 changed, 29 done
 
 Changed:
@@ -232,11 +227,11 @@ Changed:
       input.title: \"Item 0\" → \"Mug\"
 
 To be paid for:
-  + {key}…  1 item, S000
+  1 product with a change in input.title, about $0.40
+    + S000  Mug
 
 Plan: 1 render in 1 submission, for about $0.40 (an estimate).
 "
-        )
     );
 }
 
