@@ -59,6 +59,12 @@ pub(super) fn suggest(
         reasons: Vec::new(),
     };
     let sample = &reading::settle(folder, &mut suggestion)?;
+    if sample.whole.rows == 0 {
+        return Err(
+            Error::new(format!("{} has a header but no rows", sample.header().0))
+                .with_hint("export the catalog again"),
+        );
+    }
     suggestion.columns = sample.filled().map(|it| sample.expression(it)).collect();
     let (shop, fields) = (Shop::of(sample), &Fields::of(sample));
     let title = title::find(sample, fields, shop, wishes.title.as_deref())?;

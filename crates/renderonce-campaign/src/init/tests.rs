@@ -514,6 +514,7 @@ fn neither_a_description_nor_an_id_is_a_title() {
         ],
         |_| {},
     );
+    assert_says("sku,name\n", "no rows");
     assert_says("sku,qty\nA1,2\n", "no column that looks like a title");
 }
 

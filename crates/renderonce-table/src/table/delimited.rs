@@ -97,8 +97,7 @@ pub(super) fn open<'a>(
         .with_hint("export it as CSV in UTF-8, or set `encoding = \"utf-16le\"` under [catalog]")
         .with_setting("catalog.encoding"));
     }
-    if !search.has_id()
-        && !wanted.id.is_empty()
+    if (wanted.id.is_empty() || !search.has_id())
         && (input.name.ends_with(".json") || input.name.ends_with(".jsonl"))
     {
         // It is not delimited after all, so what is wrong with it as JSON is the better message.

@@ -246,12 +246,13 @@ impl Adviser<'_> {
         });
         let mut strays: Vec<&str> = self.layout.strays.iter().map(|it| it.1).collect();
         strays.dedup();
-        if kept.count < rows && !(has_variants && strays.is_empty()) {
-            let what = if strays.is_empty() {
-                "those that are no products of their own".into()
-            } else {
-                strays.join(", and ")
-            };
+        let what = match &strays[..] {
+            [] => "those that are no products of their own".into(),
+            strays => strays.join(", and "),
+        };
+        if has_variants && !strays.is_empty() {
+            reasons.push(format!("`where` also leaves out {what}."));
+        } else if !has_variants && kept.count < rows {
             reasons.push(format!(
                 "`where` keeps {} of the {rows} rows. It leaves out {what}.",
                 kept.count
