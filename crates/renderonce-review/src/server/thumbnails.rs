@@ -78,3 +78,17 @@ fn shrink(path: &Path) -> Option<Thumbnail> {
     let (media_type, small) = thumbnail(&bytes, SIDE_PIXELS).ok()?;
     Some((media_type, small.into()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_picture_of_too_many_pixels_gets_a_placeholder_however_light_its_file() {
+        // The header of a WebP of 16,383 by 16,383, and no pixel.
+        let header = b"RIFF\x12\0\0\0WEBPVP8L\x05\0\0\0\x2f\xfe\xbf\xff\x0f\0";
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, header).unwrap();
+        assert_eq!(shrink(file.path()).unwrap().1, TOO_LARGE);
+    }
+}
