@@ -118,10 +118,12 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         compose_all(&mut item);
         again.iter_mut().for_each(compose_all);
         file.matrix.values_mut().flatten().for_each(compose_all);
+        let channels = file.publish.iter_mut().chain(file.channel.values_mut());
         file.catalog
             .filter
             .iter_mut()
             .chain(&mut file.chunks.group_by)
+            .chain(channels.filter_map(|it| it.filter.as_mut()))
             .for_each(compose);
     }
     let settings = Settings {
@@ -135,7 +137,6 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         .map_err(|error| places.catalog_error(&error))?;
     let feed = file.catalog.url.as_deref().map(Feed::new).transpose();
     let feed = feed.map_err(|(cause, cure)| places.error("catalog.url", cause).with_hint(cure))?;
-    let has_name_template = file.publish.name.is_some();
     let campaign = Campaign {
         name: file.name,
         path: path.to_owned(),
@@ -153,7 +154,7 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         budget,
         replacements,
         photos: PhotoSettings::new(file.photos, &places)?,
-        publish: publish::check(file.publish, &places)?,
+        channels: publish::check(file.publish, file.channel, &places)?,
         is_sandbox: false,
         checks: Checks::new(file.checks, &places)?,
         download: file.results.download.unwrap_or(true),
@@ -161,8 +162,10 @@ pub(super) fn campaign(mut file: File, path: &Path, places: Places) -> Result<Ca
         feed,
         places,
     };
-    if has_name_template {
-        campaign.name_template()?;
+    for channel in campaign.channels() {
+        campaign.name_template(channel)?;
+        campaign.filter_template(channel)?;
+        campaign.alt_template(channel)?;
     }
     Ok(campaign)
 }

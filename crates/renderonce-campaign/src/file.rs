@@ -14,6 +14,7 @@ use serde_json::{Map, Value};
 use super::OnEdit;
 use super::checks::ChecksTable;
 use super::churn::PhotosTable;
+use super::publish::ChannelTable;
 
 /// A renderonce campaign: a name, a catalog, a target and an item template.
 #[derive(Deserialize, JsonSchema)]
@@ -54,8 +55,10 @@ pub(super) struct File {
     #[serde(default)]
     pub(super) results: Results,
     /// Where the renders are copied for the public, as in to = "s3://shop-media/spring".
+    pub(super) publish: Option<ChannelTable>,
+    /// Further places to publish to, each with all of the settings of [publish], as in [channel.market] and format = "jpeg".
     #[serde(default)]
-    pub(super) publish: Publish,
+    pub(super) channel: BTreeMap<String, ChannelTable>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -134,19 +137,6 @@ pub(super) struct Results {
     pub(super) receipts: Option<PathBuf>,
     /// Whether the media are downloaded. Left out, it is true.
     pub(super) download: Option<bool>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Publish {
-    /// A bucket (s3://, gs:// or az://), or a folder relative to the campaign file. Left out, it is "published" among the results.
-    pub(super) to: Option<String>,
-    /// Where the public finds `to`, as in url = "https://cdn.shop.example/spring". A shop's import file needs it.
-    pub(super) url: Option<String>,
-    /// A template of each file's name, without its extension. Left out, it is "{{ render.id }}-{{ render.take }}".
-    pub(super) name: Option<String>,
-    /// Which rows are published: "done", the default, or "approved".
-    pub(super) only: Option<Readiness>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -35,7 +35,7 @@ pub use self::checks::Checks;
 pub use self::churn::{PhotoSettings, Replacements};
 use self::document::Places;
 pub use self::init::{InitOptions, Initialized, title_column};
-pub use self::publish::{Cloud, Destination};
+pub use self::publish::{Channel, Cloud, Destination, plain_name};
 
 pub const FILE_NAME: &str = "renderonce.toml";
 /// How the name of a file of receipts ends, unless the campaign names another.
@@ -68,7 +68,7 @@ pub struct Campaign {
     pub photos: PhotoSettings,
     pub budget: Option<SpendingLimit>,
     pub replacements: Replacements,
-    pub publish: publish::Publish,
+    channels: Vec<Channel>,
     /// It is being tried on the sandbox, which has a ledger, results and receipts of its own.
     pub is_sandbox: bool,
     /// What the plan should say about the file, such as a setting that has no effect.

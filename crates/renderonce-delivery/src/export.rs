@@ -7,7 +7,7 @@ mod workbook;
 
 use std::path::Path;
 
-use renderonce_base::system::{folder_of, write_whole};
+use renderonce_base::system::{NewFolders, folder_of, write_whole};
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_campaign::{Campaign, RECEIPTS_NAME};
 
@@ -83,9 +83,9 @@ pub fn write(
     })
 }
 
-/// Makes the folder of `path`, and fails if that is a file which no export may replace.
+/// Fails if `path` is a file which no export may replace.
 pub fn make_way(campaign: &Campaign, path: &Path) -> Result<()> {
-    fs_err::create_dir_all(folder_of(path)).map_err(Error::file)?;
+    let _folders = NewFolders::make(folder_of(path))?;
     // Only now does a path such as `new/../catalog.csv` lead anywhere.
     let real = path.canonicalize().ok();
     let is = |input: &Path| real.is_some() && input.canonicalize().ok() == real;

@@ -4,6 +4,7 @@
 
 #![allow(missing_docs)]
 
+mod choice;
 pub mod export;
 pub mod publish;
 pub mod register;

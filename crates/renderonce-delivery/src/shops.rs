@@ -1,41 +1,32 @@
-//! The file that a shop imports: each product's pictures as the catalog has them, and then ours.
+//! The file that a shop imports: each product's pictures as the catalog has them, with ours brought
+//! up to date.
 //!
 //! An import overwrites what it names. So a file has only the columns that its shop needs, only
-//! the products that have something published, and every cell as the shop exported it.
+//! the products that we have something for, and every cell as the shop exported it.
 
+mod gather;
+mod layout;
 mod merchant;
+mod ours;
 mod shopify;
 mod table;
 mod woocommerce;
 
 use std::path::Path;
 
-use hashbrown::HashMap;
 use renderonce_base::system::{Output, write_whole};
 use renderonce_base::{Action, Error, ErrorKind, Result};
-use renderonce_catalog::RawRecord;
-use renderonce_ledger::model::RowIndex;
-use renderonce_run::results::{Results, files};
+use renderonce_campaign::Channel;
+use renderonce_ledger::Ledger;
+use renderonce_run::results::Results;
 
-use self::table::{Addition, Layout, Product, Table, find};
+use self::layout::{Layout, find};
+use self::table::Table;
 use crate::export;
 use crate::register::Register;
 use crate::report::{Shop, ShopFile};
 
-/// What all three shops take as a picture.
-const PICTURES: [&str; 4] = ["png", "jpg", "gif", "webp"];
-/// Google takes no WebM, and the other two no video at all.
-const VIDEOS: [&str; 2] = ["mp4", "mov"];
-
 impl Shop {
-    fn layout(self, columns: &[String]) -> Result<Layout, &'static str> {
-        match self {
-            Self::Shopify => shopify::layout(columns),
-            Self::WooCommerce => woocommerce::layout(columns),
-            Self::Merchant => merchant::layout(columns),
-        }
-    }
-
     fn name(self) -> &'static str {
         match self {
             Self::Shopify => "Shopify",
@@ -43,48 +34,54 @@ impl Shop {
             Self::Merchant => "Google Merchant Center",
         }
     }
+
+    /// The export whose file is safe to import.
+    fn own_export(self) -> &'static str {
+        match self {
+            Self::Shopify => "the CSV file from Products, Export",
+            Self::WooCommerce => "the CSV file from Products, Export, with all of its columns",
+            Self::Merchant => "the feed that Google reads",
+        }
+    }
 }
 
-/// The shop whose export the catalog is, if its file could be written.
-pub fn recognize(results: &Results<'_>) -> Option<Shop> {
+/// The shop whose export the catalog is, and the first of `channels` whose URLs it could fetch.
+pub(crate) fn recognize<'a>(
+    results: &Results<'_>,
+    mut channels: impl Iterator<Item = &'a Channel>,
+) -> Option<(Shop, &'a Channel)> {
     let (campaign, columns) = (results.campaign, results.catalog.columns());
-    let fits = |shop: &Shop| match shop {
+    let channel = channels.find(|it| campaign.is_sandbox || campaign.public_url(it).is_some())?;
+    let fits = |&shop: &Shop| match shop {
         Shop::Merchant => merchant::is_feed(columns),
-        _ => shop.layout(columns).is_ok(),
+        _ => checked_layout(results, shop).is_ok(),
     };
     let shops = [Shop::Shopify, Shop::WooCommerce, Shop::Merchant];
-    let has_urls = campaign.is_sandbox || campaign.public_url().is_some();
-    shops.into_iter().find(fits).filter(|_| has_urls)
+    Some((shops.into_iter().find(fits)?, channel))
 }
 
 pub fn write(
     results: &Results<'_>,
-    register: &Register,
+    channel: &Channel,
+    ledger: &mut Ledger,
     shop: Shop,
     path: &Path,
 ) -> Result<ShopFile> {
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let write = match (shop, extension.to_str()) {
-        (_, Some("csv")) => |table: &Table, out: &mut Output| table.write(b',', out),
-        (Shop::Merchant, Some("tsv" | "txt")) => {
-            |it: &Table, out: &mut Output| it.write(b'\t', out)
-        }
-        (Shop::Merchant, Some("xml")) => merchant::write_xml,
-        _ => {
-            let kinds = match shop {
-                Shop::Merchant => ".tsv, .txt, .xml or .csv",
-                _ => ".csv",
-            };
-            let message = format!("{} cannot import {}", shop.name(), path.display());
-            return Err(
-                refusal("export_kind", message).with_hint(format!("end its name in {kinds}"))
-            );
-        }
-    };
+    let campaign = results.campaign;
+    let register = Register::of(campaign, [channel], ledger)?;
+    let records = &register.0[0];
+    let write = writer(shop, path)?;
     let layout = checked_layout(results, shop)?;
+    if campaign.public_url(channel).is_none() && !campaign.is_sandbox {
+        let table = channel.table();
+        let message = format!("a shop fetches the files from the web, and [{table}] has no `url`");
+        return Err(refusal("no_public_url", message).with_hint(
+            "add the address of the published files, as in `url = \"https://cdn.shop.example/spring\"`",
+        ));
+    }
     let mut table = Table::default();
-    let products = products(results, register, &layout, &mut table)?;
-    if products.is_empty() {
+    let products = gather::products(results, records, shop, &layout, &mut table)?;
+    if products.is_empty() && records.all().next().is_none() {
         let message = "no row is both ready and published, so there is nothing to add to the shop";
         return Err(refusal("nothing_published", message).offering([Action::Publish]));
     }
@@ -94,137 +91,79 @@ pub fn write(
         Shop::WooCommerce => woocommerce::fill(&mut table, products),
         Shop::Merchant => merchant::fill(&mut table, columns, products),
     }
-    export::make_way(results.campaign, path)?;
+    export::make_way(campaign, path)?;
     write_whole(path, |out| write(&table, out))?;
 
-    let remark = |(reason, (count, first))| format!("{reason}: {count}, such as for `{first}`");
-    let mut warnings: Vec<String> = table.remarks.into_iter().map(remark).collect();
+    let mut report = table.into_report();
     let is_large = path
         .metadata()
         .is_ok_and(|it| it.len() > shopify::BYTES_MAX);
-    if shop == Shop::Shopify && is_large {
-        warnings.push("Shopify imports at most 15 MB: split the file between two products".into());
-    }
-    if results.campaign.is_sandbox {
-        warnings.push("its URLs are the sandbox's files on this disk: do not import it".into());
-    }
-    Ok(ShopFile {
-        rows: table.lines.len(),
-        products: table.products,
-        added: table.added,
-        warnings,
-    })
+    let warnings = [
+        (
+            shop == Shop::Shopify && is_large,
+            "Shopify imports at most 15 MB: split the file between two products",
+        ),
+        (
+            shop == Shop::Merchant && !report.left_out.is_empty(),
+            "this file takes the place of the last one at Google, so what is left out loses any \
+             render that it has there now",
+        ),
+        (
+            campaign.is_sandbox,
+            "its URLs are the sandbox's files on this disk: do not import it",
+        ),
+    ];
+    let warnings = warnings.into_iter().filter(|it| it.0);
+    report.warnings.extend(warnings.map(|it| it.1.to_owned()));
+    Ok(report)
+}
+
+fn writer(shop: Shop, path: &Path) -> Result<fn(&Table, &mut Output) -> Result<()>> {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let kinds = match (shop, extension.to_str()) {
+        (_, Some("csv")) => return Ok(|table, out| table.write(b',', out)),
+        (Shop::Merchant, Some("tsv" | "txt")) => return Ok(|table, out| table.write(b'\t', out)),
+        (Shop::Merchant, Some("xml")) => return Ok(merchant::write_xml),
+        (Shop::Merchant, _) => ".tsv, .txt, .xml or .csv",
+        _ => ".csv",
+    };
+    let message = format!("{} cannot import {}", shop.name(), path.display());
+    Err(refusal("export_kind", message).with_hint(format!("end its name in {kinds}")))
 }
 
 fn refusal(code: &'static str, message: impl ToString) -> Error {
     Error::new(ErrorKind::Input, code, message)
 }
 
+/// Fails unless the catalog is known to be the shop's own export.
 fn checked_layout(results: &Results<'_>, shop: Shop) -> Result<Layout> {
     let (campaign, columns) = (results.campaign, results.catalog.columns());
-    let layout = match find(columns, &["renderonce_status"]).is_empty() {
-        true => shop.layout(columns).map_err(|it| format!("has no {it}")),
-        false => Err("is a results sheet, which can lack variants and pictures".to_owned()),
-    };
-    let layout = layout.map_err(|cause| {
-        let (catalog, shop) = (campaign.catalog_path.display(), shop.name());
+    let refuse = |cause: &str| {
+        let (catalog, name, export) = (
+            campaign.catalog_path.display(),
+            shop.name(),
+            shop.own_export(),
+        );
         refusal("not_from_shop", format!("{catalog} {cause}")).with_hint(format!(
-            "the file for {shop} must repeat what each product has there now, or the import would \
-             wipe it. Use the shop's own export as the catalog"
+            "the file for {name} must repeat what each product has there now, or the import would \
+             wipe it. Use the shop's own export as the catalog: {export}"
         ))
-    })?;
-    if campaign.public_url().is_none() && !campaign.is_sandbox {
-        let message = "a shop fetches the files from the web, and [publish] has no `url`";
-        return Err(refusal("no_public_url", message).with_hint(
-            "add the address of the published files, as in `url = \"https://cdn.shop.example/spring\"`",
+    };
+    if !find(columns, &["renderonce_status"]).is_empty() {
+        return Err(refuse(
+            "is a results sheet, which can lack variants and pictures",
         ));
     }
-    Ok(layout)
-}
-
-/// The products for which something is published, in the catalog's order, each with all of its
-/// lines, whether or not `where` keeps them.
-fn products(
-    results: &Results<'_>,
-    register: &Register,
-    layout: &Layout,
-    table: &mut Table,
-) -> Result<Vec<Product>> {
-    let (campaign, catalog) = (results.campaign, results.catalog);
-    let read = |visit: &mut dyn FnMut(RawRecord<'_>)| {
-        let reading = campaign.reader.raw_records(catalog, visit);
-        reading.map_err(|error| campaign.catalog_error(error))
+    let layout = match shop {
+        Shop::Shopify => shopify::layout(columns),
+        Shop::WooCommerce => woocommerce::layout(columns),
+        Shop::Merchant => merchant::layout(columns),
     };
-    let (mut products, mut places) = (Vec::<Product>::new(), HashMap::new());
-    read(&mut |record| {
-        let key = layout.key(&record);
-        for row in record.rows.map(RowIndex::new) {
-            let id = results.standing.row(row).id();
-            for (extension, addition) in additions(results, register, row) {
-                let (Some(addition), Some(key)) = (addition, &key) else {
-                    table.remark(if key.is_some() { UNPUBLISHED } else { NAMELESS }, id);
-                    continue;
-                };
-                let at = *places.entry(key.clone()).or_insert_with(|| {
-                    products.push(Product::default());
-                    products.len() - 1
-                });
-                let list = match extension {
-                    _ if PICTURES.contains(&extension) => &mut products[at].pictures,
-                    _ if VIDEOS.contains(&extension) => &mut products[at].videos,
-                    _ => {
-                        table.remark("files left out, as shops do not import their kind", id);
-                        continue;
-                    }
-                };
-                if list.iter().all(|other| other.file != addition.file) {
-                    list.push(addition);
-                }
-            }
-        }
-    })?;
-    let (used, mut first_fault) = (layout.columns.concat(), None);
-    read(&mut |record| {
-        let fault = match layout.key(&record) {
-            Some(key) => places.get(&key).and_then(|&at| {
-                products[at].lines.push(layout.cells(&record));
-                products[at].key = key.1;
-                record.fault(&used)
-            }),
-            None => Some("the row has no handle: fill it in").filter(|_| layout.has_continuations),
-        };
-        first_fault = first_fault.or(fault.map(|fault| (record.line, fault)));
-    })?;
-    match first_fault {
-        Some((line, fault)) => {
-            let message = format!("{}, line {line}: {fault}", campaign.catalog_path.display());
-            Err(refusal("invalid_catalog", message)
-                .with_hint("as it is, the import could drop a variant or a picture"))
-        }
-        None => Ok(products),
-    }
-}
-
-const UNPUBLISHED: &str = "files left out, as they are ready but not published yet";
-const NAMELESS: &str = "files left out, as their rows lack what the shop knows a product by";
-
-/// The extension of each file of a row that is ready, and the file if it is published. A poster
-/// is a still of a video, and nobody asked for it as a picture of the product.
-fn additions(
-    results: &Results<'_>,
-    register: &Register,
-    row: RowIndex,
-) -> Vec<(&'static str, Option<Addition>)> {
-    let Some((take, ending)) = results.publishable(row).and_then(|_| results.shown(row)) else {
-        return Vec::new();
+    let layout = layout.map_err(refuse)?;
+    let fault = match shop {
+        Shop::Shopify => shopify::fault(results, &layout)?,
+        Shop::WooCommerce => woocommerce::fault(results, &layout)?,
+        Shop::Merchant => None,
     };
-    let id = results.standing.row(row).id();
-    let addition = |(at, file)| {
-        let addition = register.name(id, take, at).map(|name| Addition {
-            url: register.url(name),
-            file: (results.standing.history.take_id(take), at),
-        });
-        (files::published_kind(file).1, addition)
-    };
-    ending.main_files().map(addition).collect()
+    fault.map_or(Ok(layout), |cause| Err(refuse(cause)))
 }

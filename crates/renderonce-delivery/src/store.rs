@@ -2,8 +2,8 @@
 
 mod credentials;
 
-use std::io::Read;
-use std::path::Path;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ use object_store::{Attribute, Attributes, ObjectStore, ObjectStoreExt, RetryConf
 use renderonce_base::system::{Waits, runtime};
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_campaign::{Cloud, Destination};
-use sha2::{Digest, Sha256};
+use renderonce_media::Bytes;
 use tokio::io::AsyncWriteExt;
 
 use self::credentials::Variables;
@@ -28,6 +28,25 @@ use self::credentials::Variables;
 const PART_BYTES: usize = 5 << 20;
 const RETRIES: usize = 4;
 const CAUSE_CHARS_MAX: usize = 600;
+
+/// A year. It is not `immutable`, as a change of the channel's form replaces the file.
+const LASTING: &str = "public, max-age=31536000";
+
+/// What a listing tells of a file.
+#[derive(Clone)]
+pub struct Listed {
+    pub size_bytes: u64,
+    /// It changes whenever the file is written.
+    pub version: Option<String>,
+}
+
+/// What a bucket serves a file with.
+#[derive(Clone, Copy)]
+pub struct Headers {
+    pub content_type: &'static str,
+    /// Caches may keep it for long.
+    pub is_lasting: bool,
+}
 
 type Cause = Box<dyn std::error::Error>;
 
@@ -81,11 +100,20 @@ impl Store {
         })
     }
 
-    /// Visits the name and the size of every file.
-    pub fn list(&self, mut visit: impl FnMut(&str, u64)) -> Result<()> {
+    /// Visits every file, with its name.
+    pub fn list(&self, mut visit: impl FnMut(&str, Listed)) -> Result<()> {
         self.call("list", async {
             let files = self.objects.list(None);
-            let visits = files.map_ok(|file| visit(file.location.as_ref(), file.size));
+            let visits = files.map_ok(|file| {
+                let (size_bytes, version) = (file.size, version(file.e_tag));
+                visit(
+                    file.location.as_ref(),
+                    Listed {
+                        size_bytes,
+                        version,
+                    },
+                );
+            });
             let Err(cause) = visits.try_collect::<()>().await else {
                 return Ok(());
             };
@@ -95,38 +123,42 @@ impl Store {
         })
     }
 
-    /// That of the file with this name, in hex, if there is one.
-    pub fn sha256(&self, name: &str) -> Result<Option<String>> {
+    /// Where the file with this name can be read, if there is one. A bucket's is fetched to `scratch`.
+    pub fn get(&self, name: &str, scratch: &Path) -> Result<Option<PathBuf>> {
         self.call("read from", async {
             let name = object_store::path::Path::parse(name)?;
+            if let Some(folder) = &self.folder {
+                return Ok(Some(folder.path_to_filesystem(&name)?).filter(|it| it.is_file()));
+            }
             let mut pieces = match self.objects.get(&name).await {
                 Err(NotFound { .. }) => return Ok(None),
                 found => found?.into_stream(),
             };
-            let mut hash = Sha256::new();
+            let mut out = fs_err::File::create(scratch)?;
             while let Some(piece) = pieces.try_next().await? {
-                hash.update(piece);
+                out.write_all(&piece)?;
             }
-            Ok(Some(hex::encode(hash.finalize())))
+            Ok(Some(scratch.to_owned()))
         })
     }
 
-    /// Copies the file at `source`. It gets its name only once it is whole.
-    pub fn put(&self, name: &str, content_type: &'static str, source: &Path) -> Result<()> {
+    /// Writes a file, which gets its name only once it is whole. Gives its version.
+    pub fn put(&self, name: &str, headers: Headers, bytes: Bytes) -> Result<Option<String>> {
+        self.call("write to", async {
+            let (name, attributes) = self.prepare(name, headers)?;
+            let put = self
+                .objects
+                .put_opts(&name, bytes.into(), attributes.into());
+            Ok(version(put.await?.e_tag))
+        })
+    }
+
+    /// The same for the file at `source`, which is sent in parts.
+    pub fn put_file(&self, name: &str, headers: Headers, source: &Path) -> Result<Option<String>> {
         let mut source = fs_err::File::open(source).map_err(Error::file)?;
         self.call("write to", async {
-            let name = object_store::path::Path::parse(name)?;
-            let mut attributes = Attributes::new();
-            match &self.folder {
-                // A killed copy leaves its draft, and the library would go on to `#2` beside it.
-                Some(folder) => {
-                    let mut draft = folder.path_to_filesystem(&name)?.into_os_string();
-                    draft.push("#1");
-                    let _ = std::fs::remove_file(draft);
-                }
-                None => _ = attributes.insert(Attribute::ContentType, content_type.into()),
-            }
-            let mut out = BufWriter::with_capacity(self.objects.clone(), name, PART_BYTES)
+            let (name, attributes) = self.prepare(name, headers)?;
+            let mut out = BufWriter::with_capacity(self.objects.clone(), name.clone(), PART_BYTES)
                 .with_max_concurrency(2)
                 .with_attributes(attributes);
             if let Err(cause) = send(&mut source, &mut out).await {
@@ -135,8 +167,29 @@ impl Store {
                 return Err(cause);
             }
             let outcome = out.shutdown().await.map_err(std::io::Error::downcast);
-            outcome.map_err(|it| it.map_or_else(Cause::from, <object_store::Error>::into))
+            outcome.map_err(|it| it.map_or_else(Cause::from, <object_store::Error>::into))?;
+            Ok(version(self.objects.head(&name).await?.e_tag))
         })
+    }
+
+    fn prepare(
+        &self,
+        name: &str,
+        headers: Headers,
+    ) -> Result<(object_store::path::Path, Attributes), Cause> {
+        let (name, mut attributes) = (object_store::path::Path::parse(name)?, Attributes::new());
+        if let Some(folder) = &self.folder {
+            // A killed copy leaves its draft, and the library would go on to `#2` beside it.
+            let mut draft = folder.path_to_filesystem(&name)?.into_os_string();
+            draft.push("#1");
+            let _ = std::fs::remove_file(draft);
+        } else {
+            attributes.insert(Attribute::ContentType, headers.content_type.into());
+            if headers.is_lasting {
+                attributes.insert(Attribute::CacheControl, LASTING.into());
+            }
+        }
+        Ok((name, attributes))
     }
 
     fn call<T>(&self, verb: &str, work: impl Future<Output = Result<T, Cause>>) -> Result<T> {
@@ -155,6 +208,11 @@ impl Store {
             }
         })
     }
+}
+
+/// Some stores quote an ETag in a header, and not in a listing.
+fn version(e_tag: Option<String>) -> Option<String> {
+    e_tag.map(|it| it.trim_matches('"').to_owned())
 }
 
 fn is_refusal(error: &object_store::Error) -> bool {
@@ -219,14 +277,26 @@ mod tests {
         fastrand::Rng::with_seed(1).fill(&mut bytes);
         std::fs::write(&path, &bytes).unwrap();
         let store = Store::open(to, folder.path(), variables, Waits::default()).unwrap();
-        assert_eq!(store.sha256("a/clip.mp4").unwrap(), None);
-        store.put("a/clip.mp4", "video/mp4", &path).unwrap();
-        let sha256 = hex::encode(Sha256::digest(&bytes));
-        assert_eq!(store.sha256("a/clip.mp4").unwrap(), Some(sha256));
+        let get = || {
+            store
+                .get("a/clip.mp4", &folder.path().join("back"))
+                .unwrap()
+        };
+        assert_eq!(get(), None);
+        let headers = Headers {
+            content_type: "video/mp4",
+            is_lasting: true,
+        };
+        let version = store.put_file("a/clip.mp4", headers, &path).unwrap();
+        assert!(version.is_some() && std::fs::read(get().unwrap()).unwrap() == bytes);
         let mut listed = Vec::new();
-        let note = |name: &str, size| listed.push((name.to_owned(), size));
+        let note =
+            |name: &str, it: Listed| listed.push((name.to_owned(), it.size_bytes, it.version));
         store.list(note).unwrap();
-        assert_eq!(listed, [("a/clip.mp4".to_owned(), bytes.len() as u64)]);
+        assert_eq!(
+            listed,
+            [("a/clip.mp4".to_owned(), bytes.len() as u64, version)]
+        );
     }
 
     #[test]

@@ -4,10 +4,8 @@ use std::path::Path;
 
 use renderonce_base::Result;
 use renderonce_delivery::export::{self, Kind};
-use renderonce_delivery::register::Register;
 use renderonce_delivery::report::{Shop, ShopFile};
 use renderonce_delivery::shops;
-use renderonce_ledger::Ledger;
 use renderonce_review::page;
 
 use renderonce_run::results::Results;
@@ -38,19 +36,22 @@ impl Engine {
     /// Writes the file that `shop` imports, which adds the published URLs to each product's
     /// pictures. The catalog must be that shop's own export.
     pub fn export_for(&self, shop: Shop, path: &Path) -> Result<ShopFile> {
-        self.exporting(|standing, ledger| {
-            let results = Results::read(&self.project.campaign, standing, ledger)?;
-            let register = Register::read(&self.project.campaign, ledger)?;
-            shops::write(&results, &register, shop, path)
-        })
+        self.export_for_channel(shop, None, path)
     }
 
-    fn exporting<T>(
+    /// The same with the files of the channel that has this name. `None` stands for `[publish]`, or
+    /// for the campaign's only channel.
+    pub fn export_for_channel(
         &self,
-        write: impl FnOnce(&Standing<'_>, &mut Ledger) -> Result<T>,
-    ) -> Result<T> {
+        shop: Shop,
+        channel: Option<&str>,
+        path: &Path,
+    ) -> Result<ShopFile> {
+        let campaign = &self.project.campaign;
+        let channel = campaign.channel(channel)?;
         let mut opened = self.project.open()?;
         let standing = Standing::new(&opened.catalog, &opened.history);
-        write(&standing, &mut opened.ledger)
+        let results = Results::read(campaign, &standing, &mut opened.ledger)?;
+        shops::write(&results, channel, &mut opened.ledger, shop, path)
     }
 }

@@ -10,8 +10,8 @@ use renderonce_run::service::Http;
 use crate::Engine;
 
 impl Engine {
-    /// Copies the files of the done, or approved, rows to the place that `[publish]` names. It
-    /// copies only what is not there yet, and never spends or deletes.
+    /// Copies the files of the done, or approved, rows to each channel, in its form. It copies
+    /// only what is not there yet, and never spends, deletes or overwrites an edited file.
     ///
     /// `observer` is told of the progress, in files. Once copying has begun, trouble is in the
     /// report's `error`.

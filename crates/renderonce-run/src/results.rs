@@ -209,8 +209,9 @@ impl<'a> Results<'a> {
         let media = ending.files.iter().enumerate().map(|(number, file)| {
             let name = || files::name(id, &take.fingerprint, take.number, ending, number);
             let name = self.has_media.then(name);
-            let name = name.filter(|name| files::is_whole(&self.path.join(name), file));
-            let path = name.map(|name| self.dir.join(name));
+            let found = name.and_then(|name| files::find(&self.path.join(name), file));
+            let path =
+                found.and_then(|it| Some(self.dir.join(files::FOLDER).join(it.file_name()?)));
             MediaFile { file, path }
         });
         media.collect()
@@ -232,17 +233,13 @@ impl<'a> Results<'a> {
         }
     }
 
-    /// The take that may go to the public for this row, if any.
+    /// The take that may go to the public for this row, if any. A channel may ask for approval too.
     pub fn publishable(&self, row: RowIndex) -> Option<TakeIndex> {
         let own = self.standing.of(row);
         own.shown
             .filter(|&take| match self.standing.history.verdict(take) {
                 Some(verdict) => verdict == TakeVerdict::Approved,
-                None => {
-                    own.status == RowStatus::Done
-                        && !self.campaign.publish.needs_approval
-                        && !self.standing.history.is_held(take)
-                }
+                None => own.status == RowStatus::Done && !self.standing.history.is_held(take),
             })
     }
 

@@ -30,6 +30,7 @@ struct Line<'a> {
     decided_by: Option<&'a str>,
     flags: Vec<&'static str>,
     published: &'a [String],
+    channels: BTreeMap<&'a str, Vec<String>>,
     matrix: BTreeMap<&'a str, &'a serde_json::Value>,
 }
 
@@ -69,6 +70,7 @@ pub(super) fn lines(
             decided_by: row.decided_by,
             flags: row.flags.iter().map(|it| it.as_str()).collect(),
             published: &register.urls(results, index),
+            channels: register.channels(results, index),
             matrix: row.combination.values().collect(),
         };
         write_inert_json(out, &line)?;

@@ -81,14 +81,35 @@ enum Stop {
     Writing(Error),
 }
 
-/// Visits the header and then each row: the catalog's cells, and one for each of the [`COLUMNS`].
+/// Visits the header and then each row: the catalog's cells, and one for each of the [`COLUMNS`]
+/// and for each `[channel.NAME]`.
 pub(super) fn for_each_line(
     results: &Results<'_>,
     register: &Register,
     mut visit: impl FnMut(&[String], &[Cell<'_>]) -> Result<()>,
 ) -> Result<()> {
+    let names = results
+        .campaign
+        .channels()
+        .iter()
+        .filter_map(|it| it.name.as_ref());
+    let names = Vec::from_iter(names.map(|name| format!("renderonce_channels_{name}")));
+    let mut visit =
+        |own: &[String], cells: [Cell<'_>; COLUMNS.len()], channels: Vec<Cell<'_>>| match channels
+            .is_empty()
+        {
+            true => visit(own, &cells),
+            false => visit(own, &Vec::from_iter(cells.into_iter().chain(channels))),
+        };
     let mut visit_line = |line: SheetLine<'_>| match line {
-        SheetLine::Header(own) => visit(own, &COLUMNS.map(|(name, _)| Cell::Text(name))),
+        SheetLine::Header(own) => {
+            let names = names.iter().map(|it| Cell::Text(it));
+            visit(
+                own,
+                COLUMNS.map(|(name, _)| Cell::Text(name)),
+                names.collect(),
+            )
+        }
         SheetLine::Row { row, cells: own } => match row {
             Some(index) => {
                 if index % ROWS_A_TASK == 0 {
@@ -96,9 +117,21 @@ pub(super) fn for_each_line(
                     results.prefetch(next.map(RowIndex::new));
                 }
                 let row = RowIndex::new(index);
-                visit(own, &cells(&results.row(row), &register.urls(results, row)))
+                let channels = register.channels(results, row);
+                let channels = channels
+                    .values()
+                    .map(|it| Cell::Urls(it.iter().map(String::as_str).collect()));
+                visit(
+                    own,
+                    cells(&results.row(row), &register.urls(results, row)),
+                    channels.collect(),
+                )
             }
-            None => visit(own, &COLUMNS.map(|_| Cell::Text(""))),
+            None => visit(
+                own,
+                COLUMNS.map(|_| Cell::Text("")),
+                names.iter().map(|_| Cell::Text("")).collect(),
+            ),
         },
     };
     let campaign = results.campaign;

@@ -168,16 +168,21 @@ impl<'a> Writer<'a> {
             )));
         }
         let written = match self.row {
-            0 => self.header(own),
+            0 => self.header(own, added),
             _ => self.cells(own, added),
         };
         self.row += 1;
         written.map_err(Error::file)
     }
 
-    fn header(&mut self, own: &[String]) -> Result<(), XlsxError> {
+    fn header(&mut self, own: &[String], added: &[Cell<'_>]) -> Result<(), XlsxError> {
         let format = self.text.clone().set_bold().set_background_color(0xEEEEEE);
-        let columns = own.iter().map(|name| (name.as_str(), 18)).chain(COLUMNS);
+        let channels = Vec::from_iter(added[COLUMNS.len()..].iter().map(Cell::text));
+        let columns = own
+            .iter()
+            .map(|name| (name.as_str(), 18))
+            .chain(COLUMNS)
+            .chain(channels.iter().map(|name| (&**name, 48)));
         for (column, (name, width)) in (0..).zip(columns) {
             self.worksheet
                 .set_column_width(column, width)?

@@ -1,15 +1,19 @@
 //! A supplemental data source for Google Merchant Center.
 //!
-//! It overrides, by `id`, the attributes that it names. So it repeats the feed's own links before
+//! It overrides, by `id`, the attributes that it names. So it repeats the feed's own links beside
 //! ours, and leaves the main picture alone.
 
 use std::io::Write;
+use std::ops::RangeInclusive;
 
 use quick_xml::escape::escape;
 use renderonce_base::system::Output;
 use renderonce_base::{Error, Result};
 
-use super::table::{Layout, Product, Table, find, split_urls};
+use super::layout::{Layout, find, split_urls};
+use super::ours::Claim;
+use super::table::{Addition, Product, Table};
+use crate::register::Note;
 
 const COLUMNS: [&str; 4] = ["id", "additional_image_link", "video_link", "image_link"];
 const ID: usize = 0;
@@ -18,6 +22,8 @@ const VIDEOS: usize = 2;
 const MAIN_PICTURE: usize = 3;
 /// Of pictures, and of videos.
 const LINKS_MAX: usize = 10;
+const VIDEO_MS: RangeInclusive<u64> = 6_000..=240_000;
+const VIDEO_BYTES_MAX: u64 = 500_000_000;
 
 pub(super) fn is_feed(columns: &[String]) -> bool {
     let has = |&at: &usize| !find(columns, &[COLUMNS[at]]).is_empty();
@@ -28,7 +34,7 @@ pub(super) fn layout(columns: &[String]) -> Result<Layout, &'static str> {
     let mut found = COLUMNS.map(|name| find(columns, &[name]));
     found[ID].truncate(1);
     match found[ID].is_empty() {
-        true => Err("column `id`"),
+        true => Err("has no column `id`"),
         false => Ok(Layout {
             columns: found.to_vec(),
             keys: 1,
@@ -37,39 +43,100 @@ pub(super) fn layout(columns: &[String]) -> Result<Layout, &'static str> {
     }
 }
 
+/// The rule of Google's that a published file breaks.
+pub(super) fn objection(is_video: bool, note: Option<&Note>) -> Option<String> {
+    let Some(note) = note else {
+        return Some(
+            "an earlier release published the file, with no label or check: publish again".into(),
+        );
+    };
+    match note.duration_ms {
+        _ if !is_video => (!note.is_labelled).then(|| {
+            "Google requires the label for pictures made by AI, which the published file lacks. \
+             Set `label = true`, or move an edited file away, and publish again"
+                .into()
+        }),
+        Some(ms) if !VIDEO_MS.contains(&ms) => Some(format!(
+            "Google takes videos of 6 to 240 seconds, and the render lasts {}",
+            ms as f64 / 1000.0
+        )),
+        _ => (note.bytes > VIDEO_BYTES_MAX).then(|| "Google takes videos of at most 500 MB".into()),
+    }
+}
+
+/// A rule for videos that only third parties state, and so keeps none out.
+pub(super) fn doubt(note: &Note) -> Option<&'static str> {
+    let (width, height) = note.size?;
+    let (short, long) = (width.min(height), width.max(height));
+    let is_near = |ratio: f64| (f64::from(long) / f64::from(short) / ratio - 1.0).abs() < 0.02;
+    (short < 720 || !(is_near(1.0) || is_near(16.0 / 9.0))).then_some(
+        "Google is said to refuse a video of under 720 lines, or not in 9:16, 16:9 or 1:1",
+    )
+}
+
 pub(super) fn fill(table: &mut Table, columns: &[String], products: Vec<Product>) {
     table.header = COLUMNS[..MAIN_PICTURE].to_vec();
-    let is_feed = is_feed(columns);
-    let has_any = [
-        products.iter().any(|it| !it.pictures.is_empty()),
-        products.iter().any(|it| !it.videos.is_empty()),
-    ];
-    for mut product in products {
-        if !is_feed {
-            let reason = "products whose pictures at Google may be replaced, as the catalog has \
-                no `image_link` and so may not be their feed";
-            table.remark(reason, &product.key);
-        }
+    let (is_feed, mut is_needed) = (is_feed(columns), [false; 2]);
+    for product in &products {
         let links = |at: usize| {
             let urls = product.lines.iter().flat_map(|line| split_urls(&line[at]));
             urls.collect::<Vec<_>>()
         };
         let (main, existing) = (links(MAIN_PICTURE), [PICTURES, VIDEOS].map(links));
-        product
-            .pictures
-            .retain(|it| !main.iter().any(|url| it.is_at(url)));
-        let mut line = vec![product.key.clone()];
-        let kinds = existing.into_iter().zip([product.pictures, product.videos]);
-        for ((existing, additions), is_written) in kinds.zip(has_any) {
-            let urls = table.admit(&product.key, &additions, &existing, LINKS_MAX);
-            let urls = existing.into_iter().chain(urls).filter(|_| is_written);
-            let urls: Vec<String> = urls.map(|url| url.replace(',', "%2C")).collect();
+        table.withdraw_by_hand(
+            product,
+            &main,
+            "it is the feed's main picture, which this file leaves alone",
+        );
+        // XML has no way to write these, and in a sheet they part cells and lines.
+        let is_unfit = |it: char| it.is_control() || matches!(it, '\u{FFFE}' | '\u{FFFF}');
+        let mut texts = existing.iter().flatten().chain([&product.key]);
+        if texts.any(|text| text.contains(is_unfit)) {
+            table.leave_out(
+                &product.key,
+                "its id or one of its links holds a control character",
+            );
+            continue;
+        }
+        let is_main = |it: &Addition| {
+            main.iter()
+                .any(|url| product.ours.claim(url) == Claim::Current(it.file))
+        };
+        let pictures = product.pictures.iter().filter(|it| !is_main(it));
+        let lists = [
+            table.merge(product, pictures, &existing[0], LINKS_MAX),
+            table.merge(product, &product.videos, &existing[1], LINKS_MAX),
+        ];
+        let (mut line, mut matters) = (vec![product.key.clone()], false);
+        for ((list, existing), is_needed) in lists.iter().zip(&existing).zip(&mut is_needed) {
+            if list.entries.is_empty() {
+                let reason = "it is in the feed, and a blank here would not override that";
+                existing
+                    .iter()
+                    .for_each(|url| table.remove_by_hand(product, url, reason));
+            } else if list.matters() {
+                (matters, *is_needed) = (true, true);
+            }
+            let urls: Vec<String> = list.urls().map(|url| url.replace(',', "%2C")).collect();
             line.push(urls.join(","));
         }
-        table.products += 1;
-        table.lines.push(line);
+        if matters && !is_feed {
+            let remark = "the pictures at Google may be replaced, as the catalog has no \
+                `image_link` and so may not be the feed";
+            table.remark(&product.key, remark);
+        }
+        if matters {
+            table.products += 1;
+            table.lines.push(line);
+        }
     }
-    table.drop_blank_columns(|at| at != ID);
+    for (at, is_needed) in [PICTURES, VIDEOS].into_iter().zip(is_needed) {
+        if !is_needed {
+            table.clear_column(at);
+        }
+    }
+    let is_empty = table.lines.is_empty();
+    table.drop_blank_columns(|at| at == VIDEOS || (at == PICTURES && !is_empty));
 }
 
 /// RSS 2.0, with an element for each link.

@@ -1,11 +1,10 @@
 //! What the shops' files are made of.
 
-use std::collections::BTreeMap;
-
 use renderonce_base::system::Output;
 use renderonce_base::{Error, Result};
-use renderonce_catalog::RawRecord;
-use renderonce_ledger::model::TakeId;
+
+use super::ours::{Claim, FileId, Ours, without_query};
+use crate::report::{Omission, PictureToRemove, ShopFile};
 
 /// One product of the catalog, with what is published for its rows.
 #[derive(Default)]
@@ -15,13 +14,69 @@ pub(super) struct Product {
     pub lines: Vec<Vec<String>>,
     pub pictures: Vec<Addition>,
     pub videos: Vec<Addition>,
+    pub ours: Ours,
 }
 
 /// A published file.
 pub(super) struct Addition {
     pub url: String,
-    /// Two rows of a product can share a take.
-    pub file: (TakeId, usize),
+    pub file: FileId,
+    pub alt: Option<String>,
+    /// The product's lines whose render it is, if the campaign's rows are variants.
+    pub variants: Vec<usize>,
+}
+
+impl Product {
+    pub(super) fn new(key: &str) -> Self {
+        Self {
+            key: key.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    /// Rows that share a take give the product one file.
+    pub(super) fn add(&mut self, addition: Addition, is_video: bool) {
+        let list = if is_video {
+            &mut self.videos
+        } else {
+            &mut self.pictures
+        };
+        match list.iter_mut().find(|it| it.file == addition.file) {
+            Some(known) => known.variants.extend(addition.variants),
+            None => list.push(addition),
+        }
+    }
+
+    pub(super) fn has_additions(&self) -> bool {
+        !(self.pictures.is_empty() && self.videos.is_empty())
+    }
+}
+
+/// A product's pictures, or its videos, as the import is to leave them.
+pub(super) struct List<'a> {
+    pub entries: Vec<Entry<'a>>,
+    /// The indexes of those in the shop that have left it.
+    pub removed: Vec<usize>,
+}
+
+pub(super) struct Entry<'a> {
+    pub url: &'a str,
+    /// The index of the file in the shop that it is, or whose place it takes.
+    pub place: Option<usize>,
+    /// Ours that it is, in the shop already or not.
+    pub addition: Option<&'a Addition>,
+    pub is_new: bool,
+}
+
+impl List<'_> {
+    pub(super) fn urls(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|it| it.url)
+    }
+
+    /// Whether there is a reason to put it in the file.
+    pub(super) fn matters(&self) -> bool {
+        !self.removed.is_empty() || self.entries.iter().any(|it| it.addition.is_some())
+    }
 }
 
 /// A shop's file, as lines of cells.
@@ -30,122 +85,125 @@ pub(super) struct Table {
     pub header: Vec<&'static str>,
     pub lines: Vec<Vec<String>>,
     pub products: usize,
-    pub added: usize,
-    /// Each reason, with how many times it held and the first product for which it did.
-    pub remarks: BTreeMap<&'static str, (usize, String)>,
+    added: usize,
+    removed: usize,
+    left_out: Vec<Omission>,
+    /// What to know about products that are in the file.
+    remarks: Vec<Omission>,
+    remove_by_hand: Vec<PictureToRemove>,
 }
 
-/// Where a shop's own export has what its import needs. A column that is missing reads as blank.
-pub(super) struct Layout {
-    pub columns: Vec<Vec<usize>>,
-    /// How many of the first columns can name a product. The first that is filled does.
-    pub keys: usize,
-    /// A product goes on over several lines, so a line that names none may be part of one.
-    pub has_continuations: bool,
-}
-
-impl Layout {
-    /// Which column names the record's product, and its cell.
-    pub(super) fn key(&self, record: &RawRecord<'_>) -> Option<(usize, String)> {
-        let cell = |(at, columns): (usize, &Vec<usize>)| {
-            let text = record.cell(*columns.first()?);
-            (!text.trim().is_empty()).then(|| (at, text.trim().to_owned()))
-        };
-        self.columns[..self.keys].iter().enumerate().find_map(cell)
-    }
-
-    /// Several columns of one name are one cell, with a line for each.
-    pub(super) fn cells(&self, record: &RawRecord<'_>) -> Vec<String> {
-        let joined = |columns: &Vec<usize>| {
-            let cells: Vec<_> = columns.iter().map(|&at| record.cell(at)).collect();
-            cells.join("\n")
-        };
-        self.columns.iter().map(joined).collect()
-    }
-}
-
-/// The columns with the first of `names` that any has, whatever their case and punctuation.
-pub(super) fn find(columns: &[String], names: &[&str]) -> Vec<usize> {
-    let plain = |name: &str| {
-        let name = name.trim().to_lowercase();
-        let name = name.strip_prefix("g:").unwrap_or(&name);
-        name.replace(|c: char| !c.is_alphanumeric(), "")
-    };
-    let all = |name: &&str| {
-        let found = (0..columns.len()).filter(|&at| plain(&columns[at]) == plain(name));
-        Some(found.collect::<Vec<_>>()).filter(|found| !found.is_empty())
-    };
-    names.iter().find_map(all).unwrap_or_default()
-}
-
-/// The URLs of a cell: a list of a JSON or XML catalog, or text with commas or lines between them.
-/// A comma inside a URL, as in `w_300,h_300`, is followed by no space and no other URL.
-pub(super) fn split_urls(cell: &str) -> Vec<String> {
-    if let Ok(list) = serde_json::from_str(cell) {
-        return list;
-    }
-    let cell = cell.replace(",http://", "\nhttp://");
-    let cell = cell.replace(",https://", "\nhttps://").replace(", ", "\n");
-    let urls = cell.lines().map(|url| url.trim().trim_end_matches(','));
-    urls.filter(|url| !url.is_empty())
-        .map(str::to_owned)
-        .collect()
-}
-
-impl Addition {
-    /// Whether `url` is this file. Shopify and WooCommerce keep a copy of their own, whose name
-    /// they may add to, so that is known by the take's id and what follows it in our name.
-    pub(super) fn is_at(&self, url: &str) -> bool {
-        fn file_name(url: &str) -> &str {
-            let path = url.split(['?', '#']).next().unwrap_or(url);
-            path.rsplit('/').next().unwrap_or(path)
-        }
-        let own = file_name(&self.url);
-        let own = own.rsplit_once('.').map_or(own, |(stem, _)| stem);
-        let mark = own.find(&self.file.0.to_string()).map(|at| &own[at..]);
-        url.trim() == self.url || mark.is_some_and(|mark| file_name(url).contains(mark))
+fn push_once(list: &mut Vec<Omission>, id: &str, reason: &str) {
+    if list
+        .last()
+        .is_none_or(|last| (&*last.id, &*last.reason) != (id, reason))
+    {
+        let (id, reason) = (id.to_owned(), reason.to_owned());
+        list.push(Omission { id, reason });
     }
 }
 
 impl Table {
-    pub(super) fn remark(&mut self, reason: &'static str, product: &str) {
-        let entry = self.remarks.entry(reason);
-        entry.or_insert_with(|| (0, product.to_owned())).0 += 1;
+    pub(super) fn leave_out(&mut self, id: &str, reason: &str) {
+        push_once(&mut self.left_out, id, reason);
     }
 
-    /// The URLs of those `additions` that are not among `existing`, as far as the product has room.
-    pub(super) fn admit(
+    pub(super) fn remark(&mut self, id: &str, remark: &str) {
+        push_once(&mut self.remarks, id, remark);
+    }
+
+    pub(super) fn remove_by_hand(&mut self, product: &Product, url: &str, reason: &'static str) {
+        let (id, url) = (product.key.clone(), url.to_owned());
+        self.remove_by_hand
+            .push(PictureToRemove { id, url, reason });
+    }
+
+    /// For files of the shop that no line of this file can touch.
+    pub(super) fn withdraw_by_hand(
         &mut self,
-        product: &str,
-        additions: &[Addition],
-        existing: &[String],
-        most: usize,
-    ) -> Vec<String> {
-        let is_new = |it: &&Addition| !existing.iter().any(|url| it.is_at(url));
-        let mut urls = Vec::new();
-        for addition in additions.iter().filter(is_new) {
-            match existing.len() + urls.len() < most {
-                true => urls.push(addition.url.clone()),
-                false => self.remark(
-                    "files left out, as the shop allows a product no more",
-                    product,
-                ),
+        product: &Product,
+        urls: &[String],
+        reason: &'static str,
+    ) {
+        for url in urls {
+            match product.ours.claim(url) {
+                Claim::Withdrawn => self.remove_by_hand(product, url, reason),
+                Claim::Doubtful => self.remove_by_hand(product, url, DOUBTFUL),
+                _ => {}
             }
         }
-        self.added += urls.len();
-        urls
     }
 
-    /// For a shop that imports no video. Gives the products that have pictures.
-    pub(super) fn without_videos(&mut self, mut products: Vec<Product>) -> Vec<Product> {
-        for product in &products {
-            for _ in &product.videos {
-                let reason = "videos left out, as this shop imports none from a file";
-                self.remark(reason, &product.key);
+    /// `existing` without our withdrawn files, and with those `additions` that it lacks, as far as
+    /// the product has room. A new file takes the place of one that goes, and else comes last.
+    pub(super) fn merge<'a>(
+        &mut self,
+        product: &Product,
+        additions: impl IntoIterator<Item = &'a Addition>,
+        existing: &'a [String],
+        most: usize,
+    ) -> List<'a> {
+        let additions = Vec::from_iter(additions);
+        let (mut entries, mut removed) = (Vec::new(), Vec::new());
+        for (place, url) in existing.iter().enumerate() {
+            let claim = product.ours.claim(url);
+            let addition = additions
+                .iter()
+                .copied()
+                .find(|it| claim == Claim::Current(it.file));
+            if claim == Claim::Withdrawn || addition.is_some_and(|it| it.has_moved_from(url)) {
+                removed.push(place);
+                continue;
+            } else if claim == Claim::Doubtful {
+                self.remove_by_hand(product, url, DOUBTFUL);
             }
+            let (place, is_new) = (Some(place), false);
+            entries.push(Entry {
+                url,
+                place,
+                addition,
+                is_new,
+            });
         }
-        products.retain(|product| !product.pictures.is_empty());
-        products
+        let mut vacancies = removed.iter().copied();
+        for addition in additions {
+            if entries
+                .iter()
+                .any(|it| it.addition.is_some_and(|it| it.file == addition.file))
+            {
+                continue;
+            } else if entries.len() >= most {
+                self.leave_out(&product.key, "the shop allows the product no more files");
+                continue;
+            }
+            self.added += 1;
+            entries.push(Entry {
+                url: &addition.url,
+                place: vacancies.next(),
+                addition: Some(addition),
+                is_new: true,
+            });
+        }
+        entries.sort_by_key(|it| it.place.unwrap_or(usize::MAX));
+        self.removed += removed.len();
+        List { entries, removed }
+    }
+
+    pub(super) fn into_report(self) -> ShopFile {
+        let left_out = Omission::summary(&self.left_out).map(|it| format!("left out {it}"));
+        ShopFile {
+            rows: self.lines.len(),
+            products: self.products,
+            added: self.added,
+            removed: self.removed,
+            warnings: left_out.chain(Omission::summary(&self.remarks)).collect(),
+            left_out: self.left_out,
+            remove_by_hand: self.remove_by_hand,
+        }
+    }
+
+    pub(super) fn clear_column(&mut self, at: usize) {
+        self.lines.iter_mut().for_each(|line| line[at].clear());
     }
 
     /// Drops each column that `is_optional`, unless a line fills it.
@@ -172,20 +230,14 @@ impl Table {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::split_urls;
+const DOUBTFUL: &str =
+    "it is named like a rejected or replaced render, but may be someone's own work";
 
-    #[test]
-    fn a_cell_gives_its_urls_however_they_are_parted() {
-        let urls = ["https://a.test/w_3,h_3/a.jpg", "http://a.test/b.jpg"];
-        for cell in [
-            urls.join(","),
-            urls.join(", ") + ",",
-            urls.join("\n\n"),
-            serde_json::to_string(&urls).unwrap(),
-        ] {
-            assert_eq!(split_urls(&cell), urls, "{cell}");
-        }
+impl Addition {
+    /// Whether `url`, which is this render, is one that it had in an earlier format.
+    fn has_moved_from(&self, url: &str) -> bool {
+        let [own, other] = [&self.url, url].map(|it| without_query(it).rsplit_once('.'));
+        own.zip(other)
+            .is_some_and(|(own, other)| own.0 == other.0 && own.1 != other.1)
     }
 }

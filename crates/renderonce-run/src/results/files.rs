@@ -106,12 +106,6 @@ fn kind(file: &File) -> (&'static str, &'static str) {
         .map_or(("application/octet-stream", "bin"), |&kind| kind)
 }
 
-/// Whether the file is there, and as long as it should be where that is known.
-pub fn is_whole(path: &Path, file: &File) -> bool {
-    path.metadata()
-        .is_ok_and(|found| file.size_bytes.is_none_or(|size| size == found.len()))
-}
-
 /// Where the file that belongs at `path` can be: there, or else beside what someone has made of it.
 fn places(path: &Path) -> impl Iterator<Item = PathBuf> {
     let extension = path.extension().unwrap_or_default().display();
@@ -129,14 +123,22 @@ pub fn find(path: &Path, file: &File) -> Option<PathBuf> {
     whole.next().map(|(_, place)| place)
 }
 
-/// Where the download at `new`, which belongs at `path`, can go without costing anyone's work.
-pub fn place_for(new: &Path, path: &Path) -> io::Result<PathBuf> {
-    for place in places(path) {
-        if !place.is_file() || is_worthless(&place, new)? {
+/// The name under which the file that belongs at `path` is downloaded, if another may be there.
+pub(crate) fn draft_of(path: &Path) -> PathBuf {
+    let extension = path.extension().unwrap_or_default().display();
+    path.with_extension(format!("new.{extension}"))
+}
+
+/// Moves the draft of `path`, if there is one, to where it costs nobody's work. Gives that place.
+pub(crate) fn settle(path: &Path) -> io::Result<PathBuf> {
+    let draft = draft_of(path);
+    for place in places(path).take_while(|_| draft.exists()) {
+        if !place.is_file() || is_worthless(&place, &draft)? {
+            fs_err::rename(&draft, &place)?;
             return Ok(place);
         }
     }
-    unreachable!("there is no end to the places")
+    Ok(path.to_owned())
 }
 
 /// Whether `old` is only the start of `new`, or a web page that an earlier release took for it.
@@ -191,28 +193,23 @@ mod tests {
     #[test]
     fn a_download_goes_beside_an_edited_file_and_over_a_cut_one() {
         let folder = tempfile::tempdir().unwrap();
-        let [new, path, beside, third] =
-            ["new", "a.1.png", "a.1.original.png", "a.1.original-2.png"]
-                .map(|name| folder.path().join(name));
+        let [path, beside, third] = ["a.1.png", "a.1.original.png", "a.1.original-2.png"]
+            .map(|name| folder.path().join(name));
         let file = serde_json::json!({"url": "", "size_bytes": 10});
         let file: File = serde_json::from_value(file).unwrap();
-        std::fs::write(&new, "the render").unwrap();
-        assert_eq!(place_for(&new, &path).unwrap(), path);
-        for (old, place) in [
-            ("", &path),
-            ("the r", &path),
-            ("<HTML>", &path),
-            ("the render!", &beside),
-            ("mine", &beside),
+        for (edited, old, place) in [
+            (&path, "", &path),
+            (&path, "the r", &path),
+            (&path, "<HTML>", &path),
+            (&path, "the render!", &beside),
+            (&beside, "mine", &third),
         ] {
-            std::fs::write(&path, old).unwrap();
-            assert_eq!(place_for(&new, &path).unwrap(), *place, "{old}");
+            std::fs::write(edited, old).unwrap();
+            std::fs::write(draft_of(&path), "the render").unwrap();
+            assert_eq!(settle(&path).unwrap(), *place, "{old}");
+            assert_eq!(find(&path, &file).as_ref(), Some(place));
         }
-        assert_eq!(find(&path, &file), None);
-        std::fs::copy(&new, &beside).unwrap();
-        assert_eq!(find(&path, &file).as_ref(), Some(&beside));
-        std::fs::write(&beside, "mine too").unwrap();
-        assert_eq!(place_for(&new, &path).unwrap(), third);
+        assert_eq!(std::fs::read(&path).unwrap(), b"the render!");
     }
 
     #[test]

@@ -115,7 +115,9 @@ impl<'a> Downloads<'a> {
         for (at, file) in files.filter(|_| first_id != id) {
             let [from, to] =
                 [first_id, id].map(|id| self.path(id, render.take, &render.ending, at));
-            if !files::is_whole(&to, file) && files::is_whole(&from, file) {
+            if !to.exists()
+                && let Some(from) = files::find(&from, file)
+            {
                 // What is not copied whole is downloaded.
                 _ = std::fs::copy(from, to);
             }
@@ -130,9 +132,10 @@ impl<'a> Downloads<'a> {
             // Without a size it cannot be told from a cut one. Without a checksum, an earlier
             // release may have kept a proxy's page under its name.
             file.size_bytes.is_some()
-                && files::is_whole(&path, file)
-                && (file.checksum_sha256.is_some()
-                    || is_no_render(&path, file).is_ok_and(|is_wrong| !is_wrong))
+                && files::find(&path, file).is_some_and(|path| {
+                    file.checksum_sha256.is_some()
+                        || is_no_render(&path, file).is_ok_and(|is_wrong| !is_wrong)
+                })
         };
         let all = (0..ending.files.len()).rev();
         let mut wanted: Vec<usize> = all.filter(|&at| !is_there(at)).collect();
@@ -186,7 +189,12 @@ impl<'a> Downloads<'a> {
 
     pub(super) fn start_calls(&mut self, run: &mut RunState<'_>) {
         while let Some((lane, download)) = self.tasks.next(run) {
-            let path = self.path_of(&download, download.tries.current());
+            let at = download.tries.current();
+            let mut path = self.path_of(&download, at);
+            // What is there may be someone's work. An SVG's extension is known only once it is read.
+            if path.exists() || download.tries.ending.files[at].is_svg() {
+                path = files::draft_of(&path);
+            }
             let call = download
                 .tries
                 .call(download.earlier_wire.as_ref().unwrap_or(&self.wire), path);
@@ -231,6 +239,16 @@ impl<'a> Downloads<'a> {
         download.is_relisted |=
             download.tries.reading == Reading::Files || download.tries.ending.files[at] != file;
         download.tries.ending.files[at] = file;
+        let path = self.path_of(&download, at);
+        match files::settle(&path) {
+            Ok(place) if place == path => {}
+            Ok(place) => run.warn(&format!(
+                "{} has been edited, and is left alone. The render itself is now {}",
+                path.display(),
+                place.display()
+            )),
+            Err(cause) => return self.give_up(download, MediaFault::Local(cause.to_string()), run),
+        }
         run.progress.downloaded += 1;
         self.has_fetched = true;
         if download.awaited.take().is_some() {
@@ -338,7 +356,8 @@ impl<'a> Downloads<'a> {
 
 /// A recovered ledger may not know the size of a file that is on the disk, and so fetches it again.
 fn has_copy(path: &Path, file: &File) -> bool {
-    files::is_whole(path, file) && is_no_render(path, file).is_ok_and(|is_wrong| !is_wrong)
+    files::find(path, file)
+        .is_some_and(|path| is_no_render(&path, file).is_ok_and(|is_wrong| !is_wrong))
 }
 
 impl Download {

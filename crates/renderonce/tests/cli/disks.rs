@@ -1,17 +1,21 @@
-//! A disk that cannot take a claim stops the run before the send.
+//! A disk that cannot take a claim stops the run before the send, and a full one spoils no export.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use crate::shop::{FORMAT, Ran, Shop};
+use crate::shop::{FORMAT, OWN_RECEIPTS, Ran, Shop};
 
 const NOBODY: u32 = 65534;
 
-/// `run --yes`, started by a shell as `"$@"` in `script`.
 fn run_in(shop: &Shop, script: &str) -> Command {
-    let run = shop.command(&["run", "--yes"]);
+    in_shell(shop, &["run", "--yes"], script)
+}
+
+/// A command, started by a shell as `"$@"` in `script`.
+fn in_shell(shop: &Shop, args: &[&str], script: &str) -> Command {
+    let run = shop.command(args);
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", script, "sh"]).arg(run.get_program());
     shell.args(run.get_args()).current_dir(shop.folder.path());
@@ -45,7 +49,7 @@ fn wherever_the_room_ends_every_send_has_its_claim() {
 
 #[test]
 fn a_read_only_folder_sends_nothing() {
-    for (has_run, folder) in [(false, "."), (true, ".renderonce"), (true, "out")] {
+    for (has_run, folder) in [(false, "."), (true, ".renderonce"), (true, OWN_RECEIPTS)] {
         let shop = Shop::new(3);
         if has_run {
             shop.pay_with(&["--limit", "1"], 0);
@@ -75,5 +79,24 @@ fn a_read_only_folder_sends_nothing() {
         chmod("u+w");
         ran.exits(1).says("can be written").says("nothing was sent");
         assert_eq!(shop.sandbox.bill().submits, submits, "{folder}");
+    }
+}
+
+#[test]
+fn an_export_that_has_no_room_says_so_and_leaves_nothing() {
+    // The rows of a long workbook outgrow the limit first, and the archive of a short one.
+    for (rows, blocks) in [(1, 8), (900, 8), (900, 64)] {
+        let shop = Shop::new(rows);
+        for name in ["new/deep/x.xlsx", "new/x.jsonl"].iter().take(rows) {
+            let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\"");
+            let ran = Ran::from(
+                in_shell(&shop, &["export", name], &script)
+                    .output()
+                    .unwrap(),
+            );
+            let ran = ran.exits(1).says("the disk has room");
+            assert!(ran.stderr.starts_with("error: "), "{}", ran.stderr);
+            assert!(!shop.path("new").exists(), "{name} of {rows} rows");
+        }
     }
 }

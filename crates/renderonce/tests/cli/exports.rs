@@ -10,7 +10,8 @@ use crate::shop::{FORMAT, OWN_RECEIPTS, Shop, campaign};
 
 const ADDED: &str = "renderonce_id,renderonce_status,renderonce_key,renderonce_submission_id,\
     renderonce_urls,renderonce_files,renderonce_cost_usd,renderonce_refunded,renderonce_error,\
-    renderonce_take_id,renderonce_verdict,renderonce_reason,renderonce_published,renderonce_decided_by";
+    renderonce_take_id,renderonce_verdict,renderonce_reason,renderonce_published,renderonce_decided_by,\
+    renderonce_flags";
 
 /// Ids and titles.
 const AWKWARD: [[&str; 2]; 9] = [
@@ -135,7 +136,7 @@ fn json_lines_give_every_row_in_the_catalog_s_order() {
         *done,
         json!({"id": "007", "status": "done", "key": receipt["key"], "submission_id": receipt["submission_id"],
                "urls": [url], "files": [file], "cost_usd": "0.40", "refunded": false, "error": null,
-               "take_id": take, "verdict": null, "reason": null, "decided_by": null, "published": [], "matrix": {}})
+               "take_id": take, "verdict": null, "reason": null, "decided_by": null, "published": [], "channels": {}, "flags": [], "matrix": {}})
     );
     assert!(
         url.starts_with("http://127.0.0.1:") && file.starts_with("out/media/007."),
@@ -146,7 +147,7 @@ fn json_lines_give_every_row_in_the_catalog_s_order() {
         *new,
         json!({"id": "C", "status": "new", "key": null, "submission_id": null,
                "urls": [], "files": [], "cost_usd": null, "refunded": false, "error": null,
-               "take_id": null, "verdict": null, "reason": null, "decided_by": null, "published": [], "matrix": {}})
+               "take_id": null, "verdict": null, "reason": null, "decided_by": null, "published": [], "channels": {}, "flags": [], "matrix": {}})
     );
     assert_eq!(
         (&failed["status"], &failed["refunded"]),
@@ -171,7 +172,7 @@ fn csv_has_the_catalog_s_columns_and_then_the_results() {
     let text = |at: &str| results[1].pointer(at).unwrap().as_str().unwrap();
     let [key, queue, url, file] = ["/key", "/submission_id", "/urls/0", "/files/0"].map(text);
     assert_eq!(rows.len(), 4);
-    assert_eq!(rows[1][12..], [text("/take_id"), "", "", ""]);
+    assert_eq!(rows[1][12..], [text("/take_id"), "", "", "", "", ""]);
     assert_eq!(rows[2][12..], [""; 4]);
     assert_eq!(
         rows[1][..12],
@@ -340,7 +341,7 @@ fn an_export_never_replaces_an_input() {
     }
     shop.call(&["export", "results.xls"])
         .exits(2)
-        .says(".jsonl, .csv, .xlsx or .html");
+        .says(".jsonl, .csv, .xlsx, .html or .zip");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod budget;
 mod caps;
+mod channels;
 mod checks;
 mod clones;
 mod crashes;

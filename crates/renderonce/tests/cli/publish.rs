@@ -1,4 +1,5 @@
-//! Publishing to a folder. A file is right if it has the bytes that the service made for its row.
+//! Publishing to a folder. A file is right if it has the pixels, or else the bytes, that the service
+//! made for its row.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -20,7 +21,7 @@ fn rendered(rows: usize, settings: &str) -> Shop {
 }
 
 /// Every file below `folder`, by its path there.
-fn files(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+pub(crate) fn files(folder: &Path) -> BTreeMap<String, Vec<u8>> {
     let mut found = BTreeMap::new();
     for entry in fs::read_dir(folder).into_iter().flatten() {
         let path = entry.unwrap().path();
@@ -39,16 +40,32 @@ fn public(shop: &Shop) -> BTreeMap<String, Vec<u8>> {
     files(&shop.path("public"))
 }
 
-fn texts(list: &Value) -> impl Iterator<Item = &str> {
+pub(crate) fn texts(list: &Value) -> impl Iterator<Item = &str> {
     list.as_array()
         .unwrap()
         .iter()
         .map(|it| it.as_str().unwrap())
 }
 
+/// The pixels of a picture, or the bytes of anything else.
+pub(crate) fn shown(file: &[u8]) -> Vec<u8> {
+    image::load_from_memory(file).map_or(file.to_vec(), |it| it.into_rgba8().into_raw())
+}
+
+pub(crate) fn is_labelled(file: &[u8]) -> bool {
+    String::from_utf8_lossy(file).contains("digitalsourcetype/trainedAlgorithmicMedia")
+}
+
+/// As on a machine that has only what was committed, and the destination.
+pub(crate) fn check_out_afresh(shop: &Shop) {
+    shop.remove(".renderonce");
+    _ = fs::remove_dir_all(shop.path("out/media"));
+    shop.call(&["ledger", "recover"]).exits(0);
+}
+
 /// The counts of copied files and of those that were there already.
 #[track_caller]
-fn publish(shop: &Shop) -> [u64; 2] {
+pub(crate) fn publish(shop: &Shop) -> [u64; 2] {
     let report = shop.json(&["publish"]);
     ["copied", "already_there"].map(|name| report[name].as_u64().unwrap())
 }
@@ -64,7 +81,13 @@ fn assert_right(shop: &Shop) {
         let published = texts(&row["published"]).map(|url| &public[&url[URL.len()..]]);
         let own = texts(&row["files"]).map(|path| fs::read(shop.path(path)).unwrap());
         let own: Vec<_> = own.collect();
-        assert!(!own.is_empty() && published.eq(&own), "{row}");
+        assert!(
+            !own.is_empty()
+                && published
+                    .map(|it| shown(it))
+                    .eq(own.iter().map(|it| shown(it))),
+            "{row}"
+        );
     }
     shop.write("renderonce.toml", settings);
 }
@@ -93,8 +116,6 @@ fn only_what_is_missing_is_copied() {
 
     fs::remove_file(shop.path("public").join(&name)).unwrap();
     assert_eq!(publish(&shop), [1, 4]);
-    shop.write(&format!("public/{name}"), "cut");
-    assert_eq!(publish(&shop), [1, 4]);
 
     // Take numbers start again with each item, and a name must not.
     shop.edit("catalog.csv", "Item 0", "Item zero");
@@ -114,9 +135,158 @@ fn a_file_on_the_disk_is_used_unless_it_was_altered() {
     let right = fs::read(&path).unwrap();
     fs::write(&path, vec![0; right.len()]).unwrap();
     let before = shop.sandbox.bill().downloads;
-    assert_eq!(publish(&shop), [3, 0]);
+    let ran = shop.call(&["publish"]).exits(0);
+    ran.says("Edited since they were downloaded")
+        .says("out/media/S001.");
     assert_eq!(shop.sandbox.bill().downloads - before, 1);
-    assert_eq!(public(&shop).values().nth(1), Some(&right));
+    assert_eq!(shown(public(&shop).values().nth(1).unwrap()), shown(&right));
+    assert_eq!(fs::read(&path).unwrap(), vec![0; right.len()]);
+}
+
+#[test]
+fn an_edited_download_is_never_downloaded_over() {
+    let shop = rendered(2, "");
+    shop.edit("renderonce.toml", "download = false", "");
+    shop.pay();
+    let path = shop.path(shop.results()[1]["files"][0].as_str().unwrap());
+    let right = fs::read(&path).unwrap();
+    let retouched = [&right[..99], b"retouched"].concat();
+    fs::write(&path, &retouched).unwrap();
+    shop.call(&["run"]).exits(0).says("has been edited");
+    let downloads = shop.sandbox.bill().downloads;
+    assert_eq!(shop.pay(), 0);
+    assert_eq!(
+        shop.json(&["publish"])["edited_downloads"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
+    assert_eq!(shop.sandbox.bill().downloads, downloads);
+    assert_eq!(fs::read(&path).unwrap(), retouched);
+    assert_eq!(
+        fs::read(path.with_extension("original.png")).unwrap(),
+        right
+    );
+    assert_right(&shop);
+}
+
+#[test]
+fn an_edited_file_is_left_alone_with_or_without_the_ledger() {
+    for settings in ["", "label = false", "format = 'jpeg'"] {
+        let shop = rendered(3, settings);
+        assert_eq!(publish(&shop), [3, 0]);
+        let mut files = public(&shop);
+        for (number, (name, bytes)) in files.iter_mut().enumerate().take(2) {
+            // One keeps its length and its stamp, and the other neither.
+            match number {
+                0 => *bytes.iter_mut().rev().nth(30).unwrap() ^= 1,
+                _ => *bytes = b"retouched".into(),
+            }
+            shop.write(&format!("public/{name}"), bytes);
+        }
+        for is_afresh in [false, false, true] {
+            if is_afresh {
+                check_out_afresh(&shop);
+            }
+            let report = shop.json(&["publish"]);
+            let edited = report["edited"].as_array().unwrap().iter();
+            assert!(
+                edited.map(|it| &it["id"]).eq(["S000", "S001"]),
+                "{settings}: {report}"
+            );
+            assert_eq!(
+                (&report["copied"], public(&shop)),
+                (&json!(0), files.clone())
+            );
+        }
+        shop.edit("renderonce.toml", "[publish]", "[publish]\nsize = '99x99'");
+        let ran = shop.call(&["publish"]).exits(0);
+        ran.says("left alone: ~ S000-").says("Copied 1 file");
+        assert!(public(&shop).values().take(2).eq(files.values().take(2)));
+    }
+}
+
+#[test]
+fn a_new_take_replaces_our_own_file_and_no_edited_one() {
+    for (settings, is_afresh, has_checksums) in [
+        ("", false, true),
+        ("", true, true),
+        ("label = false", true, true),
+        ("label = false", true, false),
+    ] {
+        let shop = Shop::with(
+            2,
+            FORMAT,
+            &format!("[publish]\nto = 'public'\nname = '{{{{ sku }}}}'\n{settings}"),
+        );
+        if !has_checksums {
+            shop.sandbox
+                .switch(|it| (it.sizes, it.checksums) = (Sizes::Missing, Checksums::Missing));
+        }
+        shop.pay();
+        assert_eq!(publish(&shop), [2, 0]);
+        shop.write("public/S001.png", "retouched");
+        shop.call(&["redo", "S000", "S001"]).exits(0);
+        assert_eq!(shop.pay(), 2);
+        if is_afresh {
+            check_out_afresh(&shop);
+        }
+        let report = shop.call(&["publish", "--json"]).exits(1).json();
+        assert_eq!(
+            (&report["replaced"], &report["failed"][0]["id"]),
+            (&json!(1), &json!("S001"))
+        );
+        assert_eq!(shop.read("public/S001.png"), "retouched");
+    }
+}
+
+#[test]
+fn the_unlabelled_files_of_an_earlier_release_are_replaced_once() {
+    for is_afresh in [false, true] {
+        let shop = rendered(3, "label = false");
+        assert_eq!(publish(&shop), [3, 0]);
+        let before = public(&shop);
+        assert!(!before.values().any(|it| is_labelled(it)));
+        shop.edit("renderonce.toml", "label = false", "");
+        shop.edit_ledger(|line| _ = line.as_object_mut().unwrap().remove("note"));
+        if is_afresh {
+            check_out_afresh(&shop);
+        }
+        let downloads = shop.sandbox.bill().downloads;
+        assert_eq!(shop.json(&["publish"])["replaced"], 3);
+        assert_eq!(publish(&shop), [0, 3]);
+        // They are made of what is there. Only the checks of a new ledger fetch the renders.
+        assert_eq!(
+            shop.sandbox.bill().downloads - downloads,
+            3 * u64::from(is_afresh)
+        );
+        let after = public(&shop);
+        assert!(after.keys().eq(before.keys()) && after.values().all(|it| is_labelled(it)));
+        assert_right(&shop);
+    }
+}
+
+#[test]
+fn default_names_never_clash_and_never_move() {
+    let shop = Shop::with(0, FORMAT, "[publish]\nto = 'public'");
+    let long = "x".repeat(300);
+    shop.write(
+        "catalog.csv",
+        format!("sku,title\nシャツ-青,Shirt\nTEE-10/5,Tee\n{long},Long\n"),
+    );
+    shop.pay();
+    assert_eq!(publish(&shop), [3, 0]);
+    let urls = || Vec::from_iter(shop.results().iter().map(|it| it["published"][0].clone()));
+    let before = urls();
+    let more = "シャツ-赤,Shirt\nTEE-10.5,Tee\ntee-10/5,Tee\n";
+    shop.write("catalog.csv", shop.read("catalog.csv") + more);
+    assert_eq!(shop.pay(), 0);
+    assert_eq!(publish(&shop), [3, 3]);
+    let all = urls();
+    assert_eq!((&all[..3], public(&shop).len()), (&before[..], 6));
+    check_out_afresh(&shop);
+    assert_eq!((publish(&shop), urls()), ([0, 6], all));
 }
 
 #[test]
@@ -193,7 +363,7 @@ fn a_fixed_name_follows_its_row_and_spares_other_files() {
 fn only_rows_that_are_ready_are_published() {
     let shop = rendered(4, "name = '{{ sku }}'\nonly = 'approved'");
     let idle = shop.call(&["publish"]).exits(0);
-    idle.says("Left out as not approved: 4 rows")
+    idle.says("`S000`, `S001`, `S002`, `S003`: the render awaits approval")
         .says("renderonce review");
     shop.call(&["approve", "S001"]).exits(0);
     assert_eq!(publish(&shop), [1, 0]);
@@ -202,6 +372,10 @@ fn only_rows_that_are_ready_are_published() {
     shop.call(&["reject", "S002"]).exits(0);
     shop.edit("catalog.csv", "Item 3", "Item three");
     assert_eq!(publish(&shop), [1, 1]);
+    let ran = shop
+        .call(&["publish"])
+        .says("`S002`: the render was rejected");
+    ran.says("`S003`: changed since the render");
     let names: Vec<String> = public(&shop).into_keys().collect();
     assert_eq!(names, ["S000.png", "S001.png"]);
 }

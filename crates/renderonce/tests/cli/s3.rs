@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Command;
 
+use crate::publish::{is_labelled, shown};
 use crate::shop::{FORMAT, Ran, Shop};
 
 /// A new prefix of the server's bucket.
@@ -36,17 +37,24 @@ impl Bucket {
     }
 }
 
-/// The content type and the bytes that anyone gets from a URL on loopback.
+/// The content type, with any `Cache-Control` after it, and the bytes that anyone gets from a URL on loopback.
 fn fetch(url: &str) -> (String, Vec<u8>) {
     assert!(url.starts_with("http://127.0.0.1:"), "{url}");
     let mut curl = Command::new("curl");
     curl.args(["--silent", "--fail", "--noproxy", "*"]);
     let answer = curl
-        .args(["--write-out", "%{stderr}%{content_type}", url])
+        .args([
+            "--write-out",
+            "%{stderr}%{content_type} %header{cache-control}",
+            url,
+        ])
         .output()
         .unwrap();
     assert!(answer.status.success(), "{url}");
-    (String::from_utf8(answer.stderr).unwrap(), answer.stdout)
+    (
+        String::from_utf8(answer.stderr).unwrap().trim().into(),
+        answer.stdout,
+    )
 }
 
 /// The URL at which `feed` is served for as long as the tests run.
@@ -83,13 +91,20 @@ fn a_bucket_gets_each_file_once_with_its_type() {
         for (file, content_type) in ["video/mp4", "image/png"].into_iter().enumerate() {
             let [ours, own] =
                 ["published", "urls"].map(|it| fetch(row[it][file].as_str().unwrap()));
-            assert!(ours == (content_type.into(), own.1), "{row}");
+            assert!(
+                ours.0 == content_type && shown(&ours.1) == shown(&own.1),
+                "{row}"
+            );
         }
     }
 
     shop.remove(".renderonce");
     shop.call(&["ledger", "recover"]).exits(0);
     assert_eq!(copied(), 0);
+
+    // Another form replaces the posters, which are known by their stamps.
+    shop.edit("renderonce.toml", "[publish]", "[publish]\nsize = '99x99'");
+    assert_eq!([copied(), copied()], [12, 0]);
 }
 
 #[test]
@@ -134,10 +149,11 @@ fn the_whole_way_from_a_feed_to_the_shop_s_file() {
             .iter()
             .find(|it| it.item.contains(&format!("Mug {n}")));
         assert!(
-            picture == fetch(render.unwrap().url.as_ref().unwrap()).1,
+            shown(&picture) == shown(&fetch(render.unwrap().url.as_ref().unwrap()).1),
             "{line}"
         );
-        assert!(content_type == "image/png" && pictures.insert(picture));
+        assert_eq!(content_type, "image/png public, max-age=31536000");
+        assert!(is_labelled(&picture) && pictures.insert(picture));
     }
     assert_eq!(shop.sandbox.bill().renders, 6);
 }

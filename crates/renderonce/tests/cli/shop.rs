@@ -123,6 +123,34 @@ impl Shop {
         self.sandbox.forget_keys();
     }
 
+    /// Rebuilds the ledger from its backup, after `edit` has changed each line of that.
+    pub(crate) fn edit_ledger(&self, edit: impl Fn(&mut Value)) {
+        self.json(&["ledger", "export", "backup.jsonl"]);
+        let edited = |line: &str| {
+            let mut line = serde_json::from_str(line).unwrap();
+            edit(&mut line);
+            format!("{line}\n")
+        };
+        let lines: String = self.read("backup.jsonl").lines().map(edited).collect();
+        self.write("backup.jsonl", lines);
+        self.remove(".renderonce");
+        self.json(&["ledger", "import", "backup.jsonl"]);
+        self.remove_file("backup.jsonl");
+    }
+
+    /// Changes what the ledger knows of each file of each render.
+    pub(crate) fn edit_files(&self, edit: impl Fn(&mut Value)) {
+        fn visit(value: &mut Value, edit: &impl Fn(&mut Value)) {
+            match value {
+                Value::Object(members) if members.contains_key("content_type") => edit(value),
+                Value::Object(members) => members.values_mut().for_each(|it| visit(it, edit)),
+                Value::Array(elements) => elements.iter_mut().for_each(|it| visit(it, edit)),
+                _ => {}
+            }
+        }
+        self.edit_ledger(|line| visit(line, &edit));
+    }
+
     /// The binary in this folder, with nothing of the caller's environment, aimed at the sandbox.
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_renderonce"));
