@@ -177,7 +177,7 @@ impl<'a> Writer<'a> {
 
     fn header(&mut self, own: &[String], added: &[Cell<'_>]) -> Result<(), XlsxError> {
         let format = self.text.clone().set_bold().set_background_color(0xEEEEEE);
-        let channels = Vec::from_iter(added[COLUMNS.len()..].iter().map(Cell::text));
+        let channels = Vec::from_iter(added.iter().skip(COLUMNS.len()).map(Cell::text));
         let columns = own
             .iter()
             .map(|name| (name.as_str(), 18))

@@ -173,7 +173,7 @@ fn csv_has_the_catalog_s_columns_and_then_the_results() {
     let [key, queue, url, file] = ["/key", "/submission_id", "/urls/0", "/files/0"].map(text);
     assert_eq!(rows.len(), 4);
     assert_eq!(rows[1][12..], [text("/take_id"), "", "", "", "", ""]);
-    assert_eq!(rows[2][12..], [""; 4]);
+    assert_eq!(rows[2][12..], [""; 6]);
     assert_eq!(
         rows[1][..12],
         [
