@@ -75,6 +75,10 @@ pub(super) fn agree(first: &Path, second: &Path) -> io::Result<bool> {
     Ok(!is_part && count(first)? == count(second)?)
 }
 
+fn is_delimiter(byte: &u8) -> bool {
+    b",;\t|".contains(byte)
+}
+
 fn has_last_words(line: &str) -> bool {
     LAST_WORDS.iter().any(|words| line.contains(words))
 }
@@ -119,17 +123,35 @@ impl LastLine {
 
     /// Whether it has a delimiter, or closes a quoted cell.
     fn could_be_row(&self) -> bool {
-        self.bytes.ends_with(b"\"") || self.bytes.iter().any(|byte| b",;\t|".contains(byte))
+        self.bytes.ends_with(b"\"") || self.bytes.iter().any(is_delimiter)
     }
 
-    /// By how many bytes the shortest line of `path` that begins as this one is longer.
+    /// By how many bytes `line` goes on past this one, if it is the same row. The cells between the
+    /// first and the last may differ, as they do when a photo's URL has a new token.
+    fn excess_of(&self, line: &[u8]) -> Option<usize> {
+        if let Some(rest) = line.strip_prefix(&self.bytes[..]) {
+            return Some(rest.len());
+        }
+        let ours: Vec<&[u8]> = self.bytes.split(is_delimiter).collect();
+        let theirs: Vec<&[u8]> = line.splitn(ours.len(), is_delimiter).collect();
+        match (&ours[..], &theirs[..]) {
+            ([id, .., last], [their_id, .., rest])
+                if id == their_id && ours.len() == theirs.len() && !last.is_empty() =>
+            {
+                Some(rest.strip_prefix(*last)?.len())
+            }
+            _ => None,
+        }
+    }
+
+    /// The least [`Self::excess_of`] among the lines of `path`.
     fn look_up(&self, path: &Path) -> io::Result<Option<usize>> {
         let mut excesses = Vec::new();
         for line in lines(path)? {
             let mut line = line?;
             line.retain(|&byte| byte != 0);
             let parts = line.split(|&byte| byte == b'\r');
-            excesses.extend(parts.filter_map(|it| Some(it.strip_prefix(&self.bytes[..])?.len())));
+            excesses.extend(parts.filter_map(|it| self.excess_of(it)));
         }
         Ok(excesses.into_iter().min())
     }

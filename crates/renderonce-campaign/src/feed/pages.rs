@@ -73,7 +73,14 @@ fn object_names_more(json: &str, depth: usize) -> bool {
             .map(|it| serde_json::from_str::<Vec<&RawValue>>(it.get()));
         lists.flatten().map(|list| list.len()).max()
     };
+    // Airtable's `offset` is no number, but the token of the next page.
+    let is_token = |value: Value| {
+        value
+            .as_str()
+            .is_some_and(|it| it.starts_with(char::is_alphabetic))
+    };
     named(NEXT).any(is_set)
+        || named("offset").any(is_token)
         || exceeds(PAGE_COUNTS, 1)
         || (named(PAGING).next().is_some() && rows().is_some_and(|rows| exceeds(ROW_COUNTS, rows)))
         || (depth < DEEPEST
@@ -112,6 +119,7 @@ mod tests {
                 r#"<feed><entry><summary>rel="next"</summary></entry></feed>"#,
                 false,
             ),
+            (r#"{"records": [{}], "offset": "itr1/rec2"}"#, true),
             ("sku,next\nA,B\n", false),
         ] {
             assert_eq!(super::names_more(body), expected, "{body}");

@@ -226,6 +226,7 @@ fn a_feed_that_is_cut_short_replaces_nothing_and_buys_nothing() {
     let php = "<br />\n<b>Fatal error</b>:  Out of memory (a, b) in <b>/feed.php</b> on line <b>7</b><br />\n";
     let replies = [
         ok(&cut),
+        ok(&cut.replace("Pan", "Iron pan")),
         unmeasured("200 OK", &cut),
         unmeasured("200 OK", &format!("{CSV}A3,Pot,4")),
         unmeasured("206 Partial Content", "sku,title,price\nA1,Mug,8\n"),
@@ -253,6 +254,8 @@ fn a_whole_feed_needs_no_final_line_end() {
     for (reply, renders) in [
         (unmeasured("200 OK", CSV.trim_end()), 0),
         (unmeasured("200 OK", &format!("{CSV}A3,Pot,4")), 1),
+        (ok(CSV), 0),
+        (ok(CSV.replace("Pan", "Iron pan").trim_end()), 1),
         (ok(CSV), 0),
         (ok(&format!("{CSV}A4,Lid,2")), 1),
     ] {
