@@ -145,6 +145,11 @@ const LAYOUTS: &[(&str, &str, &str)] = &[
         "1: Tee Red 5 @r; 3: Pan 9 @p",
         "1: Tee Red Red 5 @r; 2: Tee Blue Blue 6; 3: Pan 9 @p",
     ),
+    (
+        "id,item_group_id,title\n1,T,Red tee\n2,T,Blue tee\n3,0,Iron pan\n4,0,Iron pot\n",
+        "1: Red tee; 3: Iron pan; 4: Iron pot",
+        "1: Red tee; 2: Blue tee; 3: Iron pan; 4: Iron pot",
+    ),
     // Square
     (
         "Token,Item Name,Variation Name,SKU,Price\na,Tee,S,,5\nb,Tee,L,,6\nc,Pan,Regular,,variable\n",
@@ -214,7 +219,7 @@ const LAYOUTS: &[(&str, &str, &str)] = &[
     (
         "<offers><offer id='1' group_id='7'><name>Tee</name><currencyId>RUB</currencyId><param>S</param></offer>\
         <offer id='2' group_id='7'><name>Tee</name><param>L</param><param>red</param></offer></offers>",
-        "1: Tee",
+        "7: Tee",
         "1: Tee S; 2: Tee L, red",
     ),
     // WooCommerce's API, in which 0 is no parent

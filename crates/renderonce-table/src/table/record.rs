@@ -34,6 +34,10 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    #[expect(
+        clippy::len_without_is_empty,
+        reason = "`is_blank` is the question to ask"
+    )]
     pub fn len(self) -> usize {
         self.spans.len()
     }

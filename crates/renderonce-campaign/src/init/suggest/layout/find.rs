@@ -243,27 +243,23 @@ impl File<'_> {
     /// A product's rows share a value, such as Shopify's handle or Google's `item_group_id`.
     fn by_key(&self) -> Option<Layout> {
         let (sample, title) = (self.sample, self.title?);
-        // How many of a column's groups have titles that are the same in their first so many words.
-        let mostly_agree = |key: usize, words: usize| {
+        // Whether in most of a column's groups, the words of the titles are `alike`.
+        let mostly_agree = |key: usize, alike: fn(&[Vec<String>]) -> bool| {
             let groups = sample.groups(key);
             let agree = groups.iter().filter(|rows| {
                 let titles = rows
                     .iter()
-                    .map(|&row| sample.text(row, title))
-                    .filter(|it| !it.is_empty());
-                let start = |text: &str| {
-                    roles::words(text)
-                        .into_iter()
-                        .take(words)
-                        .collect::<Vec<_>>()
-                };
-                titles
-                    .map(|text| start(&text))
-                    .collect::<HashSet<_>>()
-                    .len()
-                    == 1
+                    .map(|&row| roles::words(&sample.text(row, title)));
+                let titles: Vec<_> = titles.filter(|it| !it.is_empty()).collect();
+                !titles.is_empty() && alike(&titles)
             });
             !groups.is_empty() && agree.count() * 2 >= groups.len()
+        };
+        let are_same = |titles: &[Vec<String>]| titles.iter().all(|it| *it == titles[0]);
+        // As "Red tee" and "Blue tee" do.
+        let share_a_word = |titles: &[Vec<String>]| {
+            let mut words = titles[0].iter();
+            words.any(|word| titles.iter().all(|it| it.contains(word)))
         };
         let has_variant_ids = sample
             .named("variant_id variation_id variant_sku")
@@ -273,7 +269,8 @@ impl File<'_> {
             .chain(sample.named(self.shop.map_or("", |shop| shop.group)))
             .chain(sample.named("product_id").filter(|_| has_variant_ids));
         let shop_key = self.shop.and_then(|shop| sample.named(shop.key).next());
-        if let Some(key) = groups.find(|&key| shop_key.is_none() && mostly_agree(key, 1)) {
+        if let Some(key) = groups.find(|&key| shop_key.is_none() && mostly_agree(key, share_a_word))
+        {
             return Some(self.with_key(key, title, "row == parent".into()));
         }
         let first_id = sample.named(IDS).chain(sample.named(LINKS)).next();
@@ -298,7 +295,7 @@ impl File<'_> {
         };
         let mut keys = keys.chain(first_id).chain(unusual);
         let key = shop_key
-            .or_else(|| keys.find(|&key| mostly_agree(key, usize::MAX) && ties_untitled(key)))?;
+            .or_else(|| keys.find(|&key| mostly_agree(key, are_same) && ties_untitled(key)))?;
         // Two products that share a key by mistake are both kept.
         let [own, parents] = ["row", "parent"].map(|owner| sample.expression_of(owner, title));
         let products = match key == title {
