@@ -3,6 +3,7 @@
 Usage: benchmark.py BINARY SCRATCH_FOLDER [PART...]
 
 BENCH_BASELINE names another build, for the part `baseline`. BENCH_ROUNDS is 5 unless it is set.
+BENCH_WHEEL names a wheel that is built already, for the part `frames`.
 """
 
 import heapq
@@ -19,8 +20,9 @@ from pathlib import Path
 from typing import Any
 
 import oversized
+import serving
 import small_work
-from processes import Command, Cost, Sandbox, measure, sandbox, side_by_side, start
+from processes import ROUNDS, Command, Cost, Sandbox, measure, sandbox, side_by_side, start
 from shops import (
     FORMAT,
     FOUR_COLUMNS,
@@ -215,10 +217,26 @@ def small() -> None:
         report(*line)
 
 
-def review() -> None:
-    """In a process of its own, as a browser's driver would add to the memory of later parts."""
-    script: Command = [sys.executable, HERE / "review_page.py", BINARY, SCRATCH]
-    subprocess.run(script, check=True)
+def apart(script: str, *words: str) -> Callable[[], None]:
+    """A part in a process of its own, as its libraries would add to the memory of later parts."""
+
+    def part() -> None:
+        subprocess.run([sys.executable, HERE / script, BINARY, SCRATCH, *words], check=True)
+
+    return part
+
+
+def serve() -> None:
+    serving.callers(BINARY, SCRATCH, report)
+    serving.finished(BINARY, SCRATCH, report)
+
+
+def frames() -> None:
+    """It builds the wheel, and installs it beside the benchmark."""
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--force-reinstall"]
+    subprocess.run([*install, os.environ.get("BENCH_WHEEL", str(HERE.parent))], check=True)
+    folder = shop(SCRATCH / "million", MILLION)
+    subprocess.run([sys.executable, HERE / "frames.py", folder, str(ROUNDS)], check=True)
 
 
 def baseline() -> None:
@@ -366,7 +384,12 @@ PARTS: dict[str, Callable[[], None]] = {
     "run": steady_run,
     "window": window,
     "twice": twice,
-    "review": review,
+    "night": apart("churn.py", "night"),
+    "looks": apart("churn.py", "looks"),
+    "checks": apart("picture_checks.py"),
+    "review": apart("review_page.py"),
+    "serve": serve,
+    "frames": frames,
 }
 if "BENCH_BASELINE" in os.environ:
     PARTS["baseline"] = baseline

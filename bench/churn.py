@@ -1,4 +1,7 @@
-"""Photos on a slow host: what an ordinary night takes, and how well a look tells pictures apart."""
+"""Photos on a slow host: what an ordinary night takes, and how well a look tells pictures apart.
+
+Usage: churn.py BINARY SCRATCH_FOLDER night|looks
+"""
 
 import hashlib
 import io
@@ -7,6 +10,7 @@ import json
 import os
 import random
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -220,3 +224,9 @@ def looks(binary: Path, folder: Path, report: Report) -> None:
             f"{kind}, of {len(originals)} pictures",
             f"{count} count as changed, {len(skus) - count} as the same",
         )
+
+
+if __name__ == "__main__":
+    part = {"night": night, "looks": looks}[sys.argv[3]]
+    scratch = Path(sys.argv[2]).resolve() / "churn"
+    part(Path(sys.argv[1]).resolve(), scratch, lambda name, figure: print(f"| {name} | {figure} |"))

@@ -42,7 +42,7 @@ cargo install --quiet --locked --git "file://$scratch/repository" renderonce --r
 try from-git
 
 rm -rf "$CARGO_TARGET_DIR/package"
-cargo package --quiet --workspace --locked --no-verify --manifest-path repository/Cargo.toml
+cargo package --quiet --workspace --exclude renderonce-python --locked --no-verify --manifest-path repository/Cargo.toml
 rm -rf repository
 mkdir crates .cargo
 # The packaged crates name each other by version alone, as they would in a registry.

@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Builds the wheel and installs it as a user would: outside the checkout, in a new virtual
-# environment, with no cargo on the path. Then takes a CSV all the way to a published folder.
+# environment, with no cargo on the path. Then takes a CSV all the way to a published folder, and
+# runs the tests of the Python module.
 #
 #   checks/install.sh            builds the wheel as a release does
 #   checks/install.sh --debug    packs the debug build, which is quick once that is there
-#   checks/install.sh --git      has pip build the last commit from its git URL, as a debug build
+#   checks/install.sh --git      has pip build the last commit from its git URL, as a debug build,
+#                                and tries only the command
 #   checks/install.sh FILE.whl   checks a wheel that is built already
 #
 # It builds with the `maturin` on the path, or else installs one.
@@ -76,4 +78,12 @@ expect '"copied":0' renderonce publish --sandbox --json
 for id in A-1 A-2; do
     cmp out/sandbox/media/"$id".*.png "out/sandbox/published/$id.png"
 done
+if [ "${1:-}" != --git ]; then
+    cd ..
+    "user/$commands/pip" install --quiet --disable-pip-version-check \
+        --requirement "$checkout/python/tests/requirements.txt"
+    as_user python -m mypy.stubtest renderonce._native
+    "user/$commands/python" -B -m pytest --quiet -p no:cacheprovider "$checkout/python/tests"
+    cd shop
+fi
 echo "ok: $(cd .. && echo ./*.whl)"

@@ -44,14 +44,19 @@ jobs:
           rust-toolchain: "1.95"
           manylinux: "2_28"
           args: --release --strip --out wheels
+          # In the wheel's container, so that the archive needs no newer C library than the wheel.
+          before-script-linux: cargo build --release --locked -p renderonce --target ${{ matrix.target }}
+      - if: runner.os != 'Linux'
+        run: cargo build --release --locked -p renderonce --target "$TARGET"
       - name: Try the wheel
         run: checks/install.sh wheels/*.whl
-      - name: Pack the wheel's command as an archive
+      - name: Pack the command as an archive
         run: |
           name=renderonce-$TARGET
           mkdir archives "$name"
-          python -m zipfile --extract wheels/*.whl unpacked
-          cp unpacked/*.data/scripts/renderonce* README.md LICENSE "$name"
+          command=target/$TARGET/release/renderonce
+          [ "$RUNNER_OS" != Windows ] || command=$command.exe
+          cp "$command" README.md LICENSE "$name"
           chmod +x "$name"/renderonce*
           "$name/renderonce" --version
           if [ "$RUNNER_OS" = Windows ]; then

@@ -24,6 +24,22 @@ pub enum ErrorKind {
     Interrupted,
 }
 
+impl ErrorKind {
+    /// The command's exit code. They are those of Sume's own CLI.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Service | Self::Storage => 1,
+            Self::Input => 2,
+            Self::Credentials => 3,
+            Self::Refused => 4,
+            Self::RowsFailed => 5,
+            Self::TimedOut => 6,
+            Self::Funds => 7,
+            Self::Interrupted => 130,
+        }
+    }
+}
+
 /// Something that the user can do next. The engine knows no command or flag, so the program
 /// that uses it words each of these.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! Making users' text safe for a terminal or a page.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -12,6 +13,21 @@ pub fn steers(character: char) -> bool {
             character,
             '\u{061C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}'
         )
+}
+
+/// `text` with an escape, such as `\u{1b}`, in the place of each character that [`steers`].
+pub fn escape(text: &str) -> Cow<'_, str> {
+    if !text.contains(steers) {
+        return text.into();
+    }
+    let mut shown = String::new();
+    for character in text.chars() {
+        match steers(character) {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown.into()
 }
 
 /// Writes JSON that cannot end a `<script>`, steer a terminal or be split into two lines.

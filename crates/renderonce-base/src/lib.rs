@@ -10,5 +10,5 @@ mod scope;
 pub mod system;
 
 pub use error::{Action, Error, ErrorKind, Result};
-pub use inert::{steers, write_inert_json};
+pub use inert::{escape, steers, write_inert_json};
 pub use scope::Scope;

@@ -135,6 +135,7 @@ impl Engine {
             observer.event(Event::WaitingForLock);
             while !ledger.try_lock(name)? {
                 check()?;
+                self.project.waits.check()?;
                 std::thread::sleep(LOCK_POLL);
             }
         }

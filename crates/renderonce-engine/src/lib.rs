@@ -10,7 +10,7 @@
 //! ```
 //!
 //! Every call blocks, so from async code use a blocking task. The engine never
-//! prints, prompts or reads the environment: a run reports to an [`Observer`].
+//! prints or prompts: a run reports to an [`Observer`]. Only [`SetupOptions`] reads the environment.
 
 mod backup;
 mod cancel;
@@ -18,7 +18,7 @@ mod decide;
 mod doctor;
 mod engine;
 mod export;
-
+mod hints;
 mod plan;
 mod publish;
 mod recover;
@@ -27,12 +27,14 @@ mod render;
 mod resolve;
 mod review;
 mod run;
+mod setup;
 mod spend;
 mod status;
 
 pub use renderonce_base::system::{Waits, runtime};
-pub use renderonce_base::{Action, Error, ErrorKind, steers, write_inert_json};
+pub use renderonce_base::{Action, Error, ErrorKind, escape, steers, write_inert_json};
 pub use renderonce_campaign::{Campaign, InitOptions, Initialized};
+pub use renderonce_catalog::{Datum, MemoryRows};
 pub use renderonce_delivery::report::*;
 pub use renderonce_ledger::Backup;
 pub use renderonce_ledger::model::TakeVerdict;
@@ -46,7 +48,9 @@ pub use renderonce_sume::{ApiKey, Client, Origin, Usd};
 
 pub use self::doctor::{Check, Diagnosis, Verdict};
 pub use self::engine::{Engine, LedgerAt};
+pub use self::hints::{Hints, shell_path, shell_word};
 pub use self::publish::PublishOptions;
 pub use self::render::{OpenLedger, Product, RenderOptions, Rendered};
 pub use self::resolve::Resolution;
+pub use self::setup::{Need, Setup, SetupOptions};
 pub use self::spend::Period;

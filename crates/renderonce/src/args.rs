@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use renderonce_engine::{Error, ErrorKind, LedgerAt, Origin, Selection};
+use renderonce_engine::{Error, ErrorKind, Hints, Selection, SetupOptions};
+pub(crate) use renderonce_engine::{shell_path, shell_word};
 
-use crate::Result;
-
-// The variables are read in `setup` and not by clap: `--sandbox` must tell them from the flags,
+// The variables are read by the engine and not by clap: `--sandbox` must tell them from the flags,
 // and help must not show their values.
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
@@ -37,37 +36,22 @@ pub(crate) struct Common {
 }
 
 impl Common {
-    /// clap sees no conflict between global flags on either side of the command's name.
-    pub(crate) fn check(&self) -> Result {
-        if self.sandbox && self.base_url.is_some() {
-            return Err(usage("`--sandbox` and `--base-url` name two services")
-                .with_hint("leave one of them out"));
+    pub(crate) fn setup(&self) -> SetupOptions {
+        SetupOptions {
+            campaign: self.campaign.clone(),
+            sandbox: self.sandbox,
+            base_url: self.base_url.clone(),
+            api_key: None,
+            ledger: self.ledger.clone(),
         }
-        Ok(())
     }
 
     pub(crate) fn campaign_path(&self) -> &Path {
-        self.campaign
-            .as_deref()
-            .unwrap_or(Path::new("renderonce.toml"))
+        (self.campaign.as_deref()).unwrap_or(Path::new("renderonce.toml"))
     }
 
-    /// The flags that bring another command to the same service and ledger.
-    pub(crate) fn service_flags(&self) -> String {
-        let mut flags = String::new();
-        if self.sandbox {
-            flags += " --sandbox";
-        }
-        if let Some(Ok(origin)) = self.base_url.as_deref().map(str::parse::<Origin>) {
-            flags += &format!(" --base-url {}", shell_word(&origin.to_string()));
-        }
-        match &self.ledger {
-            // It may hold a password. Pasted as it is, the gap fails, and starts no new ledger.
-            Some(url) if !LedgerAt::from(url).is_file() => flags += " --ledger <URL>",
-            Some(path) => flags += &format!(" --ledger {}", shell_path(path)),
-            None => {}
-        }
-        flags
+    pub(crate) fn hints(&self) -> Hints {
+        Hints::new(&self.setup())
     }
 }
 
@@ -129,48 +113,6 @@ impl RowArgs {
     }
 }
 
-/// `text` as one word of a shell's command.
-pub(crate) fn shell_word(text: &str) -> String {
-    if cfg!(windows) {
-        return powershell_word(text);
-    }
-    // Only a NUL is refused, and no argument can hold one.
-    shlex::try_quote(text).map_or_else(|_| "''".to_owned(), Into::into)
-}
-
-/// To PowerShell a backslash is a plain character, a comma makes a list, and curly quotes are quotes.
-fn powershell_word(text: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || r"._-/\:".contains(c);
-    if text.starts_with(|c| c != '-') && text.chars().all(is_plain) {
-        return text.to_owned();
-    }
-    let is_quote = |c| matches!(c, '\'' | '\u{2018}'..='\u{201B}');
-    let doubled = |c| std::iter::repeat_n(c, 1 + usize::from(is_quote(c)));
-    format!("'{}'", text.chars().flat_map(doubled).collect::<String>())
-}
-
-pub(crate) fn shell_path(path: &str) -> String {
-    match path.starts_with('-') {
-        true => shell_word(&format!("./{path}")),
-        false => shell_word(path),
-    }
-}
-
 pub(crate) fn usage(message: impl ToString) -> Error {
     Error::new(ErrorKind::Input, "usage", message)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_word_is_quoted_for_powershell() {
-        for (text, word) in [
-            (r"C:\shop\a.toml", r"C:\shop\a.toml"),
-            ("S1@a=1,b=2", "'S1@a=1,b=2'"),
-            ("it's $x’", "'it''s $x’’'"),
-            ("", "''"),
-        ] {
-            assert_eq!(super::powershell_word(text), word);
-        }
-    }
 }

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
-use renderonce_engine::{Progress, Waits};
+use renderonce_engine::{Progress, Waits, escape};
 
 use crate::terminal::{self, BARS};
 
@@ -114,7 +114,7 @@ fn draw_bar(label: &'static str, next: impl Fn(Duration) -> Option<Option<Progre
 fn state(label: &str, progress: Option<Progress>) -> String {
     let state = progress.map_or_else(|| label.to_owned(), |progress| describe(&progress));
     match WAITS.longer_than(LONG_WAIT) {
-        Some(what) => format!("{state}, waiting for {}", terminal::escape(&what)),
+        Some(what) => format!("{state}, waiting for {}", escape(&what)),
         None => state,
     }
 }

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use clap::error::{ContextKind, ContextValue};
-use renderonce_engine::{Action, Engine, Error, ErrorKind};
+use renderonce_engine::{Action, Engine, Error, ErrorKind, Hints};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::args::Common;
-use crate::hints::Hints;
+
 use crate::terminal::{self, Page, Tone};
 use crate::{Result, meter};
 
@@ -40,7 +40,7 @@ impl Output {
     pub(crate) fn new(common: &Common) -> Self {
         Self {
             is_json: common.json,
-            hints: Mutex::new(Hints::new(common)),
+            hints: Mutex::new(common.hints()),
             ..Self::default()
         }
     }
@@ -162,7 +162,7 @@ impl Output {
             }
             self.offer(page, "  hint: ", error.actions());
         });
-        exit_code(error.kind())
+        error.kind().exit_code()
     }
 
     /// JSON has one text for the hint and its actions.
@@ -183,10 +183,11 @@ impl Output {
 }
 
 /// Prints help, the version or a usage error, and gives the exit code.
-pub(crate) fn report_usage(usage: &clap::Error) -> u8 {
+pub(crate) fn report_usage(usage: &clap::Error, args: &[std::ffi::OsString]) -> u8 {
     // The arguments did not parse, so the flag is looked for by hand.
-    let is_json = std::env::args_os()
-        .take_while(|arg| arg != "--")
+    let is_json = args
+        .iter()
+        .take_while(|arg| *arg != "--")
         .any(|arg| arg == "--json");
     let text = usage.render().to_string();
     if !usage.use_stderr() {
@@ -218,19 +219,5 @@ pub(crate) fn report_usage(usage: &clap::Error) -> u8 {
             &json!({"error": error.with_hint("`--help` lists the arguments")}),
         );
     }
-    exit_code(ErrorKind::Input)
-}
-
-/// The codes of Sume's own CLI.
-fn exit_code(kind: ErrorKind) -> u8 {
-    match kind {
-        ErrorKind::Input => 2,
-        ErrorKind::Credentials => 3,
-        ErrorKind::Refused => 4,
-        ErrorKind::RowsFailed => 5,
-        ErrorKind::TimedOut => 6,
-        ErrorKind::Funds => 7,
-        ErrorKind::Interrupted => 130,
-        _ => 1,
-    }
+    ErrorKind::Input.exit_code()
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use console::{Style, Term};
 use indicatif::{MultiProgress, ProgressDrawTarget};
-use renderonce_engine::{steers, write_inert_json};
+use renderonce_engine::{escape, write_inert_json};
 use serde::Serialize;
 use textwrap::core::Word;
 use textwrap::{Options, WordSeparator, WordSplitter};
@@ -191,20 +191,6 @@ fn to_stdout(
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,
     }
-}
-
-pub(crate) fn escape(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers) {
-        return text.into();
-    }
-    let mut shown = String::new();
-    for character in text.chars() {
-        match steers(character) {
-            true => shown.extend(character.escape_default()),
-            false => shown.push(character),
-        }
-    }
-    shown.into()
 }
 
 #[cfg(test)]

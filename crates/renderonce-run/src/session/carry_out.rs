@@ -201,7 +201,10 @@ fn show_and_check(
     api: &mut Api<'_>,
     observer: &mut dyn Observer,
 ) -> Result<()> {
-    let checked = (plan.check(options.skip_invalid))
+    // Neither a saved plan nor a run that only finishes can buy an invalid row.
+    let skips_invalid =
+        options.skip_invalid || options.plan.is_some() || options.selection.limit == Some(0);
+    let checked = (plan.check(skips_invalid))
         .and_then(|()| caps::check_count(plan, options))
         .and_then(|()| spending.check(plan));
     if spending.is_capped() {

@@ -48,11 +48,7 @@ impl Args {
             return Err(usage("the namespace of `--derive` is blank")
                 .with_hint("name the work, as in `--derive avatars`"));
         }
-        let sandbox = common
-            .sandbox
-            .then(|| setup::start_sandbox(None, None))
-            .transpose()?;
-        let origin = setup::origin(common, sandbox.as_ref())?;
+        let (origin, sandbox) = common.setup().service()?;
         let (address, listener) = setup::listen("guard", self.listen)?;
 
         interrupt.defer();

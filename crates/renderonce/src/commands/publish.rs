@@ -27,10 +27,9 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, Context { common, output, .. }: &Context) -> Result {
-        // Files need no API key, but only a sandbox with its state has them.
-        let need = match common.sandbox && !self.dry_run {
-            true => Need::Account,
-            false => Need::Optional,
+        let need = match self.dry_run {
+            true => Need::Optional,
+            false => Need::Files,
         };
         let setup = setup::engine(common, need)?;
         let mut options = PublishOptions::default();

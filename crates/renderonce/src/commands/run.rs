@@ -77,9 +77,7 @@ impl Args {
         let setup = setup::engine(common, Need::Account)?;
         let options = RunOptions {
             selection: self.rows.selection(),
-            skip_invalid: self.rows.skip_invalid
-                || self.plan.is_some()
-                || self.rows.limit == Some(0),
+            skip_invalid: self.rows.skip_invalid,
             plan: self.plan.clone(),
             max_renders: self.max_renders,
             max_usd: self.max_usd,
@@ -101,7 +99,7 @@ impl Args {
         output.set_unsent(false);
 
         let outcome = summary.error.take().map_or(Ok(()), Err);
-        let bill = setup.sandbox.as_ref().map(Server::bill);
+        let bill = setup.sandbox.as_deref().map(Server::bill);
         let report = Report {
             summary: &summary,
             sandbox_bill: bill.as_ref(),

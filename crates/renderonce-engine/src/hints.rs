@@ -1,42 +1,57 @@
 //! The engine's actions, worded as commands that reach the same campaign, service and ledger.
 
+mod shell;
+
 use std::path::Path;
 
-use renderonce_engine::Action;
+use renderonce_base::Action;
 
-use crate::args::{Common, shell_path, shell_word};
+pub use self::shell::{shell_path, shell_word};
+use crate::{LedgerAt, Origin, SetupOptions};
 
-/// What the wording depends on.
+/// Words an [`Action`] as the command that carries it out.
 #[derive(Clone, Default)]
-pub(crate) struct Hints {
+pub struct Hints {
     /// ` -c PATH`, or nothing.
     campaign: String,
     /// The other common flags that were given.
     flags: String,
     /// This run has a limit, so repeating it would buy that many more.
-    pub(crate) is_limited: bool,
+    pub is_limited: bool,
 }
 
 impl Hints {
-    pub(crate) fn new(common: &Common) -> Self {
+    /// For commands that reach what `options` names.
+    pub fn new(options: &SetupOptions) -> Self {
+        let mut flags = String::new();
+        if options.sandbox {
+            flags += " --sandbox";
+        }
+        if let Some(Ok(origin)) = options.base_url.as_deref().map(str::parse::<Origin>) {
+            flags += &format!(" --base-url {}", shell_word(&origin.to_string()));
+        }
+        match &options.ledger {
+            // It may hold a password. Pasted as it is, the gap fails, and starts no new ledger.
+            Some(url) if !LedgerAt::from(url).is_file() => flags += " --ledger <URL>",
+            Some(path) => flags += &format!(" --ledger {}", shell_path(path)),
+            None => {}
+        }
+        let campaign = options.campaign.as_deref().map(campaign_flag);
         Self {
-            campaign: common
-                .campaign
-                .as_deref()
-                .map(campaign_flag)
-                .unwrap_or_default(),
-            flags: common.service_flags(),
+            campaign: campaign.unwrap_or_default(),
+            flags,
             is_limited: false,
         }
     }
 
     /// A whole command, from its words without `renderonce` and the common flags.
-    pub(crate) fn command(&self, words: &str) -> String {
+    pub fn command(&self, words: &str) -> String {
         let (before, ids) = words.split_at(words.find(" -- ").unwrap_or(words.len()));
         format!("renderonce {before}{}{}{ids}", self.campaign, self.flags)
     }
 
-    pub(crate) fn word(&self, action: &Action) -> String {
+    /// A sentence that tells how to do it.
+    pub fn word(&self, action: &Action) -> String {
         let command = |words: &str| format!("`{}`", self.command(words));
         match action {
             Action::Init => {

@@ -3,20 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use renderonce_engine::{ApiKey, Error, ErrorKind, Origin};
+use renderonce_base::{Error, ErrorKind, Result};
+use renderonce_sume::{ApiKey, Origin};
 use serde_json::Value;
-
-use crate::Result;
-use crate::terminal::{self, Tone};
 
 const VARIABLE: &str = "SUME_API_KEY";
 const CURE: &str = "set SUME_API_KEY, or save a key with `sume login --api-key` (a plain `sume login` saves none); `--sandbox` needs no key";
 
 /// An API key, and where it goes.
-pub(crate) struct Credentials {
-    pub(crate) api_key: ApiKey,
+pub(super) struct Credentials {
+    pub(super) api_key: ApiKey,
     /// `None` is the default address.
-    pub(crate) origin: Option<Origin>,
+    pub(super) origin: Option<Origin>,
+    pub(super) warning: Option<String>,
 }
 
 /// What Sume's own CLI has saved.
@@ -26,9 +25,17 @@ struct Saved {
     base_url: Option<String>,
 }
 
-/// The key in `SUME_API_KEY`, or else in the config file of Sume's own CLI. `asked` is the
-/// address that the user gave.
-pub(crate) fn find(asked: Option<&Origin>) -> Result<Option<Credentials>> {
+/// The key that was `given`, or else that in `SUME_API_KEY`, or else that in the config file of
+/// Sume's own CLI. `asked` is the address that the user gave.
+pub(super) fn find(given: Option<&str>, asked: Option<&Origin>) -> Result<Option<Credentials>> {
+    // A blank one is refused: to fall back could bill another account.
+    if let Some(key) = given {
+        return Ok(Some(Credentials {
+            api_key: ApiKey::new(key).map_err(|cause| unusable("`api_key`", cause))?,
+            origin: asked.cloned(),
+            warning: None,
+        }));
+    }
     let variable = env::var_os(VARIABLE).unwrap_or_default();
     let saved = config_folder().map_or(Ok(None), |folder| read_config(folder.join("config.json")));
     let (key, source, saved) = match unless_blank(&variable.to_string_lossy()) {
@@ -51,23 +58,24 @@ pub(crate) fn find(asked: Option<&Origin>) -> Result<Option<Credentials>> {
         Some(saved) => saved.destination(asked)?,
         None => asked.cloned(),
     };
-    if dotenv_key().is_some_and(|other| other != key) {
-        let warning = format!(
+    let warning = dotenv_key().filter(|other| *other != key).map(|_| {
+        format!(
             "./.env holds another {VARIABLE}, which Sume's own CLI may bill. renderonce does not read that file, and uses the key from {source}."
-        );
-        terminal::tell(|page| page.labelled(Tone::Caution, "warning: ", warning));
-    }
-    Ok(Some(Credentials { api_key, origin }))
+        )
+    });
+    Ok(Some(Credentials {
+        api_key,
+        origin,
+        warning,
+    }))
 }
 
-pub(crate) fn require(asked: Option<&Origin>) -> Result<Credentials> {
-    find(asked)?.ok_or_else(|| {
-        let message = match dotenv_key() {
-            Some(_) => "there is no API key: renderonce does not read the one in ./.env",
-            None => "there is no API key",
-        };
-        Error::new(ErrorKind::Credentials, "no_api_key", message).with_hint(CURE)
-    })
+pub(super) fn missing() -> Error {
+    let message = match dotenv_key() {
+        Some(_) => "there is no API key: renderonce does not read the one in ./.env",
+        None => "there is no API key",
+    };
+    Error::new(ErrorKind::Credentials, "no_api_key", message).with_hint(CURE)
 }
 
 impl Saved {
@@ -157,7 +165,7 @@ fn unusable(source: &str, cause: impl std::fmt::Display) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use renderonce_engine::Origin;
+    use renderonce_sume::Origin;
 
     use super::Saved;
 
