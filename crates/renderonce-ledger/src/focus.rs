@@ -2,13 +2,13 @@
 //!
 //! The queries here name no scope, so that each can use only the index that was made for it.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use renderonce_base::{Result, Scope};
 use renderonce_keys::{Fingerprint, IdempotencyKey};
 
 use crate::driver::{Driver, values};
+use crate::found::Found;
 use crate::model::{Alias, Decision, DecisionId, NewTake, Snapshot, Submission};
 use crate::reader::{self, Reader};
 use crate::{Access, Ledger, fault};
@@ -21,16 +21,6 @@ pub struct Focus {
     pub items: Vec<Fingerprint>,
     /// Submissions that may have no take, such as refused ones.
     pub keys: Vec<IdempotencyKey>,
-}
-
-/// What a focus has led to, in each scope of one campaign, by the scope's id.
-#[derive(Default)]
-pub(crate) struct Found {
-    pub(crate) items: BTreeSet<Fingerprint>,
-    pub(crate) submissions: BTreeSet<(i64, i64)>,
-    /// By their numbers.
-    pub(crate) aliases: BTreeMap<(i64, i64), Alias>,
-    pub(crate) decisions: BTreeMap<(i64, i64), (DecisionId, Decision)>,
 }
 
 /// An id can be longer than PostgreSQL will index, so only its start is.
@@ -107,20 +97,6 @@ impl Focus {
                 .extend(number.map(|number| (reader.scope, number)));
         }
         Ok(found)
-    }
-}
-
-impl Found {
-    /// A scope's records, in the order of their numbers.
-    pub(crate) fn of_scope<T: Clone>(records: &BTreeMap<(i64, i64), T>, scope: i64) -> Vec<T> {
-        let own = records.range((scope, 0)..=(scope, i64::MAX));
-        own.map(|(_, record)| record.clone()).collect()
-    }
-
-    /// The numbers of a scope's submissions.
-    pub(crate) fn numbers(&self, scope: i64) -> impl Iterator<Item = i64> {
-        let own = self.submissions.range((scope, 0)..=(scope, i64::MAX));
-        own.map(|(_, number)| *number)
     }
 }
 

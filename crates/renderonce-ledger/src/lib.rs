@@ -12,6 +12,7 @@ mod driver;
 mod fault;
 mod files;
 mod focus;
+mod found;
 pub mod history;
 mod import;
 mod lines;
@@ -59,7 +60,7 @@ pub struct Ledger {
     access: Access,
     waits: Waits,
     files: Option<Files>,
-    focus: Option<(Focus, std::sync::Arc<focus::Found>)>,
+    focus: Option<(Focus, std::sync::Arc<found::Found>)>,
     /// Called before each write with no changes, and after it with those that were made.
     pub around_writes: Option<WriteHook>,
 }

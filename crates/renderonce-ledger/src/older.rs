@@ -11,6 +11,7 @@ use crate::driver::{Driver, values};
 use crate::model::{Ask, Decision, Kind, Snapshot, Take, TakeName, TakeState, TakeVerdict};
 use crate::reader::{self, Reader};
 use crate::records;
+use crate::rows::Mark;
 
 /// What a ledger or a backup of those formats holds for one scope.
 #[derive(Default)]
@@ -21,13 +22,6 @@ pub(crate) struct OlderRecords {
     pub(crate) states: Option<HashMap<(Fingerprint, u32), TakeState>>,
     pub(crate) keeps: Vec<Keep>,
     pub(crate) verdicts: Vec<Verdict>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mark {
-    /// The user has asked for a take after this one.
-    Marked,
-    TakenBack,
 }
 
 /// While this row's item is `item`, the render of `render` serves it. If the two are the same, the

@@ -7,7 +7,7 @@ use renderonce_keys::IdempotencyKey;
 
 use super::driver::{Driver, Row, values};
 use super::fault;
-use super::focus::Found;
+use super::found::Found;
 use super::rows::{self, TakeRow};
 use crate::model::{Ending, Payload, Snapshot, Submission, SubmissionIndex, Take};
 

@@ -7,7 +7,7 @@ use renderonce_base::Result;
 
 use super::driver::{Driver, Row, digest, values};
 use super::fault;
-use super::focus::Found;
+use super::found::Found;
 use super::reader::Reader;
 use super::rows;
 use super::writer::{OnConflict, Writer, upsert};

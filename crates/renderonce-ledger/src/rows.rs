@@ -12,7 +12,13 @@ use crate::model::{
     TakeVerdict,
 };
 
-use crate::older::Mark;
+/// What formats 1 and 2 stored on a take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mark {
+    /// The user has asked for a take after this one.
+    Marked,
+    TakenBack,
+}
 
 /// Which step a raw reply came with. The last of each kind is kept, so that a
 /// later error cannot push out a success that could not be read.

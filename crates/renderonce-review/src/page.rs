@@ -20,9 +20,8 @@ use sha2::{Digest, Sha256};
 
 use super::card::{Cards, Changes};
 use super::index::Index;
-use super::paths::Paths;
+use super::paths::{Packing, Paths};
 use super::totals::{Pricing, Totals};
-use super::zip::Packing;
 use super::{About, titles};
 
 const PAGE: &str = include_str!("page/page.html");

@@ -1,12 +1,15 @@
-//! The way from the page to a file on the disk.
+//! The way from the page to a file on the disk, or in a zip.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{self, Component, Path, PathBuf};
+use std::sync::Mutex;
 
 use hashbrown::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
-use renderonce_base::system::folder_of;
+use renderonce_base::system::{folder_of, lock};
+use renderonce_keys::Fingerprint;
 use url::Url;
 
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -52,6 +55,27 @@ impl Paths {
             // No relative path leads to another drive.
             None => Url::from_directory_path(to).ok().map(String::from),
         }
+    }
+}
+
+/// The files of a zip that is being written.
+pub(crate) struct Packing {
+    /// By URL: the pictures that are not on this disk otherwise.
+    pub(crate) copies: HashMap<String, PathBuf>,
+    /// The files that the page has named, by their names in the zip.
+    pub(crate) named: Mutex<BTreeMap<String, PathBuf>>,
+}
+
+impl Packing {
+    /// The names in the zip hold no text of a user's, so every system can unpack them.
+    pub(crate) fn link(&self, path: &Path) -> Option<String> {
+        let extension = path.extension().and_then(|it| it.to_str());
+        let extension = extension.filter(|it| it.bytes().all(|byte| byte.is_ascii_alphanumeric()));
+        let hash = Fingerprint::of(&path.to_string_lossy());
+        let name = format!("files/{hash:.20}.{}", extension.unwrap_or("bin"));
+        path.is_file()
+            .then(|| lock(&self.named).insert(name.clone(), path.to_owned()))?;
+        Some(name)
     }
 }
 

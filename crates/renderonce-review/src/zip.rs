@@ -9,7 +9,6 @@ use hashbrown::HashMap;
 use renderonce_base::system::{folder_of, lock, write_whole};
 use renderonce_base::{Error, Result};
 use renderonce_delivery::export::make_way;
-use renderonce_keys::Fingerprint;
 use renderonce_ledger::Ledger;
 use renderonce_media::FileType;
 use renderonce_photos::{Fetched, Photos, Validator};
@@ -21,27 +20,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use crate::page::{self, Links};
-
-/// The files of a zip that is being written.
-pub(crate) struct Packing {
-    /// By URL: the pictures that are not on this disk otherwise.
-    pub(crate) copies: HashMap<String, PathBuf>,
-    /// The files that the page has named, by their names in the zip.
-    named: Mutex<BTreeMap<String, PathBuf>>,
-}
-
-impl Packing {
-    /// The names in the zip hold no text of a user's, so every system can unpack them.
-    pub(crate) fn link(&self, path: &Path) -> Option<String> {
-        let extension = path.extension().and_then(|it| it.to_str());
-        let extension = extension.filter(|it| it.bytes().all(|byte| byte.is_ascii_alphanumeric()));
-        let hash = Fingerprint::of(&path.to_string_lossy());
-        let name = format!("files/{hash:.20}.{}", extension.unwrap_or("bin"));
-        path.is_file()
-            .then(|| lock(&self.named).insert(name.clone(), path.to_owned()))?;
-        Some(name)
-    }
-}
+use crate::paths::Packing;
 
 /// Writes `review.html` and its files to `path`. What is neither on this disk nor a picture that can
 /// be read stays a link.

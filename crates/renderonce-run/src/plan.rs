@@ -16,7 +16,8 @@ use renderonce_ledger::model::{NewTake, Payload, Settings, Submission};
 
 use renderonce_photos::Findings;
 
-use self::chunks::{Chunk, Work};
+use self::chunks::Work;
+use self::keys::Chunk;
 use self::price::Prices;
 use crate::report::{Budget, ChangedRow, Doubt, InvalidRow, Plan, Planned};
 use crate::standing::Standing;

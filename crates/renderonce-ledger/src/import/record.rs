@@ -16,8 +16,9 @@ use crate::model::{
     Ending, File, FirstSend, Payload, Quote, Settings, State, Submission, TakeState,
 };
 use crate::model::{Hex, NewTake};
-use crate::older::{Mark, OlderRecords};
+use crate::older::OlderRecords;
 use crate::reader::{InOrder, Reader};
+use crate::rows::Mark;
 use crate::rows::{self, ReplyKind, TakeRow};
 
 /// A submission with all that belongs to it.

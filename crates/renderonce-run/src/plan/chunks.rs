@@ -4,11 +4,11 @@ use hashbrown::hash_table::Entry::Vacant;
 use hashbrown::{HashMap, HashSet, HashTable};
 use renderonce_base::Result;
 use renderonce_campaign::{Campaign, OnEdit};
-use renderonce_catalog::{Catalog, Row};
-use renderonce_keys::{Fingerprint, IdempotencyKey};
-use renderonce_ledger::model::{RowIndex, Settings, TakeState};
+use renderonce_catalog::Row;
+use renderonce_keys::Fingerprint;
+use renderonce_ledger::model::{RowIndex, TakeState};
 
-use super::keys::{Keys, Name};
+use super::keys::{Chunk, Entry, Keys, Name};
 use crate::report::RowStatus;
 use crate::standing::{Standing, hash};
 
@@ -23,34 +23,6 @@ pub struct Pick<'a> {
 
 /// Whether a row's take with some number may be paid for.
 type Allows<'a> = &'a dyn Fn(Row<'_>, u32) -> bool;
-
-/// A submission that is planned. It is never empty.
-#[derive(Clone, Debug)]
-pub struct Chunk {
-    pub key: IdempotencyKey,
-    pub name: Option<Box<Name>>,
-    pub entries: Vec<Entry>,
-    pub settings: Settings,
-}
-
-/// One item of a chunk.
-#[derive(Clone, Copy, Debug)]
-pub struct Entry {
-    pub row: RowIndex,
-    /// Its take's number. A stale plan has stale numbers, and so loses its claim.
-    ///
-    /// An item that a chunk holds twice is paid for twice, and gets two takes: with one,
-    /// a failure of the first would hide the second's render, and `retry` would pay again.
-    pub take: u32,
-    /// Otherwise it is sent only because its chunk is sent whole.
-    pub(crate) is_owed: bool,
-}
-
-impl Chunk {
-    pub fn first<'a>(&self, catalog: &'a Catalog) -> Row<'a> {
-        catalog.row(self.entries[0].row.get())
-    }
-}
 
 #[derive(Default)]
 pub struct Work {

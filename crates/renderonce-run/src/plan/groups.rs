@@ -6,7 +6,8 @@ use hashbrown::HashMap;
 use renderonce_ledger::model::RowIndex;
 use renderonce_sume::Usd;
 
-use super::chunks::{Entry, Work};
+use super::chunks::Work;
+use super::keys::Entry;
 use super::price::Prices;
 use super::titles;
 use crate::report::{ChangedRow, PlannedGroup, RowStatus, Why};

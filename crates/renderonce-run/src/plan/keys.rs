@@ -1,4 +1,4 @@
-//! The key that a chunk gets.
+//! A chunk, and the key that it gets.
 //!
 //! The service replays refusals and failed work, so a body whose key the
 //! ledger knows needs another: the nth uses `<name>~<n>` as its prefix.
@@ -9,11 +9,10 @@ use hashbrown::HashSet;
 use rayon::prelude::*;
 use renderonce_base::{Error, ErrorKind, Result};
 use renderonce_campaign::{Campaign, Target};
-use renderonce_catalog::Catalog;
+use renderonce_catalog::{Catalog, Row};
 use renderonce_keys::{IdempotencyKey, batch_key_of_canonical, job_key_of_canonical, named_key};
-use renderonce_ledger::model::{RowIndex, State};
+use renderonce_ledger::model::{RowIndex, Settings, State};
 
-use super::chunks::{Chunk, Entry};
 use crate::service::target::settings;
 use crate::standing::{History, Standing};
 
@@ -23,6 +22,34 @@ const CHUNKS_A_THREAD_MIN: usize = 256;
 /// A refusal uses up a key, and leaves no job and no receipt. So a recovered ledger has gaps among
 /// the keys of one body, and later keys are looked for past so many of them.
 pub(crate) const KEY_GAPS_MAX: u32 = 8;
+
+/// A submission that is planned. It is never empty.
+#[derive(Clone, Debug)]
+pub struct Chunk {
+    pub key: IdempotencyKey,
+    pub name: Option<Box<Name>>,
+    pub entries: Vec<Entry>,
+    pub settings: Settings,
+}
+
+/// One item of a chunk.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    pub row: RowIndex,
+    /// Its take's number. A stale plan has stale numbers, and so loses its claim.
+    ///
+    /// An item that a chunk holds twice is paid for twice, and gets two takes: with one,
+    /// a failure of the first would hide the second's render, and `retry` would pay again.
+    pub take: u32,
+    /// Otherwise it is sent only because its chunk is sent whole.
+    pub(crate) is_owed: bool,
+}
+
+impl Chunk {
+    pub fn first<'a>(&self, catalog: &'a Catalog) -> Row<'a> {
+        catalog.row(self.entries[0].row.get())
+    }
+}
 
 /// The parts of a named key.
 #[derive(Clone, Debug)]

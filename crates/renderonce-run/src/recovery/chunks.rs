@@ -6,8 +6,8 @@ use renderonce_campaign::Campaign;
 use renderonce_ledger::model::NewTake;
 use renderonce_ledger::receipts::Receipt;
 
-use crate::plan::chunks::{self, Chunk, Entry, Pick};
-use crate::plan::keys::Keys;
+use crate::plan::chunks::{self, Pick};
+use crate::plan::keys::{Chunk, Entry, Keys};
 use crate::service::Api;
 use crate::standing::Standing;
 

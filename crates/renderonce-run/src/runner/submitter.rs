@@ -21,7 +21,7 @@ use super::supply::{Draft, DraftItem, Supply};
 use super::tasks::Tasks;
 use super::uploads::{Readiness, Uploads};
 use crate::plan::Resend;
-use crate::plan::chunks::Chunk;
+use crate::plan::keys::Chunk;
 use crate::service::{Call, Sender, target};
 use crate::standing::doubt::Replay;
 

@@ -5,8 +5,7 @@ use renderonce_catalog::Upload;
 use renderonce_keys::Fingerprint;
 use renderonce_ledger::model::{NewTake, RowIndex};
 
-use crate::plan::chunks::Chunk;
-use crate::plan::keys::{Keys, Name};
+use crate::plan::keys::{Chunk, Keys, Name};
 
 /// A submission that is not claimed yet.
 pub(crate) struct Draft {
