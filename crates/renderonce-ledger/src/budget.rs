@@ -5,7 +5,9 @@ use renderonce_base::{Error, ErrorKind, Result, Scope};
 use renderonce_sume::Usd;
 
 use crate::driver::{Driver, values};
-use crate::model::{AWAITS_PROOF, Admission, Limit, OVER_CAP, Proof, Quote, SharedBudget};
+use crate::model::{
+    AWAITS_PROOF, Admission, Limit, OVER_CAP, Proof, Quote, SharedBudget, Submission,
+};
 use crate::reader::{self, Reader};
 use crate::writer::Writer;
 use crate::{Access, Ledger, Unsettled, fault};
@@ -86,11 +88,28 @@ pub(crate) fn check(
     let limit = &admissions[0].limit;
     let (mut committed, mut admitted) = (Usd::ZERO, Usd::ZERO);
     let (mut unproven, mut needs_proof) = (Vec::new(), None);
+    // When a price turns out higher, the queued submissions may not all fit. The earlier ones go,
+    // and each later one is checked when its own turn comes.
+    let place = |it: &Submission| (it.claimed_ms, it.key.to_string());
+    let mut turn = None;
+    for admission in admissions {
+        let submission = Reader::new(driver, own)?
+            .submission(&admission.key)?
+            .map(|it| it.1);
+        let sent = submission.filter(|it| it.is_single && !it.is_queued());
+        turn = turn.max(sent.as_ref().map(place));
+    }
+    let is_later = |it: &Unsettled| {
+        it.submission.is_queued()
+            && turn
+                .as_ref()
+                .is_some_and(|turn| place(&it.submission) > *turn)
+    };
     for scope in scopes {
         let mut reader = Reader::new(driver, scope)?;
         committed += reader.total(limit.since_ms)?;
         let (proofs, mut unsettled) = (reader.proofs()?, reader.unsettled()?);
-        unsettled.retain(|it| it.is_in_period(limit.since_ms));
+        unsettled.retain(|it| it.is_in_period(limit.since_ms) && !is_later(it));
         for left in unsettled {
             let key = &left.submission.key;
             let admission = admissions.iter().find(|it| scope == own && it.key == *key);

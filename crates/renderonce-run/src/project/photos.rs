@@ -39,9 +39,12 @@ impl Project {
         let campaign = &self.campaign;
         let folder = campaign.own_folder().join("photos");
         let (results, media_url) = (campaign.results_path(), self.media_url.clone());
-        let locate = move |id: &str, take: &Take, ending: &Ending, at: usize| RenderPlace {
-            path: results.join(files::name(id, &take.fingerprint, take.number, ending, at)),
-            url: locate(media_url.as_deref(), &ending.files[at].url),
+        let locate = move |id: &str, take: &Take, ending: &Ending, at: usize| {
+            let path = results.join(files::name(id, &take.fingerprint, take.number, ending, at));
+            RenderPlace {
+                path: files::find(&path, &ending.files[at]).unwrap_or(path),
+                url: locate(media_url.as_deref(), &ending.files[at].url),
+            }
         };
         Photos::new(Setup {
             reads: campaign.photos.read,

@@ -147,9 +147,10 @@ pub fn settings(target: &Target, item: &str) -> Settings {
     Settings::of(&item.to_string())
 }
 
-/// Sume's estimate for one job.
-pub fn estimate(item: Value, api: &mut Api<'_>) -> Result<Usd, ReadFault> {
-    api.ask(&jobs::estimate(item), 2, jobs::read_estimate)
+/// Sume's estimate for one job, and what it has priced if that is not what the job asks for.
+pub fn estimate(item: &Value, api: &mut Api<'_>) -> Result<(Usd, Option<String>), ReadFault> {
+    let read = |data: &Value| Some((jobs::read_estimate(data)?, jobs::read_clamped(item, data)));
+    api.ask(&jobs::estimate(item.clone()), 2, read)
 }
 
 /// The account's balance, if the service tells it at the first try.

@@ -8,7 +8,7 @@ use renderonce_keys::Fingerprint;
 use renderonce_ledger::Ledger;
 use renderonce_ledger::model::{Proof, RowIndex, State, TakeState};
 use renderonce_photos::Purpose;
-use renderonce_sume::Usd;
+use renderonce_sume::{ReadFault, Usd};
 
 use super::caps::{self, BudgetUse};
 use crate::items::{Check, Items};
@@ -135,7 +135,11 @@ pub fn prepare(
         resends,
     };
     let mut prices = Prices::proven(proofs(campaign, ledger)?);
-    prices.estimates = match (estimates(campaign, standing, &purchase, api), saved) {
+    let mut warnings = Vec::new();
+    prices.estimates = match (
+        estimates(campaign, standing, &purchase, api, &mut warnings),
+        saved,
+    ) {
         // The file's own price stands in where there is no estimate today.
         (
             Estimates::Unknown(_),
@@ -161,6 +165,7 @@ pub fn prepare(
         budget: budget.as_ref().map(|it| it.report),
     };
     let mut plan = plan::describe(campaign, standing, &purchase, &prices, background);
+    plan.warnings.append(&mut warnings);
     if unfinished > 0 && selection.limit > Some(0) {
         plan.notes.push(format!(
             "{unfinished} unfinished items of earlier runs count toward the limit"
@@ -277,6 +282,7 @@ pub(super) fn estimates(
     standing: &Standing<'_>,
     purchase: &Purchase,
     api: Option<&mut Api<'_>>,
+    warnings: &mut Vec<String>,
 ) -> Estimates {
     let unknown = |cause: &str| Estimates::Unknown(cause.to_owned());
     let api = match (campaign.price, &campaign.target, api) {
@@ -316,9 +322,13 @@ pub(super) fn estimates(
         ));
     }
     let prices = items.into_iter().map(|(settings, item)| {
-        target::estimate(item, api).map(|price| (settings, price.up_to_a_cent()))
+        let (price, clamped) = target::estimate(&item, api)?;
+        let warning =
+            clamped.map(|it| format!("Sume prices {it}: that is past the model's limits"));
+        warnings.extend(warning.filter(|it| !warnings.contains(it)));
+        Ok((settings, price.up_to_a_cent()))
     });
-    match prices.collect::<Result<HashMap<_, _>, _>>() {
+    match prices.collect::<Result<HashMap<_, _>, ReadFault>>() {
         Ok(prices) => Estimates::BySettings(prices),
         Err(cause) => unknown(&format!("Sume gave no estimate ({cause})")),
     }

@@ -179,3 +179,33 @@ fn a_budget_that_cannot_be_read_stops_everything() {
         assert_eq!(shop.sandbox.bill().submits, 0);
     }
 }
+
+#[test]
+fn campaigns_that_share_a_budget_stay_within_it_side_by_side() {
+    use crate::shop::{FORMAT, campaign, catalog};
+
+    let shop = Shop::empty();
+    for name in ["one", "two"] {
+        let text = campaign(
+            FORMAT,
+            "[budget]\nusd = \"3\"\nshared = \"marketing\"\n[chunks]\nsize = 1",
+        );
+        shop.write(
+            &format!("{name}/renderonce.toml"),
+            text.replace("bf26", name)
+                .replace("{{ title }}", &format!("{name} {{{{ title }}}}")),
+        );
+        shop.write(&format!("{name}/catalog.csv"), catalog(6));
+    }
+    let runs =
+        ["one", "two"].map(|it| shop.spawn(&["run", "--yes", "-c", it, "--ledger", "team.sqlite"]));
+    let codes = runs.map(|run| run.wait_with_output().unwrap().status.code());
+    assert!(codes.contains(&Some(7)), "{codes:?}");
+    let renders = shop.sandbox.bill().renders;
+    assert!((6..=7).contains(&renders), "{renders}");
+    let left = format!("${:.2} of $3.00", 3.0 - 0.4 * renders as f64);
+    shop.call(&["spend", "--all", "--ledger", "team.sqlite"])
+        .exits(0)
+        .says("marketing")
+        .says(&left);
+}

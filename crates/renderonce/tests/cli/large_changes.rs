@@ -66,7 +66,8 @@ fn an_ordinary_night_and_what_was_asked_for_need_none() {
     let shop = rendered(MODEL, "");
     edit_titles(&shop, 20);
     assert_eq!(shop.pay(), 20);
-    shop.call(&["reject", "--all"]).exits(0);
+    shop.call(&["redo", "--all"]).exits(0);
+    shop.call(&["reject", "S000"]).exits(0);
     shop.edit("renderonce.toml", "{{ title }}", "{{ title }}, brighter");
     assert_eq!(shop.json(&["plan"])["replacements"], 0);
 

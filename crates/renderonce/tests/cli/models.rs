@@ -238,3 +238,14 @@ fn a_file_is_uploaded_by_the_route_that_the_api_key_has() {
         );
     }
 }
+
+#[test]
+fn a_plan_warns_of_a_duration_that_the_service_would_clamp() {
+    let shop = Shop::with(2, "model = \"seedance-2\"", "");
+    shop.edit("renderonce.toml", "[item]", "[item]\nduration = 6");
+    assert_eq!(shop.json(&["plan"])["warnings"], serde_json::json!([]));
+    shop.edit("renderonce.toml", "duration = 6", "duration = 900");
+    shop.call(&["plan"])
+        .exits(0)
+        .says("Sume prices 600 s, and not the 900 s");
+}

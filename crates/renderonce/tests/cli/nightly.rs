@@ -122,7 +122,7 @@ impl Forge<'_> {
                 Some(script) => script.lines().next().unwrap(),
                 None => continue,
             };
-            if !script.starts_with("cargo install") && (is_green || step.starts_with("if: ")) {
+            if !script.starts_with("pipx install") && (is_green || step.starts_with("if: ")) {
                 let mut shell = shell(&self.shop, "job", "-ec", script);
                 let ran = Ran::from(shell.envs(secrets.clone()).output().unwrap());
                 is_green &= ran.code == Some(0);
@@ -167,7 +167,7 @@ fn a_merge_pays_for_the_plan_that_was_reviewed(ledger: &str) {
     }
 
     shop.edit("spring/catalog.csv", "Item 2", "Cracked");
-    forge.git("git commit -am Edit; git push origin main:second");
+    forge.git("git commit -am Edit; git pull --rebase origin main; git push origin main:second");
     forge.passes("plan", "second");
     forge.git("git pull origin second; git push origin main");
     shop.sandbox
@@ -176,6 +176,11 @@ fn a_merge_pays_for_the_plan_that_was_reviewed(ledger: &str) {
     assert!(!is_green && log.contains("1 of 3 rows failed"), "{log}");
     assert_eq!(paid_and_published(shop), (3, 3));
     assert!(shop.read("job/ledger.jsonl").contains("Item one"));
+    forge.git("git pull origin main");
+    assert!(
+        shop.read("spring/renderonce.receipts.jsonl")
+            .contains("S001")
+    );
 }
 
 #[test]

@@ -165,3 +165,42 @@ fn the_built_in_sandbox_keeps_apart_and_remembers() {
     assert_eq!(shop.pay(), 3);
     assert!(!shop.call(&["status"]).stderr.contains("sandbox"));
 }
+
+#[test]
+fn a_zip_holds_the_page_with_its_renders_and_source_photos() {
+    use crate::photo_host::{PhotoHost, product, saved};
+    use std::io::Read;
+
+    for download in ["download = true", "download = false"] {
+        let (shop, host) = (Shop::with(2, crate::shop::MODEL, ""), PhotoHost::start());
+        let photo = saved(&product(0, [200, 30, 30]), image::ImageFormat::Png);
+        host.put("/photo.png", photo.clone());
+        shop.edit(
+            "renderonce.toml",
+            "[item]",
+            &format!("[item]\nimage_url = \"{}/photo.png\"", host.url),
+        );
+        shop.edit("renderonce.toml", "download = false", download);
+        assert_eq!(shop.pay(), 2);
+        shop.json(&["export", "review.zip"]);
+
+        let mut zip =
+            zip::ZipArchive::new(std::fs::File::open(shop.path("review.zip")).unwrap()).unwrap();
+        let mut read = |at: usize| {
+            let (mut file, mut bytes) = (zip.by_index(at).unwrap(), Vec::new());
+            file.read_to_end(&mut bytes).unwrap();
+            (file.enclosed_name().unwrap().display().to_string(), bytes)
+        };
+        let [(name, page), files @ ..] = [0, 1, 2, 3].map(&mut read);
+        let page = String::from_utf8(page).unwrap();
+        assert_eq!((name.as_str(), zip.len()), ("review.html", 4));
+        assert!(
+            files
+                .iter()
+                .all(|(name, bytes)| page.contains(name) && bytes.starts_with(b"\x89PNG"))
+        );
+        assert!(
+            files.iter().any(|(_, bytes)| *bytes == photo) && !page.contains("\"is_remote\":true")
+        );
+    }
+}

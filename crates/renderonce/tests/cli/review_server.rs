@@ -335,3 +335,29 @@ fn a_teams_ledger_gets_the_decisions_and_the_page_never_has_its_address() {
         assert!(!text.contains(&url.path()[1..]));
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_link_in_the_media_folder_is_not_followed() {
+    let shop = Shop::with(1, FORMAT, "");
+    shop.edit("renderonce.toml", "download = false", "");
+    assert_eq!(shop.pay(), 1);
+    let served = Served::start(&shop, &[]);
+    let (name, file) = (
+        served.first_render(),
+        shop.path(shop.results()[0]["files"][0].as_str().unwrap()),
+    );
+    assert_eq!(served.get(&name, "").status, 200);
+
+    shop.write(
+        "secret",
+        vec![b'x'; file.metadata().unwrap().len() as usize],
+    );
+    fs::remove_file(&file).unwrap();
+    std::os::unix::fs::symlink(shop.path("secret"), &file).unwrap();
+    assert_eq!(served.get(&name, "").status, 404);
+    assert_eq!(
+        served.first_card()["takes"][0]["files"][0]["is_remote"],
+        true
+    );
+}

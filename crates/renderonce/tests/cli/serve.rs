@@ -410,3 +410,56 @@ fn sigterm_answers_those_who_wait_and_ends_it() {
     assert_eq!(server.process.wait().unwrap().code(), Some(0));
     assert_eq!(shop.json(&["status"])["rows"]["running"], 1);
 }
+
+#[test]
+fn photos_are_known_by_their_look_though_callers_race_with_their_own_tokens() {
+    use crate::photo_host::{self, PhotoHost, saved};
+
+    let (shop, host) = (shop(0, MODEL, "10"), PhotoHost::start());
+    let put = |colour| {
+        host.put(
+            "/a.png",
+            saved(&photo_host::product(0, colour), image::ImageFormat::Png),
+        )
+    };
+    let url = |token: usize| format!("{}/a.png?token={token}", host.url);
+    let mug = |token| json!({"sku": "A", "title": "Mug", "image": url(token)});
+    shop.edit(CAMPAIGN, "[item]", "[item]\nimage_url = \"{{ image }}\"");
+    put([200, 30, 30]);
+    let server = Server::start(&shop, &[]);
+    let answers = at_once(&server, (0..8).map(mug), 60);
+    let take = answers[0].line(200)["take_id"].clone();
+    assert!(answers.iter().all(|it| it.line(200)["take_id"] == take));
+    shop.write(
+        "catalog.csv",
+        format!("sku,title,image\nA,Mug,{}\n", url(8)),
+    );
+    assert_eq!((shop.pay(), shop.sandbox.bill().renders), (0, 1));
+
+    put([30, 30, 200]);
+    assert_ne!(server.post(&mug(9), 60).line(200)["take_id"], take);
+    let dead = json!({"sku": "B", "title": "Jug", "image": format!("{}/dead.png", host.url)});
+    assert!(
+        server
+            .post(&dead, 60)
+            .fails(422, "invalid_product")
+            .contains("404")
+    );
+    assert_eq!(shop.sandbox.bill().renders, 2);
+}
+
+#[test]
+fn a_flagged_take_is_made_again_with_its_reason_as_often_as_retakes_allows() {
+    let more = "[budget]\nusd = 10\n[checks]\nretakes = 1\n[again]\nprompt = \"Not so: {{ reasons | join }}\"";
+    let shop = Shop::with(0, MODEL, more);
+    shop.edit(CAMPAIGN, "download = false", "");
+    shop.sandbox
+        .switch(|it| it.blank_matching = Some("Item".into()));
+    let server = Server::start(&shop, &[]);
+    for _ in 0..2 {
+        assert_eq!(server.post(&product(0), 60).line(200)["flags"], json!([]));
+    }
+    let renders = shop.sandbox.renders();
+    assert_eq!(renders.len(), 2);
+    assert!(renders[1].item.contains("Not so: the picture is blank"));
+}

@@ -20,8 +20,8 @@ use crate::plan::keys::Keys;
 use crate::plan::price::{Estimates, Prices};
 use crate::project::files_of;
 use crate::recovery::jobs;
-use crate::runner::Role;
 use crate::runner::submitter::unreadable;
+use crate::runner::{Event, Role};
 use crate::service::target;
 use crate::session::look::look_for_product;
 use crate::session::recover::Recovery;
@@ -243,7 +243,11 @@ impl Single<'_> {
         if let Some(known) = known.collect() {
             return Ok((route, Estimates::BySettings(known)));
         }
-        let estimates = prepare::estimates(campaign, standing, purchase, Some(api));
+        let mut warnings = Vec::new();
+        let estimates = prepare::estimates(campaign, standing, purchase, Some(api), &mut warnings);
+        warnings
+            .iter()
+            .for_each(|it| self.observer.event(Event::Warning(it)));
         api.check_bounds()?;
         if let Estimates::BySettings(prices) = &estimates {
             terms.estimates.extend(

@@ -56,6 +56,8 @@ impl User {
     pub(super) fn lose_ledger(&mut self) {
         self.let_requests_land();
         let (campaign, catalog) = self.shop.open();
+        // A chunk in doubt is safe only while the service remembers its key.
+        let needs_keys = !self.shop.is_model && !self.doubts().is_empty();
         self.ledger = self.world.wiring.new_ledger(&campaign);
         _ = fs::remove_dir_all(campaign.own_folder());
         _ = fs::remove_dir_all(campaign.results_path());
@@ -65,7 +67,7 @@ impl User {
         {
             self.world.happen("lost receipts");
         }
-        if self.world.random.bool() {
+        if self.world.random.bool() && !needs_keys {
             self.world.sandbox.forget_keys();
         }
 
