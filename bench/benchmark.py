@@ -387,6 +387,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "night": apart("churn.py", "night"),
     "looks": apart("churn.py", "looks"),
     "checks": apart("picture_checks.py"),
+    "pictures": apart("pictures.py"),
     "review": apart("review_page.py"),
     "serve": serve,
     "frames": frames,

@@ -151,6 +151,10 @@ class Publication(Report):
     replaced: int
     bytes: int
     to_copy: list[Any]
+    left_out: list[Any]
+    edited: list[Any]
+    edited_downloads: list[str]
+    channels: Any = None
     failed: list[Any]
     error: Any = None
 
@@ -162,6 +166,9 @@ class Export(Report):
     rows: int
     products: int | None = None
     added: int | None = None
+    removed: int | None = None
+    left_out: list[Any] | None = None
+    remove_by_hand: list[Any] | None = None
     warnings: list[str] | None = None
 
 

@@ -37,6 +37,9 @@ const MEANT: [(&str, &str, &str); 16] = [
 /// These could be about anything, so one that stands in a table is seldom another table's gone astray.
 const VAGUE: [&str; 6] = ["name", "url", "dir", "path", "only", "format"];
 
+/// Settings of a channel that are more likely meant for the item, or for the catalog.
+const OF_ANY_PICTURE: [&str; 4] = ["size", "quality", "background", "where"];
+
 pub(super) fn read(settings: &Value, places: &Places) -> Result<File> {
     let root = &file::schema();
     let checker = Checker { root, places };
@@ -120,7 +123,8 @@ impl Checker<'_> {
         // Only these two say where Sume is reached, or might be thought to.
         let is_about_sume = matches!(table, "" | "target");
         let hint = if let Some((.., cure)) = MEANT.iter().find(|(under, guesses, _)| {
-            *under == table && guesses.split(' ').any(|guess| guess == plain)
+            let is_here = *under == table || (*under == "publish" && table.starts_with("channel."));
+            is_here && guesses.split(' ').any(|guess| guess == plain)
         }) {
             (*cure).to_owned()
         } else if known.clone().any(|known| *known == plain) {
@@ -164,6 +168,7 @@ impl Checker<'_> {
                 && self.places.line(&dotted(home, name)).is_none()
                 && (is_table(setting) || takes_such(setting))
                 && (is_required || table.is_empty() || !VAGUE.contains(&name))
+                && (home != "publish" || !OF_ANY_PICTURE.contains(&name))
         };
         let tables = self.root["properties"].as_object().into_iter().flatten();
         let top = self.root["properties"]

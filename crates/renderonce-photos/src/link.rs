@@ -244,8 +244,8 @@ pub(crate) fn glance<'a>(row: Row<'a>, path: &mut Vec<&'a str>, reach: Reach) ->
             let is_other_text = Named::is_picture_url(text.path)
                 && !(text.raw.is_empty() || is_address() || is_upload());
             is_other_text.then_some(
-                "no URL: give the photo's whole address. For a link in a workbook that is \
-                 `links.COLUMN`, and for a file on this disk `| upload`",
+                "no URL: give the photo's whole address. For a link in a workbook, set \
+                 `links = \"COLUMN\"` under [catalog], and for a file on this disk add `| upload`",
             )
         };
         if let Some(fault) = fault {

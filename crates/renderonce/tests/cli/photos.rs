@@ -277,7 +277,7 @@ fn what_is_plainly_no_photo_is_not_paid_for() {
     let faults = [
         (format!("{}/dead.jpg?token=s3cret", host.url), "HTTP 404"),
         (format!("{}/private.jpg", host.url), "a web page"),
-        ("See photo".into(), "links.COLUMN"),
+        ("See photo".into(), "links = "),
         (
             "https://drive.google.com/file/d/1a/view".into(),
             "export=download",

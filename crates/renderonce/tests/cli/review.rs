@@ -178,7 +178,7 @@ fn a_zip_holds_the_page_with_its_renders_and_source_photos() {
         shop.edit(
             "renderonce.toml",
             "[item]",
-            &format!("[item]\nimage_url = \"{}/photo.png\"", host.url),
+            &format!("[item]\nimage_urls = [\"{}/photo.png\"]", host.url),
         );
         shop.edit("renderonce.toml", "download = false", download);
         assert_eq!(shop.pay(), 2);

@@ -424,7 +424,7 @@ fn photos_are_known_by_their_look_though_callers_race_with_their_own_tokens() {
     };
     let url = |token: usize| format!("{}/a.png?token={token}", host.url);
     let mug = |token| json!({"sku": "A", "title": "Mug", "image": url(token)});
-    shop.edit(CAMPAIGN, "[item]", "[item]\nimage_url = \"{{ image }}\"");
+    shop.edit(CAMPAIGN, "[item]", "[item]\nimage_urls = [\"{{ image }}\"]");
     put([200, 30, 30]);
     let server = Server::start(&shop, &[]);
     let answers = at_once(&server, (0..8).map(mug), 60);
