@@ -182,7 +182,11 @@ impl Reader {
             upstream: self.upstreams().to_vec(),
             ..Settings::default()
         };
-        Self::new(&self.folder, &self.source, item, settings)
+        let reader = Self::new(&self.folder, &self.source, item, settings)?;
+        Ok(match &self.rows {
+            Some(rows) => reader.with_rows(rows.clone()),
+            None => reader,
+        })
     }
 
     /// The campaign's matrix.

@@ -67,7 +67,9 @@ impl Observer for Watcher<'_> {
             }
             Event::Started => watch.show("Starting"),
             Event::Progress(progress) => {
-                watch.show(format_args!("{} of {} done", progress.done, progress.total))
+                let (done, total) = (progress.done, progress.total);
+                let running = progress.submitted.saturating_sub(done + progress.failed);
+                watch.show(format_args!("{done} of {total} done, {running} running"));
             }
             Event::Notice(text) => watch.note(text),
             Event::Warning(text) => watch.warn(text),
