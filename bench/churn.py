@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageDraw
+
 from processes import Command, Sandbox, measure, sandbox
 
 Report = Callable[[str, object], None]

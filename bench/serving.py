@@ -83,7 +83,9 @@ def serve(binary: Path, folder: Path, service: Sandbox) -> Iterator[Server]:
 
 
 def new_products(name: str, count: int) -> list[list[Product]]:
-    return [[{"sku": f"{name}-{n}", "title": f"{name} {n}", "brand": "Tilde"}] for n in range(count)]
+    return [
+        [{"sku": f"{name}-{n}", "title": f"{name} {n}", "brand": "Tilde"}] for n in range(count)
+    ]
 
 
 def require_paid_once(service: Sandbox, renders: int) -> None:
@@ -117,7 +119,9 @@ def callers(binary: Path, scratch: Path, report: Report) -> None:
         seconds = server.at_once(new_products("crowd", 1000), 120)
         require_paid_once(service, 1001)
         figure = f"{server.peak_mebibytes():.0f} MiB at most ({idle:.0f} before), {seconds:.1f} s"
-    report("`serve`: 1,000 waiting callers, each with a new product; the account needs 12.5 s", figure)
+    report(
+        "`serve`: 1,000 waiting callers, each with a new product; the account needs 12.5 s", figure
+    )
 
 
 def finished(binary: Path, scratch: Path, report: Report) -> None:
@@ -137,8 +141,11 @@ def finished(binary: Path, scratch: Path, report: Report) -> None:
             for _ in range(min(ROUNDS, 3)):
                 with serve(binary, folder, service) as server:
                     times += asyncio.run(server.post(products[:200], 0))
-                    rates.append(800 / server.at_once([products[200 + n : 1000 : 8] for n in range(8)], 0))
+                    rates.append(
+                        800 / server.at_once([products[200 + n : 1000 : 8] for n in range(8)], 0)
+                    )
             medians[takes] = statistics.median(times)
-            figure = f"{medians[takes] * 1000:.2f} ms; {statistics.median(rates):.0f} a second with 8 callers"
+            rate = statistics.median(rates)
+            figure = f"{medians[takes] * 1000:.2f} ms; {rate:.0f} a second with 8 callers"
             report(f"`serve`: a finished product, with {takes:,} takes in the ledger", figure)
     report("The second against the first", f"{medians[TAKES] / medians[1000]:.2f} times")

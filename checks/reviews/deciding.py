@@ -112,7 +112,7 @@ def a_decision_names_the_take_on_the_screen(desk: Desk) -> None:
     desk.call("redo A")
     desk.pay()
     desk.choose(0, "Reject")
-    desk.commit()
+    soon(desk.page.locator("#trouble")).to_contain_text("asked for another take meanwhile")
     desk.expect_states("New take", "Not reviewed", "Not reviewed")
     expect("the renders paid for", desk.pay(), 0)
 
@@ -145,7 +145,7 @@ def undo_leaves_another_reviewers_decision(desk: Desk) -> None:
     other.keyboard.press("a")
     desk.expect_states("Approved", "Not reviewed", "Not reviewed")
     desk.press("z")
-    soon(page.locator("#news")).to_contain_text("Not undone: somebody has decided otherwise")
+    soon(page.locator("#news")).to_contain_text("Not undone: `A`: someone approved")
     expect("the verdicts", desk.column("verdict"), ["approved", None, None])
 
 
