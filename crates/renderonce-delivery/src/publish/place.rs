@@ -203,7 +203,9 @@ impl Placer<'_> {
             Occupant::EditedEarlier => {
                 format!("`{name}` is an earlier take that someone has edited")
             }
-            _ => format!("another file is there as `{name}`, which was not published for this row"),
+            _ => format!(
+                "another file is there as `{name}`, and nothing shows that it was published for this row"
+            ),
         };
         Outcome::Failed(format!(
             "{cause}. Move it away, or put {{{{ render.take }}}} in `name` under [{}]",

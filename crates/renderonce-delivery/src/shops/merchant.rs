@@ -57,7 +57,7 @@ pub(super) fn objection(is_video: bool, note: Option<&Note>) -> Option<String> {
                 .into()
         }),
         Some(ms) if !VIDEO_MS.contains(&ms) => Some(format!(
-            "Google takes videos of 6 to 240 seconds, and the render lasts {}",
+            "Google takes videos of 6 to 240 seconds, and the render lasts {} seconds",
             ms as f64 / 1000.0
         )),
         _ => (note.bytes > VIDEO_BYTES_MAX).then(|| "Google takes videos of at most 500 MB".into()),

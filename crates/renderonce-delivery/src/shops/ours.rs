@@ -68,7 +68,7 @@ impl Ours {
         let fit = |file: &OwnFile| {
             let fits = |own: &&Vec<String>| {
                 let rest = name.strip_prefix(&own[..]);
-                rest.is_some_and(|rest| rest.iter().all(|word| is_added_by_shops(word)))
+                rest.is_some_and(is_added_by_shops)
             };
             file.names.iter().filter(fits).map(Vec::len).max()
         };
@@ -109,11 +109,13 @@ pub(super) fn words(name: &str) -> Vec<String> {
         .collect()
 }
 
-/// To tell two files of one name apart WordPress adds a number, and Shopify the parts of a UUID.
-/// WordPress also marks the copy that it makes of a large picture.
-fn is_added_by_shops(word: &str) -> bool {
-    let is_hex = word.len() <= 12 && word.bytes().all(|it| it.is_ascii_hexdigit());
-    is_hex || word == "scaled"
+/// To tell two files of one name apart WordPress adds a count, and Shopify a UUID. WordPress also
+/// marks the copy that it makes of a large picture.
+fn is_added_by_shops(words: &[String]) -> bool {
+    let is_count = |word: &String| word.len() <= 2 && word.parse::<u8>().is_ok();
+    let is_uuid = words.iter().map(String::len).eq([8, 4, 4, 4, 12])
+        && words.concat().bytes().all(|it| it.is_ascii_hexdigit());
+    is_uuid || words.iter().all(|word| is_count(word) || word == "scaled")
 }
 
 #[cfg(test)]
@@ -148,6 +150,8 @@ mod tests {
             (format!("A.1-{new}-2.png"), Claim::Current((new, 1))),
             (format!("A.1-{old}-retouched.png"), Claim::Doubtful),
             (format!("A.1-{old}-e1767225600000.png"), Claim::Doubtful),
+            (format!("A.1-{old}-faded.png"), Claim::Doubtful),
+            (format!("A.1-{old}-2024.png"), Claim::Doubtful),
             (format!("collage-A.1-{old}.png"), Claim::Doubtful),
             ("A1.png".into(), Claim::Doubtful),
             ("A.1-t0000000000003.png".into(), Claim::Theirs),

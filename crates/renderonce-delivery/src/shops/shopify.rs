@@ -18,7 +18,7 @@ const PICTURES_MAX: usize = 250;
 const ALT_CHARS_MAX: usize = 512;
 
 /// Each column by its older name and by its newer one. Shopify takes both, in exactly this case.
-const COLUMNS: [[&str; 2]; 17] = [
+const COLUMNS: [[&str; 2]; 19] = [
     ["Handle", "URL handle"],
     ["Title", "Title"],
     ["Status", "Status"],
@@ -36,6 +36,8 @@ const COLUMNS: [[&str; 2]; 17] = [
     ["Image Alt Text", "Image alt text"],
     ["Published", "Published on online store"],
     ["Variant Image", "Variant image URL"],
+    ["Variant SKU", "SKU"],
+    ["Variant Price", "Price"],
 ];
 const HANDLE: usize = 0;
 const TITLE: usize = 1;
@@ -47,6 +49,8 @@ const POSITION: usize = 13;
 const ALT_TEXT: usize = 14;
 const PUBLISHED: usize = 15;
 const VARIANT_PICTURE: usize = 16;
+/// These columns are only read, for telling a variant from a picture's line.
+const VARIANT_SIGNS: [usize; 2] = [17, 18];
 /// The columns that can hide a product, each with its default.
 const VISIBILITY: [(usize, &str); 2] = [(STATUS, "active"), (PUBLISHED, "true")];
 
@@ -189,6 +193,9 @@ fn add_product(
         table.remove_by_hand(product, &existing[place], reason);
     }
     let lines = &mut listing.lines;
+    for line in lines.iter_mut() {
+        line[VARIANT_SIGNS[0]..].fill(String::new());
+    }
     if set_variant_pictures(lines, product, &list) {
         variant_pictures.filled_for.push(product.key.clone());
     }
@@ -292,10 +299,19 @@ fn alt_text(text: &str) -> String {
 fn hazard(lines: &[Line]) -> Option<&'static str> {
     let title = lines.first().map_or("", |line| line[TITLE].trim());
     let is_other = |line: &Line| !["", title].contains(&line[TITLE].trim());
+    let has_signs =
+        |line: &&Line| is_variant(line) || VARIANT_SIGNS.iter().any(|&at| is_filled(line, at));
+    let variants = Vec::from_iter(lines.iter().filter(has_signs));
+    let lacks_values = |name: usize| {
+        let is_needed = is_filled(&lines[0], name) || (name == OPTIONS && variants.len() > 1);
+        is_needed && (variants.is_empty() || variants.iter().any(|it| !is_filled(it, name + 1)))
+    };
     if title.is_empty() {
         Some("the product's first line has no title")
     } else if lines.iter().any(is_other) {
         Some("the handle has several titles")
+    } else if (OPTIONS..PICTURE).step_by(3).any(lacks_values) {
+        Some("the catalog lacks the option values of its variants, which an import could delete")
     } else {
         None
     }

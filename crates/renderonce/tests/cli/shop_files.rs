@@ -67,7 +67,7 @@ fn shopify_keeps_every_variant_picture_and_draft() {
     // Shopify keeps a copy of its own, under a name that it may add to.
     let copy = mug
         .replace("cdn.test", "cdn.shopify.test/s/files")
-        .replace(".png", "_9f.png?v=1");
+        .replace(".png", "_0b5e1f3c-9d2a-4c7e-8f10-aa12bb34cc56.png?v=1");
     shop.edit(
         "shop.csv",
         "jug,Jug",
@@ -305,6 +305,25 @@ fn replace(shop: &Shop, ids: &[&str]) {
 fn by_hand(report: &Value) -> Vec<&str> {
     let pictures = report["remove_by_hand"].as_array().unwrap().iter();
     pictures.map(|it| it["url"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_shopify_product_whose_variants_lack_their_options_is_left_out() {
+    let catalog = "Handle,Title,Option1 Name,Option1 Value,Variant SKU,Image Src\n\
+        mug,Mug,Size,,M1,\njug,Jug,,,J1,\njug,,,,J2,\ncup,Cup,Size,S,C1,\n";
+    let shop = published(
+        "shop.csv",
+        catalog,
+        "id = 'Handle'\nwhere = 'title'",
+        "{{ title }}",
+    );
+    let ran = shop.call(&["export", "import.csv", "--for", "shopify"]);
+    ran.exits(0)
+        .says("`mug`")
+        .says("`jug`")
+        .says("option values");
+    let file = shop.read("import.csv");
+    assert!(file.lines().skip(1).all(|it| it.starts_with("cup,")) && !file.contains("C1"));
 }
 
 #[test]

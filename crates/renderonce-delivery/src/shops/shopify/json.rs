@@ -73,8 +73,18 @@ pub(super) fn unfold(records: &[Line], tells_of_hiding: bool) -> (Listing, Optio
             .find(is_its)
             .map_or(String::new(), |it| text(&it["src"]));
     }
+    let lacks_a_variant = (1..).zip(&options).any(|(number, option)| {
+        let mut values = option["values"].as_array().into_iter().flatten();
+        values.any(|value| {
+            variants
+                .iter()
+                .all(|it| it[format!("option{number}")] != *value)
+        })
+    });
     let doubt = if variants.len() == VARIANTS_GIVEN_MAX {
         Some("the REST API gives only 100 variants, and an import could delete any others")
+    } else if lacks_a_variant {
+        Some("an option has a value whose variant the catalog lacks, which an import could delete")
     } else if records.iter().any(|other| other != cells) {
         Some("the catalog has several products with this handle")
     } else {
