@@ -37,7 +37,10 @@ export class Viewer {
     byId("forward").onclick = () => review.move(1);
     byId("close").onclick = () => review.close();
     byId("compare").onclick = () => this.toggleTable();
-    this.#reason.oninput = () => review.judge.typed.set(this.#reasonKey, this.#reason.value);
+    this.#reason.oninput = () => {
+      review.judge.typed.set(this.#reasonKey, this.#reason.value);
+      this.#markUnsavedReason();
+    };
     this.#listenToSwipes();
   }
 
@@ -164,6 +167,7 @@ export class Viewer {
     if (hadFocus && document.activeElement === document.body) byId("viewer").focus();
     const reason = this.#review.judge.typed.get(this.#reasonKey) ?? take?.reason ?? "";
     if (this.#reason.value !== reason) this.#reason.value = reason;
+    this.#markUnsavedReason();
 
     const isShown = card.status === "done" && take === subjectOf(card);
     const dear = choices.find(
@@ -172,6 +176,12 @@ export class Viewer {
     byId("price").textContent = dear
       ? `${dear.label}ing asks for ${costOf(1, card.price ?? null)}`
       : "";
+  }
+
+  /** Text on a take that has its verdict already would otherwise pass for its reason. */
+  #markUnsavedReason() {
+    const stored = this.chosen?.reason ?? "";
+    byId("unsaved").hidden = !this.chosen?.verdict || this.#reason.value.trim() === stored;
   }
 
   /** @param {string} key @param {string} className */
