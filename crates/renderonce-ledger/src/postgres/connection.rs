@@ -26,12 +26,14 @@ const SETTINGS: &str = "SELECT count(set_config(name, value, true)) FROM (VALUES
         ('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'),
         ('tcp_keepalives_count', '3'), ('tcp_user_timeout', '60000'),
         -- A campaign's lock lasts as long as its run, and an import is one transaction.
-        ('idle_in_transaction_session_timeout', '0'), ('transaction_timeout', '0'),
+        ('transaction_timeout', '0'),
         ('statement_timeout', '0'), ('lock_timeout', '120s'),
         -- Every statement has its index, and the statistics may be of tables that were empty.
         ('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('enable_hashjoin', 'off'),
         ('enable_mergejoin', 'off'), ('jit', 'off')
     ) AS wanted (name, value) WHERE current_setting(name, true) IS NOT NULL";
+
+pub(super) const IDLE_MAX: &str = "idle_in_transaction_session_timeout";
 
 /// A server that is silent at the end must not keep the command from ending.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
@@ -79,12 +81,13 @@ impl Connection {
     /// Starts a transaction, and runs `first` in the same round trip, as [`script`](Self::script) does.
     pub(super) fn begin(&self, access: Access, first: &str) -> Result<Option<String>> {
         // A writer takes turns instead, and must see what was written while it waited.
-        let mode = match access {
-            Access::Read => "REPEATABLE READ READ ONLY",
-            Access::Write => "READ COMMITTED",
+        // One that freezes in its turn, as a paused machine does, is cut off.
+        let (mode, idle_max) = match access {
+            Access::Read => ("REPEATABLE READ READ ONLY", "0"),
+            Access::Write => ("READ COMMITTED", "15s"),
         };
         self.script(&format!(
-            "BEGIN ISOLATION LEVEL {mode}; {SETTINGS}; {first}"
+            "BEGIN ISOLATION LEVEL {mode}; SET LOCAL {IDLE_MAX} = '{idle_max}'; {SETTINGS}; {first}"
         ))
     }
 

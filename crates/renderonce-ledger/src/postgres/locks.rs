@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use renderonce_base::{Error, Result};
 
-use super::connection::Connection;
+use super::connection::{Connection, IDLE_MAX};
 use crate::{Access, fault};
 
 /// The least time that the main connection gets to answer, while a new lock holds a session.
@@ -42,7 +42,9 @@ impl Locks {
         let first_try = Instant::now();
         loop {
             let (witness, began) = (fastrand::i64(..), Instant::now());
-            let take_both = format!("SELECT pg_advisory_xact_lock({witness}); {try_lock}");
+            let take_both = format!(
+                "SET LOCAL {IDLE_MAX} = 0; SELECT pg_advisory_xact_lock({witness}); {try_lock}"
+            );
             let is_taken = is_true(self.connection.begin(Access::Write, &take_both)?);
             // If that took the pool's last session, `main` and every other client now wait for it.
             if is_taken && main.is_served(PATIENCE_MIN.max(4 * began.elapsed()))? {
