@@ -140,7 +140,8 @@ impl Reader {
         }
     }
 
-    /// A reader of one product, whose members are its columns. It is a family by itself.
+    /// A reader of one product, whose members are its columns. It is a family by itself, and so
+    /// is refused if it names a family that the templates would look at.
     ///
     /// A column that the campaign uses must be there, as `null` if it is blank: a webhook that
     /// tells only what has changed must not buy a render that lacks the rest.
@@ -151,6 +152,24 @@ impl Reader {
         for name in self.source.parent.iter().chain(&self.source.parent_key) {
             if Name::new(name).among(&names).is_empty() {
                 rows.column(name)?;
+            }
+        }
+        let parent = self
+            .source
+            .parent
+            .iter()
+            .filter(|_| self.recipe.uses.families);
+        for name in parent {
+            let mut places = Name::new(name).among(&names).into_iter();
+            let is_filled =
+                |it: &Value| !matches!(it.to_string().as_str(), "null" | "\"\"" | "0" | "\"0\"");
+            if places.any(|at| product.values().nth(at).is_some_and(is_filled)) {
+                let message = format!(
+                    "the product names a family in `{name}`, whose other rows the campaign needs"
+                );
+                return Err(Error::new(message).with_hint(
+                    "render it in a run, or leave that column blank if it has no other rows",
+                ));
             }
         }
         rows.push_object(product)?;
@@ -167,6 +186,11 @@ impl Reader {
             cells_name_files: false,
             ..self
         }
+    }
+
+    /// Whether it has a file, or rows in the place of one.
+    pub fn has_rows(&self) -> bool {
+        self.rows.is_some() || !self.source.path.as_os_str().is_empty()
     }
 
     /// The catalog as messages name it.
@@ -235,7 +259,7 @@ impl Reader {
     pub(crate) fn open(&self, hashes: Option<&Path>) -> Result<Pass<'_>, Error> {
         let table = match &self.rows {
             Some(rows) => Table::of_memory(rows, &self.name, &self.source)?,
-            None if self.source.path.as_os_str().is_empty() => {
+            None if !self.has_rows() => {
                 return Err(Error::new("[catalog] has no `path`")
                     .with_hint("name the catalog's file, as in path = \"catalog.csv\". Only a program that gives the rows needs none")
                     .with_setting("catalog"));

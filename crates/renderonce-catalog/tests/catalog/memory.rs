@@ -86,6 +86,28 @@ fn a_product_needs_the_columns_that_are_used_and_no_others() {
 }
 
 #[test]
+fn a_product_is_refused_if_its_item_needs_the_rest_of_its_family() {
+    let reader = reader(
+        json!({"parent": "handle"}),
+        json!("{{ children | length }}"),
+    );
+    assert_refused(
+        product(&reader, json!({"sku": "A", "handle": "mug"})),
+        &["family", "`handle`"],
+    );
+    assert!(product(&reader, json!({"sku": "A", "handle": null})).is_ok());
+}
+
+#[test]
+fn a_boolean_is_text_as_in_a_sheet() {
+    let reader = reader(json!({}), json!("{{ sale }}"));
+    assert_rows(
+        product(&reader, json!({"sku": "A", "sale": true})),
+        &[r#"A "true""#],
+    );
+}
+
+#[test]
 fn a_float_that_has_lost_digits_is_no_id() {
     assert_rows(
         product(&reader(json!({}), json!(1)), json!({"sku": 1.2345e18})),

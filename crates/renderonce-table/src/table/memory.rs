@@ -28,7 +28,7 @@ pub enum Datum<'a> {
 
 /// A table that is filled row by row. A cell that is not set is a blank.
 ///
-/// A number is read as the campaign's file would have it: as a number if that is JSON, and
+/// A number or a boolean is read as the campaign's file would have it: as it is if that is JSON, and
 /// otherwise as the text that a sheet has, in which 5 and 5.0 are both `5`.
 #[derive(Default)]
 pub struct MemoryRows {
@@ -146,7 +146,7 @@ impl<'a> Table<'a> {
         let mut endings = file.split('.').skip(1);
         let grid = Memory {
             rows,
-            keeps_numbers: endings.any(|it| matches!(it, "json" | "jsonl" | "ndjson")),
+            is_json: endings.any(|it| matches!(it, "json" | "jsonl" | "ndjson")),
         };
         let header = rows.columns.header(name, 1);
         Ok(Self::of_members(grid, header, rows.row_ends.len() as u64))
@@ -155,7 +155,7 @@ impl<'a> Table<'a> {
 
 struct Memory<'a> {
     rows: &'a MemoryRows,
-    keeps_numbers: bool,
+    is_json: bool,
 }
 
 impl Grid for Memory<'_> {
@@ -172,8 +172,10 @@ impl Grid for Memory<'_> {
                 text_start = cell.text_end as usize;
                 let is_number = kind == Kind::Json
                     && text.starts_with(|c: char| c == '-' || c.is_ascii_digit());
-                if is_number && !self.keeps_numbers {
+                if is_number && !self.is_json {
                     (text, kind) = as_in_a_sheet(text, &mut number);
+                } else if !self.is_json && matches!(text, "true" | "false") {
+                    kind = Kind::Text;
                 }
                 buffer.set(cell.column.into(), text, kind);
             }
