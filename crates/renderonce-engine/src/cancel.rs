@@ -1,8 +1,9 @@
 //! Canceling what the service still lets go.
 
 use renderonce_base::Result;
-use renderonce_ledger::Access;
-use renderonce_ledger::model::{State, Take, TakeState};
+use renderonce_keys::IdempotencyKey;
+use renderonce_ledger::model::{Change, STALE, State, Step, Take, TakeState};
+use renderonce_ledger::{Access, Ledger};
 use renderonce_run::report::{Canceled, FailedRow};
 use renderonce_run::runner::{Reread, Runner};
 use renderonce_run::service::{Api, Bounds, bad_credentials};
@@ -49,6 +50,12 @@ impl Engine {
                             .ask(&request, TRIES, |data| wire.read_poll(id, data)),
                     )?
                 }
+                _ if submission.is_queued()
+                    && withdraw(session.ledger, &history, &submission.key)? =>
+                {
+                    report.canceled += pending.len();
+                    continue;
+                }
                 _ => Err("it is in doubt, so there is no id to cancel".to_owned()),
             };
             for take in pending {
@@ -74,6 +81,18 @@ impl Engine {
             runner.run().error.map_or(Ok(()), Err)?;
         }
         Ok(report)
+    }
+}
+
+/// Takes back a single render that is queued. Gives false if it has just been sent after all.
+fn withdraw(ledger: &mut Ledger, history: &History, key: &IdempotencyKey) -> Result<bool> {
+    let changes = [
+        Change::Step(key.clone(), Step::Queue(false)),
+        Change::Withdraw,
+    ];
+    match ledger.apply(&history.scope, &changes) {
+        Err(error) if error.code() != STALE => Err(error),
+        _ => Ok(!ledger.has_key(&history.scope, key)?),
     }
 }
 

@@ -39,6 +39,14 @@ pub struct Product {
     items: Items,
 }
 
+impl Product {
+    /// Its id. `None` if `where` leaves it out.
+    pub fn id(&self) -> Option<&str> {
+        let catalog = &self.items.catalog;
+        (!catalog.is_empty()).then(|| catalog.row(0).product())
+    }
+}
+
 /// Where a product stands.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

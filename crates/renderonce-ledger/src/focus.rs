@@ -9,7 +9,9 @@ use renderonce_keys::{Fingerprint, IdempotencyKey};
 
 use crate::driver::{Driver, values};
 use crate::found::Found;
-use crate::model::{Alias, Decision, DecisionId, NewTake, Snapshot, Submission};
+use crate::model::{
+    Alias, Change, Decision, DecisionId, NewTake, Snapshot, Step, Submission, stale,
+};
 use crate::reader::{self, Reader};
 use crate::{Access, Ledger, fault};
 
@@ -21,6 +23,8 @@ pub struct Focus {
     pub items: Vec<Fingerprint>,
     /// Submissions that may have no take, such as refused ones.
     pub keys: Vec<IdempotencyKey>,
+    /// With this, a claim is stale if one of the rows has a take of an item that is not among these.
+    pub known_items: Option<Vec<Fingerprint>>,
 }
 
 /// An id can be longer than PostgreSQL will index, so only its start is.
@@ -34,6 +38,35 @@ macro_rules! of_row {
 }
 
 impl Focus {
+    /// Holds `changes`, which have just been written, against `known_items`.
+    pub(crate) fn check(
+        &self,
+        driver: &mut dyn Driver,
+        scope: &Scope,
+        changes: &[Change],
+    ) -> Result<()> {
+        let claims = changes
+            .iter()
+            .any(|it| matches!(it, Change::Step(_, Step::Claim(_))));
+        let Some(known) = self.known_items.as_ref().filter(|_| claims) else {
+            return Ok(());
+        };
+        let Reader { driver, scope } = Reader::new(driver, scope)?;
+        for id in &self.row_ids {
+            let sql = of_row!("SELECT scope, fingerprint FROM takes");
+            let items = driver.all(sql, &values![id], |row| Ok((row.next()?, row.next()?)))?;
+            if items
+                .iter()
+                .any(|it: &(i64, Fingerprint)| it.0 == scope && !known.contains(&it.1))
+            {
+                return Err(stale(format!(
+                    "the row `{id:.60}` has just got another item"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn find(&self, driver: &mut dyn Driver, own: &Scope) -> Result<Found> {
         let sql = "SELECT id FROM scopes WHERE campaign = ?1";
         let scopes: Vec<i64> = driver.all(sql, &values![&own.campaign], |row| row.next())?;

@@ -1,5 +1,6 @@
 //! A snapshot of the ledger with the decisions of the files, indexed by item and by key.
 
+mod aliases;
 mod flags;
 mod fold;
 mod items;
@@ -20,8 +21,8 @@ pub use self::items::hash;
 use self::log::Log;
 use crate::Ledger;
 use crate::model::{
-    Decision, DecisionId, Ending, RowStatus, SANDBOX, Snapshot, State, Submission, SubmissionIndex,
-    Take, TakeId, TakeIndex, TakeName, TakeState, Wording,
+    Alias, Decision, DecisionId, Ending, RowStatus, SANDBOX, Snapshot, State, Submission,
+    SubmissionIndex, Take, TakeId, TakeIndex, TakeName, TakeState, Wording,
 };
 
 /// The takes of one row, which are seldom more than fit here without an allocation.
@@ -42,6 +43,7 @@ pub struct History {
     key_hasher: DefaultHashBuilder,
     log: Log,
     flags: flags::Flags,
+    shared_aliases: Vec<Alias>,
 }
 
 /// What only one of the ledger and the decisions file has.
@@ -87,6 +89,7 @@ impl History {
             key_hasher,
             log: Log::default(),
             flags: flags::Flags::default(),
+            shared_aliases: Vec::new(),
         };
         for (id, decision) in decisions {
             history.add_decision(id, decision);
@@ -232,8 +235,8 @@ impl History {
         }
     }
 
-    /// Each row id with an item that it has had and that has a take, oldest first: on the other
-    /// targets and then on this one, those of takes and then those of aliases.
+    /// Each row id with an item that it has had and that has a take, oldest first: the aliases
+    /// of the receipts, and on the other targets and then on this one, takes and then aliases.
     pub fn past(&self) -> impl Iterator<Item = (&str, &Fingerprint)> {
         let Snapshot {
             takes,
@@ -241,7 +244,11 @@ impl History {
             earlier,
             ..
         } = &self.snapshot;
-        let targets = [(&earlier.takes, &earlier.aliases), (takes, aliases)];
+        let targets = [
+            (&[][..], &self.shared_aliases),
+            (&earlier.takes[..], &earlier.aliases),
+            (&takes[..], aliases),
+        ];
         targets.into_iter().flat_map(move |(takes, aliases)| {
             let takes = takes
                 .iter()

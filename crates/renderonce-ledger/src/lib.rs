@@ -240,8 +240,12 @@ impl Ledger {
         }
         self.hook(&[])?;
         let (files, mut decisions, mut receipts) = (self.files.clone(), None, Ok(()));
+        let focus = self.focus.as_ref().map(|(focus, _)| focus.clone());
         let stored = self.transaction(Access::Write, |driver| {
             let lines = steps::apply(driver, scope, changes, files.is_some())?;
+            if let Some(focus) = &focus {
+                focus.check(driver, scope, changes)?;
+            }
             if let Some(files) = &files {
                 decisions = files.append_decisions(&scope.campaign, changes)?;
                 // Only a chunk's line before its send cannot be had again from the service or the ledger.

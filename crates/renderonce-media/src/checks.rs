@@ -39,6 +39,11 @@ pub enum Flag {
 }
 
 impl Flag {
+    /// Whether a setting decides it, and not the picture alone.
+    pub fn goes_by_settings(self) -> bool {
+        matches!(self, Self::Size | Self::Background)
+    }
+
     /// Its name in settings and exports.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -136,7 +141,7 @@ impl Inspection {
 }
 
 /// The decoder fills in what a JPEG lacks with grey, and does not say so.
-fn is_cut_jpeg(bytes: &[u8]) -> bool {
+pub fn is_cut_jpeg(bytes: &[u8]) -> bool {
     const START_OF_SCAN: u8 = 0xda;
     const END: [u8; 2] = [0xff, 0xd9];
     let Some(mut rest) = bytes.strip_prefix(&[0xff, 0xd8]) else {

@@ -15,7 +15,7 @@ mod stamp;
 mod video;
 mod xmp;
 
-pub use checks::{Demands, Flag, Inspection, Measures};
+pub use checks::{Demands, Flag, Inspection, Measures, is_cut_jpeg};
 pub use decode::{BYTES_MAX, DecodeError, PIXELS_MAX, Picture, check_pixels};
 pub use form::{Fit, Form, FormError, Format, Metadata};
 pub use img_parts::Bytes;

@@ -100,6 +100,8 @@ pub enum Fetched<T> {
     Unread(String),
     /// The same, for a cause that may pass.
     Failed(String),
+    /// The host answers with this status, which says to come back later.
+    Busy(u16),
 }
 
 /// Reads URLs, and remembers which hosts are in trouble.
@@ -115,20 +117,30 @@ pub struct Fetcher {
 struct Host {
     paused_until: Option<Instant>,
     failures: u32,
-    last_fault: String,
+    last_trouble: Trouble,
 }
 
 /// A try that another might do better than.
+#[derive(Clone, Default)]
 struct Trouble {
     cause: String,
+    /// That of the answer, if one came.
+    status: Option<u16>,
     pause: Option<Duration>,
+}
+
+impl Trouble {
+    fn outcome<T>(self) -> Fetched<T> {
+        self.status
+            .map_or(Fetched::Failed(self.cause), Fetched::Busy)
+    }
 }
 
 impl From<reqwest::Error> for Trouble {
     fn from(error: reqwest::Error) -> Self {
         Self {
             cause: renderonce_sume::cause(error),
-            pause: None,
+            ..Self::default()
         }
     }
 }
@@ -208,11 +220,11 @@ impl Fetcher {
         if let Err(rule) = self.reach.check(&url) {
             return Fetched::Unread(rule.into());
         }
-        let mut fault = String::new();
+        let mut last = Trouble::default();
         for tries in 0..TRIES {
             let paused_until = match self.with_host(&url, |host| host.turn()) {
                 Ok(paused_until) => paused_until,
-                Err(fault) => return Fetched::Failed(fault),
+                Err(trouble) => return trouble.outcome(),
             };
             let own_pause = (tries > 0).then(|| Instant::now() + PAUSE * (1 << (tries - 1)));
             if let Some(time) = paused_until.max(own_pause) {
@@ -227,11 +239,11 @@ impl Fetcher {
                 }
                 Err(trouble) => {
                     self.with_host(&url, |host| host.note(&trouble));
-                    fault = trouble.cause;
+                    last = trouble;
                 }
             }
         }
-        Fetched::Failed(fault)
+        last.outcome()
     }
 
     fn with_host<T>(&self, url: &Url, act: impl FnOnce(&mut Host) -> T) -> T {
@@ -261,7 +273,8 @@ impl Fetcher {
                 let seconds =
                     header_of(&response, header::RETRY_AFTER).and_then(|it| it.parse().ok());
                 return Err(Trouble {
-                    cause: format!("HTTP {status}"),
+                    cause: String::new(),
+                    status: Some(status),
                     pause: (seconds.map(Duration::from_secs)).or((status == 429).then_some(PAUSE)),
                 });
             }
@@ -307,16 +320,16 @@ impl Fetcher {
 
 impl Host {
     /// Until when a request must wait, or why none is made.
-    fn turn(&self) -> Result<Option<Instant>, String> {
+    fn turn(&self) -> Result<Option<Instant>, Trouble> {
         match self.failures < FAILURES_MAX {
             true => Ok(self.paused_until),
-            false => Err(self.last_fault.clone()),
+            false => Err(self.last_trouble.clone()),
         }
     }
 
     fn note(&mut self, trouble: &Trouble) {
         self.failures += 1;
-        self.last_fault.clone_from(&trouble.cause);
+        self.last_trouble.clone_from(trouble);
         match trouble.pause {
             Some(pause) if pause > PAUSE_MAX => self.failures = FAILURES_MAX,
             Some(pause) => self.paused_until = self.paused_until.max(Some(Instant::now() + pause)),
@@ -388,5 +401,6 @@ fn digested<T>(fetched: Fetched<SpooledTempFile>, digest: impl FnOnce(&[u8]) -> 
         Fetched::NoPicture(what) => Fetched::NoPicture(what),
         Fetched::Unread(cause) => Fetched::Unread(cause),
         Fetched::Failed(cause) => Fetched::Failed(cause),
+        Fetched::Busy(status) => Fetched::Busy(status),
     }
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use hashbrown::{HashMap, HashSet};
 use renderonce_base::system::{Waits, calendar_ms, folder_of, write_whole};
 use renderonce_base::{Error, Result};
-use renderonce_media::Look;
+use renderonce_media::{Look, is_cut_jpeg};
 use sha2::{Digest as _, Sha256};
 
 use crate::fetch::{Fetched, Fetcher};
@@ -137,10 +137,16 @@ impl Knowledge {
             sighting.fault = None;
             match fetched {
                 Fetched::Unchanged => sighting = expected[at].clone(),
-                Fetched::Picture(photo, validator) => {
+                Fetched::Picture(None, _) => {
+                    sighting.fault = Some(Fault::NoPicture("a file that is cut short".into()));
+                }
+                Fetched::Picture(Some(photo), validator) => {
                     (sighting.photo, sighting.validator) = (Some(photo), validator);
                 }
                 Fetched::NoPicture(what) => sighting.fault = Some(Fault::NoPicture(what)),
+                Fetched::Busy(status) => {
+                    sighting.fault = Some(Fault::Busy(format!("HTTP {status}")))
+                }
                 Fetched::Unread(cause) | Fetched::Failed(cause) => {
                     sighting.fault = Some(Fault::Unread(cause));
                 }
@@ -209,13 +215,17 @@ fn preview_path(folder: &Path, sha256: FileHash) -> PathBuf {
     folder.join(format!("{}.jpg", hex::encode(&sha256.0[..12])))
 }
 
-/// Leaves a preview in `folder`. The expected file is not decoded again, if it has one.
-fn photo_of(bytes: &[u8], expected: &Sighting, folder: &Path) -> Photo {
+/// Leaves a preview in `folder`. The expected file is not decoded again, if it has one. `None` for
+/// a file that is cut short.
+fn photo_of(bytes: &[u8], expected: &Sighting, folder: &Path) -> Option<Photo> {
     let sha256 = hash_of(bytes);
     let path = preview_path(folder, sha256);
     let known = expected.photo.as_ref().filter(|it| it.sha256 == sha256);
     if let Some(known) = known.filter(|it| it.look.is_none() || path.is_file()) {
-        return known.clone();
+        return Some(known.clone());
+    }
+    if is_cut_jpeg(bytes) {
+        return None;
     }
     let look = Look::with_preview(bytes, PREVIEW_SIDE)
         .ok()
@@ -224,9 +234,9 @@ fn photo_of(bytes: &[u8], expected: &Sighting, folder: &Path) -> Photo {
             _ = std::fs::write(path, preview);
             look
         });
-    Photo {
+    Some(Photo {
         sha256,
         look,
         is_render: known.and_then(|it| it.is_render),
-    }
+    })
 }

@@ -48,11 +48,15 @@ impl Today<'_> {
                 ),
             },
             _ if self.link.digest == then.url => Likeness::Same,
-            (None, Some(_)) => unknown(&match fault {
-                Some(Fault::NoPicture(what)) => format!("which gives {what}"),
-                Some(Fault::Unread(cause)) => format!("which cannot be read ({cause})"),
-                None => "which is not an address that is read from here".to_owned(),
-            }),
+            (None, _) if then.photo.is_some() || self.sighting.is_some_and(Sighting::is_busy) => {
+                unknown(&match fault {
+                    Some(Fault::NoPicture(what)) => format!("which gives {what}"),
+                    Some(Fault::Unread(cause) | Fault::Busy(cause)) => {
+                        format!("which cannot be read ({cause})")
+                    }
+                    None => "which is not an address that is read from here".to_owned(),
+                })
+            }
             // The old URL was first asked for after its token had run out.
             (Some(_), None) if self.link.path_digest() == then.path => Likeness::Same,
             _ => Likeness::Other,

@@ -46,7 +46,7 @@ pub(crate) struct Link {
     pub(crate) digest: Digest,
     /// The member's name says that it is a picture, so anything else there is a fault.
     pub(crate) must_be_picture: bool,
-    /// Its file's name holds the id of one of the campaign's takes, as a published one does.
+    /// Its file's name holds the id of a take of this campaign or a later step, as a published one does.
     pub(crate) names_a_take: bool,
 }
 

@@ -18,12 +18,12 @@ use renderonce_catalog::Catalog;
 use renderonce_keys::Fingerprint;
 use renderonce_ledger::Ledger;
 use renderonce_ledger::history::History;
-use renderonce_ledger::model::{Ending, RowStatus, Take};
+use renderonce_ledger::model::{Ending, Take};
 
 pub use self::findings::{Findings, Shown};
 use crate::fetch::Fetcher;
 use crate::knowledge::{Knowledge, Question};
-use crate::likeness::{Likeness, Today, likeness};
+use crate::likeness::Today;
 use crate::link::{self, Digest, Link};
 use crate::reach::Reach;
 use crate::sighting::{self, FileHash, Record, Sighting};
@@ -193,12 +193,13 @@ impl Photos {
         }
         unknown.extend(due.into_iter().take(RECHECKS_MAX).map(|(_, link)| link));
         self.ask(scene, &unknown)?;
-        // What is owed is read again before it is paid for, and is judged only then.
-        self.file(
-            scene,
-            &Vec::from_iter(0..self.rows.len()),
-            purpose == Purpose::Standing,
-        )?;
+        // What is owed is read again before it is paid for, and is judged only then. Until then a
+        // row that has had a render can keep it, though its photo has died.
+        let judges: fn(&LinkedRow) -> bool = match purpose {
+            Purpose::Standing => |row| row.past.is_empty(),
+            Purpose::Paying => |_| false,
+        };
+        self.file(scene, &Vec::from_iter(0..self.rows.len()), judges)?;
         if purpose == Purpose::Paying {
             let links = self.rows.iter().flat_map(|row| &row.links);
             self.knowledge.tidy_cache(links);
@@ -211,26 +212,16 @@ impl Photos {
         self.records = sighting::records(scene.ledger, &scene.history.scope.campaign)?;
         self.rows.iter_mut().for_each(|row| row.past.clear());
         self.find_pasts(scene.catalog, scene.history);
-        self.file(scene, &Vec::from_iter(0..self.rows.len()), true)
+        self.file(scene, &Vec::from_iter(0..self.rows.len()), |_| true)
     }
 
-    /// Whether a row's item has just had its first take claimed, and someone else has claimed one
-    /// before it from the same photos under other URLs.
-    pub fn is_overtaken(&mut self, scene: &mut Scene<'_>) -> Result<bool> {
-        let history = scene.history;
-        self.records = sighting::records(scene.ledger, &history.scope.campaign)?;
-        self.find_pasts(scene.catalog, history);
-        let is_overtaken = |row: &LinkedRow| {
-            let first = history.takes_of(&row.filed).last();
-            let first = first.filter(|(_, take)| history.snapshot.submission(take).is_queued());
-            self.kin(row).any(|(item, record)| {
-                let other = history.takes_of(&item).next();
-                other.zip(first).is_some_and(|((other, take), (first, _))| {
-                    other < first && history.status_of_take(take) != RowStatus::Failed
-                }) && likeness(&self.today(row), &record.made_from) == Likeness::Same
-            })
-        };
-        Ok(self.rows.iter().any(is_overtaken))
+    /// The items that the rows are filed under or were known to have had. `None` without photos.
+    pub fn known_items(&self) -> Option<Vec<Fingerprint>> {
+        let items = self
+            .rows
+            .iter()
+            .flat_map(|row| row.past.iter().chain([&row.filed]));
+        (!self.is_empty()).then(|| items.copied().collect())
     }
 
     /// Reads the photos of rows that are owed, in the order given, until `limit` items are fit to
@@ -247,7 +238,7 @@ impl Photos {
                 links.extend(stale.map(|(place, _)| (at, place)));
             }
             self.ask(scene, &links)?;
-            self.file(scene, &rows, true)?;
+            self.file(scene, &rows, |_| true)?;
             for &index in batch {
                 let row = scene.catalog.row(index);
                 let is_free = |at: usize| {

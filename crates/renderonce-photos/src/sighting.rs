@@ -38,6 +38,8 @@ pub(crate) enum Fault {
     NoPicture(String),
     /// Why nothing is known.
     Unread(String),
+    /// The same, where the host has said that it is in trouble.
+    Busy(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +47,9 @@ pub(crate) struct Sighting {
     pub(crate) url: Digest,
     /// Of the URL without its host and its query.
     pub(crate) path: Digest,
+    /// The name of its file holds a word like a take's id.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) names_a_take: bool,
     /// When it was last asked for, since 1970, or 0.
     #[serde(default)]
     pub(crate) at_ms: u64,
@@ -63,6 +68,7 @@ impl Sighting {
         Self {
             url: link.digest,
             path: link.path_digest(),
+            names_a_take: link.take_ids().next().is_some(),
             at_ms: 0,
             photo: None,
             validator: Validator::default(),
@@ -80,6 +86,10 @@ impl Sighting {
             Some(Fault::NoPicture(what)) => Some(what),
             _ => None,
         }
+    }
+
+    pub(crate) fn is_busy(&self) -> bool {
+        matches!(self.fault, Some(Fault::Busy(_)))
     }
 
     /// Whether the URL has ever given an answer that says what is there.

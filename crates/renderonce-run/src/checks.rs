@@ -13,10 +13,11 @@ use renderonce_base::system::calendar_ms;
 use renderonce_campaign::Campaign;
 use renderonce_catalog::Catalog;
 use renderonce_ledger::Ledger;
-use renderonce_ledger::model::{Change, Ending, Kind, RowIndex, Step, TakeIndex};
+use renderonce_ledger::model::{Change, Decision, Ending, Kind, RowIndex, Step, TakeIndex};
 use renderonce_media::{Flag, Inspection};
 
 pub(crate) use self::checker::{Checker, Subject};
+use crate::decide::undo::undoing;
 use crate::decide::{Request, decide};
 use crate::project::history_of;
 use crate::report::RowStatus;
@@ -56,14 +57,30 @@ pub fn check_before_publishing(
         fetched.ok()?.inspection
     };
     let flagged = check(results, takes, &fetch, ledger, &AtomicBool::new(false))?;
-    if !flagged.is_empty() {
-        let mut history = history_of(campaign, ledger)?;
-        reject_flagged(campaign, results.catalog, &mut history, ledger)?;
+    if flagged.is_empty() {
+        return Ok(HashSet::new());
     }
-    Ok(flagged
-        .into_iter()
-        .filter(|&take| !history.is_approved(take))
-        .collect())
+    // Approving all rows passes over those that are flagged, and so must not cover one that was
+    // unchecked then.
+    let is_covered = |take: &TakeIndex| {
+        let approval = history.decision(history.take(*take));
+        history.is_approved(*take)
+            && (!history.flags(*take).is_empty() || approval.is_none_or(|it| !it.is_of_all))
+    };
+    let held: HashSet<_> = flagged.into_iter().filter(|it| !is_covered(it)).collect();
+    let approved = takes
+        .iter()
+        .filter(|it| held.contains(&it.1) && history.is_approved(it.1));
+    let clearings = approved.map(|&(row, take)| Request {
+        by: Some(NAME.to_owned()),
+        is_by_check: true,
+        ..Request::new(Kind::Clear, row, take)
+    });
+    let (clearings, mut history) = (Vec::from_iter(clearings), history_of(campaign, ledger)?);
+    let cleared = decide(results.catalog, &mut history, &clearings, calendar_ms());
+    ledger.apply(&history.scope, &cleared.changes())?;
+    reject_flagged(campaign, results.catalog, &mut history, ledger)?;
+    Ok(held)
 }
 
 /// Checks the files that earlier runs left on the disk unchecked, until it is asked to `stop`.
@@ -199,6 +216,32 @@ pub fn reject_flagged(
     drop(standing);
     let decided = decide(catalog, history, &requests, calendar_ms());
     ledger.apply(&history.scope, &decided.changes())
+}
+
+/// Takes back each rejection by a check that no take has answered, and that today's settings would
+/// not make. Gives whether `history` is out of date.
+pub(crate) fn undo_groundless(
+    campaign: &Campaign,
+    catalog: &Catalog,
+    history: &History,
+    ledger: &mut Ledger,
+) -> Result<bool> {
+    let is_open = |it: &&Decision| it.is_by_check && history.open_requests(&it.item).contains(it);
+    let open: Vec<_> = history.decisions().map(|it| it.1).filter(is_open).collect();
+    if open.is_empty() {
+        return Ok(false);
+    }
+    let standing = Standing::new(catalog, history);
+    let results = Results::read(campaign, &standing, ledger)?;
+    let (checker, mut changes) = Checker::new(&results, calendar_ms());
+    let is_groundless = |it: &&Decision| {
+        let take = history.take_named(it).map(|take| history.take(take));
+        take.is_some_and(|take| !checker.is_flagged(history.take_id(take)))
+    };
+    let undoings = open.into_iter().filter(is_groundless);
+    changes.extend(undoings.map(|it| Change::Decide(undoing(it, calendar_ms()).into())));
+    ledger.apply(&history.scope, &changes)?;
+    Ok(!changes.is_empty())
 }
 
 /// Worded for a model too, as `[again]` may send it.

@@ -175,6 +175,7 @@ fn decision_for(
         file,
         by: request.by.clone(),
         is_by_check: request.is_by_check,
+        is_of_all: request.is_of_all,
         ..Decision::new(
             kind,
             &history.scope.target,

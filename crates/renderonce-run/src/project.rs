@@ -3,6 +3,7 @@
 mod photos;
 pub(crate) mod upstream;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::RefUnwindSafe;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -58,7 +59,8 @@ pub fn files_of(campaign: &Campaign) -> Files {
 
 /// The history of a campaign's target, with the flags of the checks that it makes.
 pub fn history_of(campaign: &Campaign, ledger: &mut Ledger) -> Result<History> {
-    History::read(ledger, &campaign.scope())?.with_flags(ledger, campaign.checks.off())
+    let history = History::read(ledger, &campaign.scope())?.with_shared_aliases(ledger)?;
+    history.with_flags(ledger, campaign.checks.off())
 }
 
 impl Project {
@@ -102,11 +104,37 @@ impl Project {
 
     /// Reads the catalog and the ledger, and files each row by its photos. It writes only caches.
     pub fn open(&self) -> Result<Opened> {
+        if !self.campaign.reader.has_rows() {
+            return self.open_known_rows();
+        }
         let (mut items, history, mut ledger) = self.read_unfiled()?;
         items.recognise_photos(&history, &mut ledger, Purpose::Standing, &mut || Ok(()))?;
         Ok(Opened {
             catalog: items.catalog,
             photos: items.photos,
+            history,
+            ledger,
+        })
+    }
+
+    /// A campaign that only renders single products has the rows that its ledger knows, each with
+    /// its latest item.
+    fn open_known_rows(&self) -> Result<Opened> {
+        let mut ledger = self.ledger(Access::Read)?;
+        let history = history_of(&self.campaign, &mut ledger)?;
+        let (matrix, items) = (
+            self.campaign.reader.matrix(),
+            BTreeMap::from_iter(history.past()),
+        );
+        let products = items.keys().filter_map(|id| {
+            matrix
+                .combinations()
+                .find_map(|it| id.strip_suffix(it.suffix()))
+        });
+        let products = BTreeSet::from_iter(products);
+        Ok(Opened {
+            catalog: Catalog::of_known_rows(matrix, products, |id| items.get(id).map(|it| **it)),
+            photos: Photos::default(),
             history,
             ledger,
         })

@@ -36,8 +36,10 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(20);
 const WAIT_MAX: Duration = Duration::from_secs(120);
 /// Even a caller who does not wait hears of a refusal that comes this soon, as for lack of funds.
 const FIRST_ANSWER_WAIT: Duration = Duration::from_secs(1);
-/// How many requests use the engine at once. Each has a thread, and may be reading a photo.
-const ENGINE_CALLS_MAX: usize = 32;
+/// How many products are being stored at once. Each has a thread, and may be reading a photo.
+const QUEUEINGS_MAX: usize = 128;
+/// How many are being looked up, which no slow photo must hold up.
+const LOOK_UPS_MAX: usize = 16;
 /// How long a request waits for its turn, and then how long its product may take to be stored.
 const TURN_TIMEOUT: Duration = Duration::from_secs(10);
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -52,7 +54,8 @@ pub(crate) struct Server {
     /// Only its hash is compared, which tells nothing of a token's length or start.
     token: Fingerprint,
     workers: Arc<Workers>,
-    engine_calls: Arc<Semaphore>,
+    queueings: Arc<Semaphore>,
+    look_ups: Arc<Semaphore>,
     held_bytes: Arc<Semaphore>,
     stop: Arc<AtomicBool>,
     /// Each request holds a receiver, so the last of them can be waited for.
@@ -72,7 +75,8 @@ impl Server {
             workers: Workers::new(engine.clone(), stop.clone(), log.clone())?,
             engine,
             token: Fingerprint::of(token),
-            engine_calls: Semaphore::new(ENGINE_CALLS_MAX).into(),
+            queueings: Semaphore::new(QUEUEINGS_MAX).into(),
+            look_ups: Semaphore::new(LOOK_UPS_MAX).into(),
             held_bytes: Semaphore::new(HELD_BYTES_MAX).into(),
             stop,
             is_stopping: watch::Sender::new(false),
@@ -181,7 +185,7 @@ impl Server {
 
         let workers = self.workers.clone();
         // All on one thread, so that a product gets its worker though its caller hangs up.
-        let queued = self.call(move |engine, options| {
+        let queued = self.call(&self.queueings, move |engine, options| {
             let mut product = engine.product_of_stranger(&json)?;
             if workers.is_full() {
                 let rendered = engine.look_up(&product, options)?;
@@ -222,7 +226,9 @@ impl Server {
             _ => None,
         };
         let rendered = self
-            .call(move |engine, options| engine.look_up(&product, options))
+            .call(&self.look_ups, move |engine, options| {
+                engine.look_up(&product, options)
+            })
             .await?;
         // What the ledger holds is taken up again, by this server or another.
         let goes_on = |error: &Error| {
@@ -239,7 +245,9 @@ impl Server {
     async fn latest(&self, id: &str, wait: &Wait) -> Answer<Rendered> {
         wait.start(Awaited::Service);
         let id = percent_decode_str(id).decode_utf8_lossy().into_owned();
-        let latest = self.call(move |engine, options| engine.latest(&id, options));
+        let latest = self.call(&self.look_ups, move |engine, options| {
+            engine.latest(&id, options)
+        });
         latest.await?.ok_or_else(Problem::no_product)
     }
 
@@ -261,9 +269,10 @@ impl Server {
     /// The engine's calls block, so each is made on a thread that may.
     async fn call<T: Send + 'static>(
         &self,
+        turns: &Arc<Semaphore>,
         call: impl FnOnce(&Engine, &RenderOptions) -> Result<T> + Send + 'static,
     ) -> Answer<T> {
-        let turn = timeout(TURN_TIMEOUT, self.engine_calls.clone().acquire_owned()).await;
+        let turn = timeout(TURN_TIMEOUT, turns.clone().acquire_owned()).await;
         let turn = turn.map_err(|_| Problem::full())?;
         let engine = self.engine.clone();
         let called = tokio::task::spawn_blocking(move || {

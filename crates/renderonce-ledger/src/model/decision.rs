@@ -39,6 +39,9 @@ pub struct Decision {
     pub by: Option<String>,
     #[serde(default, skip_serializing_if = "Not::not")]
     pub is_by_check: bool,
+    /// It was made on all rows at once, so nobody need have seen the take.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub is_of_all: bool,
     /// The row's latest decision, as its maker saw it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seen: Option<DecisionId>,
@@ -152,6 +155,7 @@ impl Decision {
             file: None,
             by: None,
             is_by_check: false,
+            is_of_all: false,
             seen: None,
         }
     }

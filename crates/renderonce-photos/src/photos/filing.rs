@@ -2,15 +2,19 @@
 
 use std::cell::LazyCell;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use renderonce_base::Result;
 use renderonce_keys::Fingerprint;
+use renderonce_ledger::history::History;
 use renderonce_ledger::model::RowStatus;
 
 use super::{LinkedRow, Photos, Scene, is_known};
 use crate::likeness::{Likeness, Today, is_identical, likeness};
 use crate::link::Digest;
-use crate::sighting::FileHash;
+use crate::sighting::{FileHash, Record, Sighting};
+
+/// Fewer rows may well be given one photo on purpose, as the sizes of a product are.
+const PLACEHOLDER_ROWS_MIN: usize = 5;
 
 #[derive(Clone)]
 struct Filing {
@@ -23,18 +27,20 @@ struct Filing {
 type Content = (Digest, Vec<Option<FileHash>>);
 
 impl Photos {
-    /// Files the rows at these places. With `judges_owed`, one that is owed and has no photo where
-    /// it needs one becomes invalid.
+    /// Files the rows at these places. One that is owed and has no photo where it needs one becomes
+    /// invalid, if `judges` says so of it.
     pub(super) fn file(
         &mut self,
         scene: &mut Scene<'_>,
         places: &[usize],
-        judges_owed: bool,
+        judges: fn(&LinkedRow) -> bool,
     ) -> Result<()> {
         self.find_renders(scene, places)?;
+        let placeholders = LazyCell::new(|| self.placeholders());
         let mut filings: Vec<_> = (places.iter())
-            .map(|&at| self.by_own_past(scene, &self.rows[at]))
+            .map(|&at| self.by_own_past(scene, &self.rows[at], |it| placeholders.contains(it)))
             .collect();
+        drop(placeholders);
         // Rows with one item share a render, and only one of them may have a past.
         let mut by_item = HashMap::new();
         for (&at, filing) in places.iter().zip(&filings) {
@@ -56,7 +62,7 @@ impl Photos {
             let Filing { item, doubt } = filing.unwrap_or_else(|| self.as_new(scene, row));
             let (index, status) = (row.index, status(scene, row.index, &item));
             let mut obstacle = None;
-            match (status, self.fault(row, judges_owed)) {
+            match (status, self.fault(row, judges(row))) {
                 // Its render is not hidden for that.
                 (RowStatus::Again, Some(fault)) => obstacle = Some(fault),
                 (RowStatus::New, Some(fault)) => invalid.push((index, fault)),
@@ -72,32 +78,68 @@ impl Photos {
     }
 
     /// The row's own item, or one that it has had, if its photos are or may be those of today.
-    fn by_own_past(&self, scene: &Scene<'_>, row: &LinkedRow) -> Option<Filing> {
-        let own = is_known(scene.history, &row.own).then(|| self.record(&row.own));
+    fn by_own_past(
+        &self,
+        scene: &Scene<'_>,
+        row: &LinkedRow,
+        is_placeholder: impl Fn(&FileHash) -> bool,
+    ) -> Option<Filing> {
+        let history = scene.history;
+        let own = is_known(history, &row.own).then(|| self.record(&row.own));
         if let Some(None) = own {
             return Some(Filing::sure(row.own));
         }
         let own = own.flatten().map(|record| (row.own, record));
-        let (today, mut doubted) = (self.today(row), None);
+        let (today, mut same, mut doubted) = (self.today(row), Vec::new(), None);
         for (item, record) in own.into_iter().chain(self.kin(row)) {
             if is_identical(&today, &record.made_from) {
-                return Some(Filing::sure(item));
+                same.push((item, record));
+                continue;
             }
-            match (
+            let doubt = match (
                 likeness(&today, &record.made_from),
                 status(scene, row.index, &item),
             ) {
                 // A smaller copy, or one in another format, may be the cure for the failure.
-                (_, RowStatus::Failed) if scene.history.shown(&item).is_none() => {}
-                (Likeness::Same, _) => return Some(Filing::sure(item)),
-                (Likeness::Other, _) | (_, RowStatus::New) => {}
-                (Likeness::Unknown(cause), _) => {
-                    let doubt = Some(cause);
-                    doubted.get_or_insert(Filing { item, doubt });
+                (_, RowStatus::Failed) if history.shown(&item).is_none() => continue,
+                (Likeness::Same, _) => {
+                    same.push((item, record));
+                    continue;
+                }
+                (_, RowStatus::New) => continue,
+                (Likeness::Unknown(cause), _) => Some(cause),
+                (Likeness::Other, _) => today.iter().find_map(|it| {
+                    is_placeholder(&it.photo()?.sha256).then(|| {
+                        format!(
+                            "{}, which gives the same file as many rows that had other photos, as a \
+                             placeholder would: mend the photos, or redo the rows",
+                            it.link
+                        )
+                    })
+                }),
+            };
+            doubted = doubted.or(doubt.is_some().then_some(Filing { item, doubt }));
+        }
+        one_for_all_clones(history, &same)
+            .map(Filing::sure)
+            .or(doubted)
+    }
+
+    /// The files that have taken the place of several different photos, as "no image" does.
+    fn placeholders(&self) -> HashSet<FileHash> {
+        let mut replaced: HashMap<FileHash, HashSet<FileHash>> = HashMap::new();
+        for row in &self.rows {
+            let earlier = self.kin(row).take(1).flat_map(|(_, it)| &it.made_from);
+            for (link, then) in row.links.iter().zip(earlier) {
+                if let Some((now, then)) = self.knowledge.photo(link).zip(then.sha256())
+                    && now.sha256 != then
+                {
+                    replaced.entry(now.sha256).or_default().insert(then);
                 }
             }
         }
-        doubted
+        replaced.retain(|_, photos| photos.len() >= PLACEHOLDER_ROWS_MIN);
+        replaced.into_keys().collect()
     }
 
     /// The item of a saved plan, or that of another row. Two products can look alike, so another
@@ -113,8 +155,9 @@ impl Photos {
         let has_files = files.iter().any(Option::is_some);
         let other = has_files.then(|| by_content().get(&(row.rest, files)));
         let other = other.flatten().filter(|item| {
-            self.record(item)
-                .is_some_and(|it| is_identical(&today, &it.made_from))
+            self.record(item).is_some_and(|it| {
+                is_identical(&today, &it.made_from) || is_identical(&today, &it.copies)
+            })
         });
         let saved = self.saved.get(scene.catalog.row(row.index).id());
         let saved = saved.filter(|(_, record)| {
@@ -128,9 +171,11 @@ impl Photos {
         let mut items = HashMap::new();
         let records = self.records.iter();
         for (item, (record, _)) in records.filter(|it| is_known(scene.history, it.0)) {
-            let files = record.made_from.iter().map(|it| it.sha256()).collect();
-            let least = items.entry((record.rest, files)).or_insert(*item);
-            *least = *item.min(least);
+            for sightings in [&record.made_from, &record.copies] {
+                let files = sightings.iter().map(Sighting::sha256).collect();
+                let least = items.entry((record.rest, files)).or_insert(*item);
+                *least = *item.min(least);
+            }
         }
         items
     }
@@ -169,7 +214,7 @@ impl Photos {
             let link = today.link;
             match today.photo().and_then(|it| self.uncompared.get(&it.sha256)) {
                 _ if today.is_render => Some(format!(
-                    "{link}, which is one of this campaign's own renders: have the item name the \
+                    "{link}, which is one of your own renders: have the item name the \
                      original photo"
                 )),
                 cause => Some(format!(
@@ -179,6 +224,27 @@ impl Photos {
             }
         })
     }
+}
+
+/// The first of `items`, which all suit today's photos. Two clones may each have paid for those
+/// photos, under other URLs, and then the choice goes by nothing that only one ledger knows.
+fn one_for_all_clones(history: &History, items: &[(Fingerprint, &Record)]) -> Option<Fingerprint> {
+    let (_, first) = items.first()?;
+    let are_alike = |(one, other): (&Sighting, &Sighting)| {
+        let photos = one.photo.as_ref().zip(other.photo.as_ref());
+        photos.is_none_or(|(one, other)| one.is_like(other) != Some(false))
+    };
+    let rivals = items
+        .iter()
+        .filter(|(_, it)| it.made_from.iter().zip(&first.made_from).all(are_alike));
+    let rank = |item: &Fingerprint| {
+        let standing = history.standing_of(item);
+        let is_paid = standing.shown.is_some()
+            || matches!(standing.status, RowStatus::Running | RowStatus::InDoubt);
+        let decided = history.decisions_on(item).map(|(_, it)| it.order()).max();
+        (is_paid, decided, standing.shown.is_some(), *item)
+    };
+    rivals.map(|(item, _)| *item).max_by_key(rank)
 }
 
 impl Filing {

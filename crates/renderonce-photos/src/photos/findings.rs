@@ -51,7 +51,9 @@ impl Photos {
                 continue;
             }
             let unread = today.iter().find_map(|it| match &it.sighting?.fault {
-                Some(Fault::Unread(cause)) if it.photo().is_none() && it.link.must_be_picture => {
+                Some(Fault::Unread(cause) | Fault::Busy(cause))
+                    if it.photo().is_none() && it.link.must_be_picture =>
+                {
                     Some((
                         index,
                         format!("{}, which cannot be read from here ({cause})", it.link),
@@ -68,7 +70,8 @@ impl Photos {
             if !is_same_file || urls.ne(record.made_from.iter().map(|it| it.url)) {
                 findings.same_photo.push(index);
             }
-            if !is_same_file && !today.iter().any(|it| it.is_render) {
+            let had_photo = record.made_from.iter().any(|it| it.photo.is_some());
+            if !is_same_file && had_photo && !today.iter().any(|it| it.is_render) {
                 findings.other_bytes.push(index);
             }
         }

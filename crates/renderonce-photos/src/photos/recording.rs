@@ -43,7 +43,10 @@ impl Photos {
             };
             let is_new =
                 self.learned.contains(&row.filed) || self.record(&row.filed) != Some(&record);
-            let says_much = record.made_from.iter().any(Sighting::is_answered);
+            let says_much = record
+                .made_from
+                .iter()
+                .any(|it| it.is_answered() || it.is_busy());
             (is_new && says_much).then(|| self.change(row.filed, &record))
         });
         changes.collect()

@@ -24,7 +24,8 @@ struct Suspect {
 }
 
 impl Photos {
-    /// A shop keeps the name of a file that it imports, whatever it does to the pixels.
+    /// A shop keeps the name of a file that it imports, whatever it does to the pixels. Another
+    /// campaign's take may be a later step's, so it is a photo only for a row that began with one.
     pub(super) fn find_named_renders(&mut self, history: &History) {
         let ids = LazyCell::new(|| {
             let takes =
@@ -33,9 +34,16 @@ impl Photos {
                 .map(|take| history.take_id(take).to_string())
                 .collect::<HashSet<_>>()
         });
-        for link in self.rows.iter_mut().flat_map(|row| &mut row.links) {
-            let names_a_take = link.take_ids().any(|id| ids.contains(id));
-            link.names_a_take = names_a_take;
+        for row in &mut self.rows {
+            let records = row.past.iter().filter_map(|item| self.records.get(item));
+            let mut earlier = records.flat_map(|(it, _)| &it.made_from).peekable();
+            let began_with_photos = earlier.peek().is_some() && earlier.all(|it| !it.names_a_take);
+            for link in &mut row.links {
+                let is_render = link
+                    .take_ids()
+                    .any(|id| began_with_photos || ids.contains(id));
+                link.names_a_take = is_render;
+            }
         }
     }
 
@@ -81,6 +89,7 @@ impl Photos {
         let visit = |at: usize, fetched| match fetched {
             Fetched::Picture(found, _) => copies.extend(found),
             Fetched::Failed(cause) => unread.push((owners[at], Some(cause))),
+            Fetched::Busy(status) => unread.push((owners[at], Some(format!("HTTP {status}")))),
             _ => unread.push((owners[at], None)),
         };
         let digest = |at: usize, bytes: &[u8]| copies_in(owners[at], bytes);

@@ -116,9 +116,9 @@ impl<'a> Checker<'a> {
             background: checks.background,
         };
         let mut flags = self.flags.get(&take.id).cloned().unwrap_or_default();
-        // Only these two depend on the settings. The cause of another may be out of sight by now.
+        // The cause of another flag may be out of sight by now.
         if super::unmeasured(ending).next().is_none() {
-            flags.retain(|flag| !matches!(flag, Flag::Size | Flag::Background));
+            flags.retain(|flag| !flag.goes_by_settings());
         }
         let mut duplicates = Vec::new();
         for inspection in ending.pictures().filter_map(|(_, file)| file.inspection) {

@@ -152,6 +152,9 @@ pub fn on_rows(
             }
         }
     }
+    for request in &mut requests {
+        request.is_of_all = matches!(rows, Rows::All);
+    }
     Ok(requests)
 }
 

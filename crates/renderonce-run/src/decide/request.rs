@@ -27,6 +27,8 @@ pub struct Request {
     pub file: Option<u32>,
     pub by: Option<String>,
     pub is_by_check: bool,
+    /// It is one of those for all rows at once.
+    pub is_of_all: bool,
     /// `None` for one that is made now.
     pub at_ms: Option<u64>,
     pub seen: Seen,
@@ -55,6 +57,7 @@ impl Request {
             file: None,
             by: None,
             is_by_check: false,
+            is_of_all: false,
             at_ms: None,
             seen: Seen::All,
             is_before_edit: false,

@@ -15,8 +15,7 @@ pub fn undo(
     made: &[(RowIndex, Decision)],
     calendar_ms: u64,
 ) -> Result<Vec<(RowIndex, Decision)>> {
-    let ids: Vec<DecisionId> = made.iter().map(|(_, it)| it.id()).collect();
-    let own: HashSet<_> = ids.iter().collect();
+    let own: HashSet<DecisionId> = made.iter().map(|(_, it)| it.id()).collect();
     for (_, decision) in made {
         let refuse = |cause: String| {
             Err(Error::new(
@@ -42,22 +41,27 @@ pub fn undo(
         }
     }
     let mut undoings = Vec::new();
-    for ((row, decision), id) in made.iter().zip(ids.iter().copied()) {
-        let undoing = Decision::new(
-            Kind::Undo,
-            &decision.target,
-            (&decision.row, decision.item),
-            decision.take.clone(),
-            calendar_ms,
-        );
-        let undoing = Decision {
-            seen: Some(id),
-            by: decision.by.clone(),
-            ..undoing
-        }
-        .with_order(calendar_ms.max(decision.order() + 1));
+    for (row, decision) in made {
+        let undoing = undoing(decision, calendar_ms);
         history.add_decision(undoing.id(), undoing.clone());
         undoings.push((*row, undoing));
     }
     Ok(undoings)
+}
+
+pub(crate) fn undoing(decision: &Decision, calendar_ms: u64) -> Decision {
+    let row = (decision.row.as_str(), decision.item);
+    let undoing = Decision::new(
+        Kind::Undo,
+        &decision.target,
+        row,
+        decision.take.clone(),
+        calendar_ms,
+    );
+    Decision {
+        seen: Some(decision.id()),
+        by: decision.by.clone(),
+        ..undoing
+    }
+    .with_order(calendar_ms.max(decision.order() + 1))
 }

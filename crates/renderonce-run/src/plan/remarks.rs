@@ -33,9 +33,13 @@ pub(super) fn add(
         },
     ) = (&standing.history.scope, work);
     let most_changed = most_changed(plan);
-    if is_reworded(campaign, standing) {
+    // A render of another picture is not one to keep.
+    let mut changes = plan.changes.iter();
+    let is_all_photos = plan.changes.len() == plan.rows.changed
+        && changes.all(|row| row.members.iter().any(|it| it.other_picture));
+    if !is_all_photos && is_reworded(campaign, standing) {
         plan.actions.push(Action::KeepReworded);
-    } else if most_changed.is_some() {
+    } else if !is_all_photos && most_changed.is_some() {
         plan.actions.push(Action::Keep);
     }
     plan.warnings
@@ -226,7 +230,7 @@ pub(super) fn add_photos(plan: &mut Plan, standing: &Standing<'_>, found: &Findi
     let remark = |start: &str, found: &[(usize, String)]| {
         let (first, cause) = found.first()?;
         Some(format!(
-            "{start} {}: `{}` has {cause}",
+            "{start} {}. In `{}`, {cause}",
             rows(found.len()),
             id(*first)
         ))

@@ -48,6 +48,11 @@ pub(crate) fn count(
         .flatten()
         .filter(is_unasked)
         .count();
+    let by_checks = owed(RowStatus::Again).into_iter();
+    let by_checks = by_checks
+        .filter(|&row| is_asked_by_settings(standing, row))
+        .count();
+    plan.replacements += by_checks;
     let shown = standing
         .indexes()
         .filter(|&row| standing.shown(row).is_some());
@@ -56,7 +61,15 @@ pub(crate) fn count(
     // Other campaigns may be large, so they are read only where that can matter.
     let (new, starts_afresh) = (owed(RowStatus::New), history.snapshot.take_count() == 0);
     let may_be_many = plan.replacements + new.len() > campaign.replacements.most(rendered);
-    let mut old_name = None;
+    let mut cause = (2 * by_checks > plan.replacements)
+        .then(|| "They fail `min_size` or `background` under [checks]".to_owned());
+    if may_be_many && !starts_afresh {
+        let count = under_other_ids(standing, &new);
+        (plan.replacements, rendered) = (plan.replacements + count, rendered + count);
+        if 2 * count > plan.replacements {
+            cause = Some("Their products were rendered with another [matrix]".to_owned());
+        }
+    }
     if !new.is_empty()
         && (starts_afresh || may_be_many)
         && let Some((name, count)) = under_another_name(campaign, standing, &new, ledger)?
@@ -71,11 +84,40 @@ pub(crate) fn count(
                  Renders under another name do not count for this one"
             ));
         }
-        old_name = (2 * count > plan.replacements).then_some(name);
+        if 2 * count > plan.replacements {
+            cause = Some(format!("They were rendered under the name `{name}`"));
+        }
     }
     let most = campaign.replacements.most(rendered);
-    plan.large_change = (plan.replacements > most).then(|| refusal(plan, most, old_name));
+    plan.large_change = (plan.replacements > most).then(|| refusal(plan, most, cause));
     Ok(())
+}
+
+/// Whether only a check asks for another take of a row, for what may be a slip in its settings.
+fn is_asked_by_settings(standing: &Standing<'_>, row: RowIndex) -> bool {
+    let history = standing.history;
+    let requests = history.open_requests(standing.row(row).fingerprint());
+    let is_of_settings = |take| history.flags(take).iter().all(|it| it.goes_by_settings());
+    requests.iter().all(|it| it.is_by_check) && standing.shown(row).is_some_and(is_of_settings)
+}
+
+/// How many products of `new` rows have a render under an id that is gone, and none under today's.
+fn under_other_ids(standing: &Standing<'_>, new: &[RowIndex]) -> usize {
+    let (history, product) = (standing.history, |row: RowIndex| {
+        standing.row(row).product()
+    });
+    let mut products: HashSet<&str> = new.iter().map(|&row| product(row)).collect();
+    for row in standing
+        .indexes()
+        .filter(|&it| standing.status(it) != RowStatus::New)
+    {
+        products.remove(product(row));
+    }
+    let past = history.past().filter(|(id, item)| {
+        standing.catalog.find_any(id).is_none() && history.shown_anywhere(item).is_some()
+    });
+    let ids = past.flat_map(|(id, _)| [id, id.rsplit_once('@').map_or(id, |it| it.0)]);
+    ids.filter(|id| products.remove(id)).count()
 }
 
 /// The other campaign on this target that has rendered most of the items of `rows`, and how many.
@@ -119,9 +161,9 @@ fn under_another_name(
     Ok(best)
 }
 
-fn refusal(plan: &Plan, most: usize, old_name: Option<String>) -> Error {
-    let cause = match (old_name, chief_member(plan)) {
-        (Some(name), _) => format!("They were rendered under the name `{name}`"),
+fn refusal(plan: &Plan, most: usize, cause: Option<String>) -> Error {
+    let cause = match (cause, chief_member(plan)) {
+        (Some(cause), _) => cause,
         (None, Some("target")) => "They were rendered on another target".to_owned(),
         (None, Some(member)) => format!(
             "Most differ in `{member}`{}",

@@ -50,8 +50,11 @@ pub fn carry_out(
     } = session;
 
     let history = &look.history;
+    // So a run that was stopped and is repeated buys no more than it would have.
+    let mut selection = options.selection.clone();
+    selection.limit = selection.limit.map(|it| it.saturating_sub(look.ended));
     let filter = PlanFilter {
-        selection: &options.selection,
+        selection: &selection,
         saved,
         held_back: &look.held_back,
     };

@@ -5,13 +5,14 @@ use renderonce_base::{ErrorKind, Result, Scope};
 use renderonce_campaign::Target;
 use renderonce_catalog::Catalog;
 use renderonce_keys::Fingerprint;
-use renderonce_ledger::model::{Change, NewTake, State, Step, SubmissionIndex};
+use renderonce_ledger::model::{Change, NewTake, State, Step, SubmissionIndex, TakeState};
 use renderonce_ledger::receipts::Receipt;
 use renderonce_sume::Usd;
 use renderonce_sume::jobs::Listed;
 
 use super::recover::{Recovery, read_results};
 use super::{Session, bodies, prepare};
+use crate::checks::undo_groundless;
 use crate::items::Items;
 use crate::plan::keys::Keys;
 use crate::recovery::{jobs, released};
@@ -25,6 +26,8 @@ pub(super) struct Look {
     /// Items whose last render had no file, and could not be read again.
     pub(super) held_back: HashSet<Fingerprint>,
     pub(super) charged: Usd,
+    /// How many unfinished takes of earlier runs these steps have found to be over.
+    pub(super) ended: usize,
     /// The receipts that a run which starts over sets aside.
     pub(super) unusable: Vec<Receipt>,
     pub(super) notes: Vec<String>,
@@ -45,6 +48,7 @@ pub(super) fn look_before_paying(
         history: session.history()?,
         held_back: HashSet::new(),
         charged: Usd::ZERO,
+        ended: 0,
         unusable: recovery.unusable,
         notes: Vec::new(),
         warnings: recovery.warnings,
@@ -59,8 +63,23 @@ pub(super) fn look_before_paying(
         prepare::purpose(&options.selection),
     );
     items.recognise_photos(&look.history, session.ledger, purpose, check)?;
+    if undo_groundless(
+        session.campaign,
+        &items.catalog,
+        &look.history,
+        session.ledger,
+    )? {
+        look.history = session.history()?;
+    }
     items.add_reasons(session.campaign, &look.history)?;
-    look.at_rows(session, &items.catalog, None)
+    let pending = |look: &Look| {
+        let takes = look.history.snapshot.takes.iter();
+        takes.filter(|it| it.state == TakeState::Pending).count()
+    };
+    let before = pending(&look);
+    let mut look = look.at_rows(session, &items.catalog, None)?;
+    look.ended = before.saturating_sub(pending(&look));
+    Ok(look)
 }
 
 /// The steps that concern a product's rows, whose `history` has just been read. `unrecorded` are the
@@ -75,6 +94,7 @@ pub(super) fn look_for_product(
         history,
         held_back: HashSet::new(),
         charged: Usd::ZERO,
+        ended: 0,
         unusable: Vec::new(),
         notes: Vec::new(),
         warnings: Vec::new(),

@@ -55,7 +55,7 @@ pub fn focus_of(catalog: &Catalog) -> Focus {
             .filter(|row| row.is_valid())
             .map(|row| *row.fingerprint())
             .collect(),
-        keys: Vec::new(),
+        ..Focus::default()
     }
 }
 
@@ -143,7 +143,7 @@ impl<'a> Single<'a> {
                 .filter(|it| it.code() != STALE)
                 .map_or(Ok(()), Err)?;
             if is_owed {
-                self.queue_owed(items, false)?;
+                self.queue_owed(items)?;
                 continue;
             }
             self.check_doubts(&standing)?;
@@ -155,7 +155,7 @@ impl<'a> Single<'a> {
                 Some(_) if !is_stuck => {}
                 Some(awaited) if !self.collect_proof()? => {
                     if now - proof_was_near > PROOF_PATIENCE {
-                        return Err(unproven(&awaited));
+                        return Err(self.give_up_on_proof(&history, unproven(&awaited))?);
                     }
                 }
                 _ => proof_was_near = now,
@@ -164,6 +164,21 @@ impl<'a> Single<'a> {
                 .api
                 .pause(((now - began) / 20).clamp(POLL_MIN, POLL_MAX))?;
         }
+    }
+
+    /// Withdraws what waits for a charge that does not come, and has new products refused for now.
+    fn give_up_on_proof(&mut self, history: &History, error: Error) -> Result<Error> {
+        let queued = history
+            .snapshot
+            .submissions
+            .iter()
+            .filter(|it| it.is_queued());
+        self.queued = queued.map(|it| it.key.clone()).collect();
+        self.withdraw();
+        let proofs = prepare::proofs(self.session.campaign, self.session.ledger)?;
+        self.memory
+            .note_unproven(&error, proofs.len(), self.session.api.service.now());
+        Ok(error)
     }
 
     /// The rows have ended, so trouble with a file or a cost is no reason to withhold them.

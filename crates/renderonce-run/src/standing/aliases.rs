@@ -1,8 +1,9 @@
 //! Remembering which item a row had, where no take will say so.
 
 use hashbrown::HashMap;
+use renderonce_base::system::calendar_ms;
 use renderonce_keys::Fingerprint;
-use renderonce_ledger::model::{Alias, Change, RowIndex};
+use renderonce_ledger::model::{Alias, Change, Fact, RowIndex};
 
 use super::Standing;
 
@@ -47,11 +48,18 @@ pub(crate) fn changes(
             None => planned_for == Some(&index) || last_items.get(row.id()) == Some(&Some(item)),
         };
         if !is_known {
-            changes.push(Change::Alias(Alias {
+            let alias = Alias {
                 row_id: row.id().to_owned(),
                 item: *item,
-            }));
+            };
+            // The receipts name a take's own row already.
+            if planned_for != Some(&index) {
+                changes.push(Change::Fact(Fact::of_alias(&alias, calendar_ms())));
+            }
+            changes.push(Change::Alias(alias));
         }
     }
+    // Changes of one kind are stored together.
+    changes.sort_by_key(|it| matches!(it, Change::Fact(_)));
     changes
 }

@@ -29,6 +29,7 @@ pub fn read(
     let mut submissions = SubmissionCounts::default();
     for submission in &history.snapshot.submissions {
         *match submission.state {
+            State::Claimed if submission.is_queued() => &mut submissions.running,
             State::Accepted => &mut submissions.running,
             State::Finished => &mut submissions.finished,
             State::Claimed | State::Conflict | State::Lost => &mut submissions.in_doubt,

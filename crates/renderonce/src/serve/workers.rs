@@ -41,6 +41,7 @@ pub(super) struct Workers {
     products: Mutex<HashMap<Fingerprint, Work>>,
     threads: Arc<Semaphore>,
     log: Log,
+    last_told: Mutex<String>,
 }
 
 impl Workers {
@@ -56,6 +57,7 @@ impl Workers {
             products: Mutex::default(),
             threads: Semaphore::new(THREADS_MAX as usize).into(),
             log,
+            last_told: Mutex::default(),
         }))
     }
 
@@ -119,14 +121,24 @@ impl Workers {
                         .line(&format!("{:.200}: {status}", line["id"].to_string()));
                 }
             }
-            Err(error) => self.tell_of(error),
+            Err(error) => {
+                let id = serde_json::json!(product.id()).to_string();
+                self.tell_of(&error.clone().within(format!("{id:.200}")));
+            }
         }
         outcome
     }
 
     fn tell(&self, event: Event<'_>) {
         if let Event::Notice(text) | Event::Warning(text) = event {
-            self.log.line(text);
+            // Every look at a render that is stuck has the same to say.
+            let mut last = self
+                .last_told
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            if std::mem::replace(&mut *last, text.to_owned()) != text {
+                self.log.line(text);
+            }
         }
     }
 

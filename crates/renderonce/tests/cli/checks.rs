@@ -100,6 +100,19 @@ fn without_downloads_publishing_checks_first() {
 }
 
 #[test]
+fn approving_all_covers_no_flag_that_comes_later() {
+    let shop = faulty(FORMAT, "");
+    shop.edit("renderonce.toml", "download = true", "download = false");
+    assert_eq!(shop.pay(), 6);
+    shop.json(&["approve", "S002"]);
+    shop.json(&["approve", "--all"]);
+    for _ in 0..2 {
+        assert_eq!(published(&shop), ["S000", "S002"]);
+    }
+    assert_eq!(shop.json(&["status"])["flagged"], 4);
+}
+
+#[test]
 fn flags_survive_a_lost_ledger_and_a_backup() {
     let shop = faulty(FORMAT, "");
     assert_eq!(shop.pay(), 6);

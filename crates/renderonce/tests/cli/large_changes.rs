@@ -103,3 +103,34 @@ fn the_plan_shows_products_by_why_they_are_to_be_rendered() {
          1 product with another take asked for, about $0.40 + S002 Item 2",
     );
 }
+
+#[test]
+fn other_ids_hide_no_large_change() {
+    let shop = rendered(FORMAT, "");
+    shop.write(
+        "catalog.csv",
+        shop.read("catalog.csv").replace("\nS", "\nN"),
+    );
+    assert_eq!(shop.pay(), 0);
+    shop.remove(".renderonce");
+    shop.edit("renderonce.toml", "{{ title }}", "{{ title }}.");
+    assert_refused(&shop, "25 rows");
+    let matrix = "[matrix]\nratio = [\"1:1\"]\n[item]\ninput.ratio = \"{{ matrix.ratio }}\"";
+    shop.edit("renderonce.toml", "[item]", matrix);
+    assert_refused(&shop, "[matrix]");
+}
+
+#[test]
+fn a_slip_in_the_checks_buys_nothing_and_is_undone_with_it() {
+    let shop = Shop::with(
+        ROWS,
+        MODEL,
+        "[checks]\nretakes = 1\nmin_size = \"9000x9000\"",
+    );
+    shop.edit("renderonce.toml", "download = false", "download = true");
+    assert_eq!(shop.pay(), ROWS as u64);
+    assert_refused(&shop, "[checks]");
+    shop.edit("renderonce.toml", "9000x9000", "9x9");
+    assert_eq!(shop.pay(), 0);
+    assert_eq!(shop.json(&["status"])["rows"]["done"], ROWS);
+}

@@ -349,3 +349,86 @@ fn two_products_that_look_alike_each_get_a_render() {
     rotate(&shop, &host, 2);
     assert_eq!(shop.pay(), 0);
 }
+
+#[test]
+fn clones_that_paid_under_other_tokens_come_to_show_one_render() {
+    let (shop, host) = rendered(FORMAT, "");
+    let files = ["renderonce.receipts.jsonl", "renderonce.decisions.jsonl"];
+    let own = files.map(|name| shop.read(name));
+    std::fs::rename(shop.path(".renderonce"), shop.path("first")).unwrap();
+    files.iter().for_each(|name| shop.write(name, ""));
+    rotate(&shop, &host, 2);
+    assert_eq!(shop.pay(), ROWS as u64);
+    for (name, lines) in files.iter().zip(own) {
+        shop.write(name, shop.read(name) + &lines);
+    }
+    rotate(&shop, &host, 3);
+    assert_eq!(shop.pay(), 0);
+    let takes = column(&shop, "take_id");
+
+    shop.remove(".renderonce");
+    std::fs::rename(shop.path("first"), shop.path(".renderonce")).unwrap();
+    assert_eq!(shop.pay(), 0);
+    assert_eq!(column(&shop, "take_id"), takes);
+}
+
+#[test]
+fn a_renamed_row_keeps_its_render_whatever_became_of_its_photo() {
+    let (shop, host) = rendered(MODEL, EVERY_RUN);
+    host.put("/0.png", saved(&product(0, RED), Jpeg));
+    assert_eq!(shop.pay(), 0);
+    replace_all(&shop, "\nS", "\nN");
+    rotate(&shop, &host, 2);
+    assert_eq!(shop.pay(), 0);
+    check_out_afresh(&shop);
+    host.put("/1.png", saved(&product(1, RED), Jpeg));
+    rotate(&shop, &host, 3);
+    assert_eq!(shop.pay(), 0);
+}
+
+#[test]
+fn a_later_steps_render_is_no_new_photo() {
+    let (shop, host) = rendered(MODEL, "");
+    host.put("/S0-t0123456789abc.png", saved(&product(20, BLUE), Png));
+    shop.edit("catalog.csv", "/0.png", "/S0-t0123456789abc.png");
+    assert_eq!(shop.pay(), 0);
+}
+
+#[test]
+fn a_busy_host_or_a_cut_file_buys_nothing_again() {
+    let (shop, host) = shop_with(MODEL, EVERY_RUN);
+    host.reply("/0.png", 503, "");
+    assert_eq!(shop.pay(), ROWS as u64);
+    let whole = saved(&product(1, RED), Jpeg);
+    host.put("/1.png", &whole[..whole.len() * 3 / 4]);
+    rotate(&shop, &host, 2);
+    assert_eq!(shop.pay(), 0);
+    assert_eq!(column(&shop, "status"), ["waiting", "waiting", "done"]);
+}
+
+#[test]
+fn a_placeholder_replaces_no_render() {
+    let (shop, host) = shop_with(MODEL, EVERY_RUN);
+    for row in ROWS..6 {
+        host.put(&format!("/{row}.png"), saved(&product(row, RED), Png));
+        let line = format!("S{row},Item {row},{}/{row}.png\n", host.url);
+        shop.write("catalog.csv", shop.read("catalog.csv") + &line);
+    }
+    assert_eq!(shop.pay(), 6);
+    host.put("/none.png", saved(&product(30, BLUE), Png));
+    (0..6).for_each(|row| host.reply(&format!("/{row}.png"), 302, "/none.png"));
+    shop.call(&["run", "--yes", "--quiet"])
+        .exits(0)
+        .says("placeholder");
+    assert_eq!(shop.sandbox.bill().renders, 6);
+}
+
+#[test]
+fn a_row_whose_photo_has_died_can_be_kept() {
+    let (shop, host) = rendered(MODEL, EVERY_RUN);
+    host.reply("/0.png", 404, "");
+    assert_eq!(shop.pay(), 0);
+    shop.edit("renderonce.toml", "{{ title }}", "{{ title }}.");
+    assert_eq!(shop.json(&["keep", "--reworded"])["marked"], ROWS);
+    assert_eq!(shop.pay(), 0);
+}

@@ -427,7 +427,7 @@ fn photos_are_known_by_their_look_though_callers_race_with_their_own_tokens() {
     shop.edit(CAMPAIGN, "[item]", "[item]\nimage_urls = [\"{{ image }}\"]");
     put([200, 30, 30]);
     let server = Server::start(&shop, &[]);
-    let answers = at_once(&server, (0..8).map(mug), 60);
+    let answers = at_once(&server, (10..34).map(mug), 60);
     let take = answers[0].line(200)["take_id"].clone();
     assert!(answers.iter().all(|it| it.line(200)["take_id"] == take));
     shop.write(
@@ -462,4 +462,38 @@ fn a_flagged_take_is_made_again_with_its_reason_as_often_as_retakes_allows() {
     let renders = shop.sandbox.renders();
     assert_eq!(renders.len(), 2);
     assert!(renders[1].item.contains("Not so: the picture is blank"));
+}
+
+#[test]
+fn without_a_catalog_file_the_ledgers_rows_can_be_decided_on() {
+    let shop = shop(0, FORMAT, "10");
+    shop.edit(CAMPAIGN, "path = \"catalog.csv\"", "");
+    let server = Server::start(&shop, &[]);
+    shop.sandbox
+        .switch(|it| it.fail_matching = Some("Item 1".into()));
+    assert_eq!(server.post(&product(1), 60).line(200)["status"], "failed");
+    shop.sandbox.switch(|it| it.fail_matching = None);
+    assert_eq!(shop.json(&["status"])["rows"]["failed"], 1);
+    shop.call(&["retry", "S001"]).exits(0);
+    shop.call(&["run", "--yes"]).exits(2).says("no `path`");
+    assert_eq!(server.post(&product(1), 60).line(200)["status"], "done");
+    shop.call(&["reject", "S001"]).exits(0);
+    assert_eq!(server.post(&product(1), 60).line(200)["status"], "done");
+    assert_eq!(shop.sandbox.bill().submits, 3);
+}
+
+#[test]
+fn cancel_takes_back_what_is_queued() {
+    let shop = shop(0, FORMAT, "10");
+    shop.sandbox
+        .switch(|it| it.stall_matching = Some("Item 0".into()));
+    let server = Server::start(&shop, &[]);
+    for n in 0..2 {
+        assert_eq!(server.post(&product(n), 0).status, 202);
+    }
+    drop(server);
+    assert_eq!(shop.json(&["cancel"])["canceled"], 2);
+    shop.write("catalog.csv", "sku,title\nS001,Item 1\n");
+    assert_eq!(shop.json(&["status"])["rows"]["new"], 1);
+    assert_eq!(shop.sandbox.bill().submits, 1);
 }

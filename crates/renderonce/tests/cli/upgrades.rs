@@ -187,6 +187,8 @@ fn a_ledger_of_version_1_opens_whole_and_goes_on() {
     );
     for ledger in ["ledger.sqlite", "restored.sqlite"] {
         assert_goes_on(&shop, ledger);
+        // Its `redo` would hold for the other ledger too.
+        fs::remove_file(shop.path("format.decisions.jsonl")).unwrap();
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Memory {
     /// When each open submission was first seen, and when it is next due a look.
     looks: Mutex<BTreeMap<IdempotencyKey, (Duration, Duration)>>,
     next_look_for_proof: Mutex<Duration>,
+    /// Why a wait for a charge was given up, how many prices were proven then, and when.
+    unproven: Mutex<Option<(Error, usize, Duration)>>,
 }
 
 /// What the ledger was last held against.
@@ -110,6 +112,20 @@ impl Memory {
         Err(Error::new(ErrorKind::Service, "service", message)
             .with_hint("check the network and the disk, and try again")
             .offering([Action::Doctor]))
+    }
+
+    pub(super) fn note_unproven(&self, error: &Error, proofs: usize, now: Duration) {
+        *lock(&self.unproven) = Some((error.clone(), proofs, now));
+    }
+
+    /// Fails for a while after that, unless a price has been proven since.
+    pub(super) fn check_proof(&self, proofs: usize, now: Duration) -> Result<()> {
+        match &*lock(&self.unproven) {
+            Some((error, then, at)) if *then == proofs && now < *at + TRIAL_EVERY => {
+                Err(error.clone())
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether something new may be sent. If it is a trial, the next must wait.

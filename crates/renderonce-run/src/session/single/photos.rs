@@ -32,31 +32,15 @@ impl Single<'_> {
         self.refile(items)?;
         check_rows(&items.catalog)?;
         let held_back = items.photos.findings(&items.catalog).held_back;
-        held_back.first().map_or(Ok(()), |(_, cause)| {
-            Err(invalid_product(&format!("it has {cause}")))
-        })
+        held_back
+            .first()
+            .map_or(Ok(()), |(_, cause)| Err(invalid_product(cause)))
     }
 
-    /// Two callers may bring one product at once, each with its own token in a photo's URL. Their
-    /// claims do not clash, so the later one withdraws, and is filed under the earlier one's item.
-    pub(super) fn gives_way(&mut self, items: &mut Items) -> Result<bool> {
-        if items.photos.is_empty() || self.queued.is_empty() {
-            return Ok(false);
+    pub(super) fn refile(&mut self, items: &mut Items) -> Result<()> {
+        if items.photos.is_empty() {
+            return Ok(());
         }
-        let history = self.read(focus_of(&items.catalog))?;
-        let ledger = &mut *self.session.ledger;
-        let is_overtaken =
-            items.with_photos(&history, ledger, &mut || Ok(()), |photos, scene| {
-                photos.is_overtaken(scene)
-            })?;
-        if is_overtaken {
-            self.withdraw();
-            self.refile(items)?;
-        }
-        Ok(is_overtaken)
-    }
-
-    fn refile(&mut self, items: &mut Items) -> Result<()> {
         let history = self.read(focus_of(&items.catalog))?;
         let session = &mut self.session;
         items.with_photos(

@@ -28,8 +28,8 @@ use crate::session::recover::Recovery;
 use crate::session::{caps, prepare};
 use crate::standing::{History, Standing, aliases};
 
-/// Each lost race means that another caller has claimed something, so a few are plenty.
-const CLAIM_TRIES: u32 = 8;
+/// Each lost race means that another caller has claimed something, so these are plenty.
+const CLAIM_TRIES: u32 = 32;
 const ESTIMATE_LIFE: Duration = Duration::from_secs(600);
 
 impl Single<'_> {
@@ -83,27 +83,32 @@ impl Single<'_> {
     /// Nothing is sent. It follows [`catch_up`](Self::catch_up).
     pub fn queue(&mut self, items: &mut Items) -> Result<()> {
         self.read_photos(items)?;
-        self.queue_owed(items, true)?;
-        if self.gives_way(items)? {
-            self.queue_owed(items, true)?;
+        let mut tries = 1;
+        while self.has_lost_race(items, true, &mut tries)? {
+            self.refile(items)?;
         }
         Ok(())
     }
 
-    pub(super) fn queue_owed(&mut self, items: &Items, is_latest: bool) -> Result<()> {
+    /// Claims what has come to be owed since the product was queued.
+    pub(super) fn queue_owed(&mut self, items: &Items) -> Result<()> {
         let mut tries = 1;
-        loop {
-            match self.try_to_queue(items, is_latest) {
-                Err(error) if error.code() == STALE && tries < CLAIM_TRIES => tries += 1,
-                outcome => return outcome,
-            }
-            // No snapshot shows a claim that a run has not sent. It cost nothing, and if that run
-            // is alive it claims again what is left.
-            if tries > 2 {
-                let scope = self.session.campaign.scope();
-                self.session.ledger.apply(&scope, &[Change::Withdraw])?;
-            }
+        while self.has_lost_race(items, false, &mut tries)? {}
+        Ok(())
+    }
+
+    fn has_lost_race(&mut self, items: &Items, is_latest: bool, tries: &mut u32) -> Result<bool> {
+        match self.try_to_queue(items, is_latest) {
+            Err(error) if error.code() == STALE && *tries < CLAIM_TRIES => *tries += 1,
+            outcome => return outcome.map(|()| false),
         }
+        // No snapshot shows a claim that a run has not sent. It cost nothing, and if that run is
+        // alive it claims again what is left.
+        if *tries > 2 {
+            let scope = self.session.campaign.scope();
+            self.session.ledger.apply(&scope, &[Change::Withdraw])?;
+        }
+        Ok(true)
     }
 
     fn try_to_queue(&mut self, items: &Items, is_latest: bool) -> Result<()> {
@@ -114,6 +119,12 @@ impl Single<'_> {
         }
         let (scope, catalog) = (campaign.scope(), &to_send.catalog);
         let (mut focus, mut held_back) = (focus_of(catalog), HashSet::new());
+        // Two callers may bring one product at once, each with its own token in a photo's URL. Their
+        // items differ, so only this makes their claims clash.
+        focus.known_items = items.photos.known_items().filter(|_| is_latest);
+        if let Some(known) = &mut focus.known_items {
+            known.extend(&focus.items);
+        }
         let (mut history, mut work) = self.owed(catalog, &mut focus, &held_back)?;
         if !work.chunks.is_empty() {
             let caught = self.session.api.lock(&self.memory.caught)?;
@@ -200,7 +211,10 @@ impl Single<'_> {
             resends: Vec::new(),
             work,
         };
-        let mut prices = Prices::proven(prepare::proofs(campaign, self.session.ledger)?);
+        let proofs = prepare::proofs(campaign, self.session.ledger)?;
+        self.memory
+            .check_proof(proofs.len(), self.session.api.service.now())?;
+        let mut prices = Prices::proven(proofs);
         let route;
         (route, prices.estimates) = self.terms(standing, &purchase)?;
         if campaign.budget.is_some() && prices.total(purchase.lots()).is_none() {
