@@ -165,9 +165,8 @@ impl History {
 
     /// How a take ended, from the ledger.
     pub fn ending(&self, ledger: &mut Ledger, take: &Take) -> Result<Option<Ending>> {
-        let endings =
-            ledger.endings_of(&self.scope_of(take), &self.snapshot.submission(take).key)?;
-        Ok(endings.into_iter().find(|it| it.position == take.position))
+        let place = (&self.snapshot.submission(take).key, take.position);
+        Ok(ledger.endings_at(&self.scope_of(take), &[place])?.remove(0))
     }
 
     /// The takes of an item on this target, the last stored first.

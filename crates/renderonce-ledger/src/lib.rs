@@ -181,6 +181,26 @@ impl Ledger {
         })
     }
 
+    /// The endings at these positions of the submissions with these keys, where there are any.
+    pub fn endings_at(
+        &mut self,
+        scope: &Scope,
+        places: &[(&IdempotencyKey, u32)],
+    ) -> Result<Vec<Option<Ending>>> {
+        self.read(scope, |reader| {
+            let mut endings = vec![None; places.len()];
+            for (&(key, position), found) in places.iter().zip(&mut endings) {
+                if let Some((number, _)) = reader.submission(key)? {
+                    reader.endings_at(&(number..=number), position..=position, |_, ending| {
+                        *found = Some(ending);
+                        Ok(())
+                    })?;
+                }
+            }
+            Ok(endings)
+        })
+    }
+
     /// The endings of one submission, by position.
     pub fn endings_of(&mut self, scope: &Scope, key: &IdempotencyKey) -> Result<Vec<Ending>> {
         self.read(scope, |reader| {

@@ -252,6 +252,15 @@ impl<'a> Reader<'a> {
     pub(super) fn endings(
         &mut self,
         numbers: &RangeInclusive<i64>,
+        visit: impl FnMut(i64, Ending) -> Result<()>,
+    ) -> Result<()> {
+        self.endings_at(numbers, 0..=i32::MAX as u32, visit)
+    }
+
+    pub(super) fn endings_at(
+        &mut self,
+        numbers: &RangeInclusive<i64>,
+        positions: RangeInclusive<u32>,
         mut visit: impl FnMut(i64, Ending) -> Result<()>,
     ) -> Result<()> {
         macro_rules! select {
@@ -261,7 +270,7 @@ impl<'a> Reader<'a> {
                 artifacts, ",
             $charged_ms,
             " FROM endings WHERE scope = ?1 AND submission BETWEEN ?2 AND ?3
-            ORDER BY submission, position"
+            AND position BETWEEN ?4 AND ?5 ORDER BY submission, position"
         )
     };
 }
@@ -271,7 +280,13 @@ impl<'a> Reader<'a> {
         };
         self.driver.query(
             sql,
-            &values![self.scope, *numbers.start(), *numbers.end()],
+            &values![
+                self.scope,
+                *numbers.start(),
+                *numbers.end(),
+                *positions.start(),
+                *positions.end()
+            ],
             &mut |row| visit(row.next()?, rows::ending(row)?),
         )
     }

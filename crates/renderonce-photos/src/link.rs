@@ -135,12 +135,16 @@ fn names_picture(name: &str) -> bool {
 }
 
 /// What is before the last word of `name`, if that is one of `words` or its plural.
+#[inline]
 fn before_last_word<'a>(name: &'a str, words: &[&str]) -> Option<&'a str> {
-    let name = name.trim_end_matches(|it: char| !it.is_alphabetic());
-    let name = name.strip_suffix(['s', 'S']).unwrap_or(name);
+    let end = name
+        .bytes()
+        .rposition(|it| it.is_ascii_alphabetic() || !it.is_ascii())?;
+    let name = &name[..end + usize::from(!name.as_bytes()[end].eq_ignore_ascii_case(&b's'))];
     words.iter().find_map(|word| {
-        let (start, end) = name.split_at_checked(name.len().checked_sub(word.len())?)?;
-        end.eq_ignore_ascii_case(word).then_some(start)
+        let start = name.len().checked_sub(word.len())?;
+        let is_it = name.as_bytes()[start..].eq_ignore_ascii_case(word.as_bytes());
+        is_it.then(|| &name[..start])
     })
 }
 
@@ -259,16 +263,22 @@ pub(crate) fn glance<'a>(row: Row<'a>, path: &mut Vec<&'a str>, reach: Reach) ->
 
 /// A sharing link leads to a page that shows the file, and not to the file.
 fn viewer_page(url: &str) -> Option<&'static str> {
-    let (_, place) = url.split_once('/')?;
-    if place.starts_with("/drive.google.com/") && !place.contains("/uc?") {
+    let place = after_scheme(url);
+    if place.starts_with("drive.google.com/") && !place.contains("/uc?") {
         return (!place.contains("/thumbnail?")).then_some(
             "Google Drive's viewer page: share the file with everyone, and write its address as \
              https://drive.google.com/uc?export=download&id=FILE_ID",
         );
     }
-    let is_dropbox = place.starts_with("/www.dropbox.com/") || place.starts_with("/dropbox.com/");
+    let is_dropbox = place.starts_with("www.dropbox.com/") || place.starts_with("dropbox.com/");
     (is_dropbox && !place.contains("raw=1") && !place.contains("dl=1"))
         .then_some("Dropbox's viewer page: put `raw=1` in the place of `dl=0` at its end")
+}
+
+/// What follows `http://` or `https://`.
+pub(crate) fn after_scheme(url: &str) -> &str {
+    let start = 7 + usize::from(url.as_bytes().get(4) != Some(&b':'));
+    url.get(start..).unwrap_or_default()
 }
 
 /// A URL as messages show it: a query often holds a token.

@@ -46,8 +46,8 @@ impl Reach {
 
     /// A quick look at a URL's text, which spares a trial from parsing a million URLs of a shop.
     pub(crate) fn may_include(self, url: &str) -> bool {
-        let host = url.split_once('/').map_or("", |(_, rest)| rest);
-        let mut starts = ["/127.", "/localhost", "/[::1]"].into_iter();
+        let host = crate::link::after_scheme(url);
+        let mut starts = ["127.", "localhost", "[::1]"].into_iter();
         self == Self::Public || starts.any(|start| host.starts_with(start))
     }
 

@@ -149,7 +149,7 @@ impl<'a> Results<'a> {
         Ok(Self::new(campaign, standing, endings))
     }
 
-    /// Reads how these takes ended, and leaves most others unread.
+    /// Reads how these takes ended, and leaves the others unread.
     pub fn of_takes(
         campaign: &'a Campaign,
         standing: &'a Standing<'a>,
@@ -158,20 +158,19 @@ impl<'a> Results<'a> {
     ) -> Result<Self> {
         let (history, snapshot) = (standing.history, &standing.history.snapshot);
         let mut endings = vec![None; snapshot.take_count()];
-        let by_submission: BTreeMap<_, _> = takes
-            .map(|take| history.take(take))
-            .map(|take| (take.submission, take))
-            .collect();
-        for (submission, take) in by_submission {
-            for ending in
-                ledger.endings_of(&history.scope_of(take), &snapshot.submission(take).key)?
-            {
-                put(
-                    &mut endings,
-                    snapshot,
-                    (submission, snapshot.range_of(submission)),
-                    ending,
-                );
+        let mut by_target: BTreeMap<_, Vec<TakeIndex>> = BTreeMap::new();
+        for take in takes {
+            let target = snapshot.earlier_target(history.take(take).submission);
+            by_target.entry(target).or_default().push(take);
+        }
+        for takes in by_target.into_values() {
+            let places = takes.iter().map(|&it| history.take(it));
+            let places =
+                Vec::from_iter(places.map(|it| (&snapshot.submission(it).key, it.position)));
+            let found = ledger.endings_at(&history.scope_of(history.take(takes[0])), &places)?;
+            for (take, ending) in takes.iter().zip(found) {
+                let has_ended = history.take(*take).state != TakeState::Pending;
+                endings[take.get()] = ending.filter(|_| has_ended).map(Box::new);
             }
         }
         Ok(Self::new(campaign, standing, endings))

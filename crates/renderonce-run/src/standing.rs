@@ -208,6 +208,12 @@ impl<'a> Standing<'a> {
         self.of(row).status
     }
 
+    /// Each row's status, in the catalog's order. They fit a core's cache, so a pass over a large
+    /// catalog in another order is quicker with these.
+    pub(crate) fn statuses(&self) -> Vec<RowStatus> {
+        self.rows.iter().map(|row| row.status).collect()
+    }
+
     pub fn shown(&self, row: RowIndex) -> Option<TakeIndex> {
         self.of(row).shown
     }

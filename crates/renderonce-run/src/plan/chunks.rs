@@ -78,14 +78,16 @@ fn cut_as(
         .map(|entry| standing.row(entry.row).fingerprint())
         .collect();
 
-    let is_wanted = |&row: &RowIndex| {
+    let is_wanted = |row: RowIndex| {
         let item = || standing.row(row).fingerprint();
         standing.status(row).is_owed()
             && pick.rows.as_ref().is_none_or(|rows| rows.contains(&row))
             && (planned.is_empty() || !planned.contains(item()))
             && (pick.allows.is_none() || allows(row, standing.history.last_number(item()) + 1))
     };
-    let wanted: Vec<RowIndex> = cutter.by_id().filter(is_wanted).collect();
+    // Judged in the catalog's order, which is that of memory.
+    let is_wanted: Vec<bool> = standing.indexes().map(is_wanted).collect();
+    let wanted: Vec<RowIndex> = cutter.by_id().filter(|row| is_wanted[row.get()]).collect();
     let mut rows = cutter.distinct(&wanted);
     work.sharing = wanted.len() - rows.len();
     rows.truncate(pick.limit.unwrap_or(usize::MAX));

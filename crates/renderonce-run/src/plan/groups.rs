@@ -41,7 +41,8 @@ pub(super) fn of(
         BTreeSet::new(),
         members.values().flatten().cloned().collect(),
     );
-    let group_of = |entry: &Entry| match standing.status(entry.row) {
+    let statuses = standing.statuses();
+    let group_of = |entry: &Entry| match statuses[entry.row.get()] {
         _ if !entry.is_owed => (Why::SameChunk, None),
         RowStatus::New => (Why::New, None),
         RowStatus::Changed if are_all_compared => {

@@ -4,6 +4,7 @@
 //! ledger knows needs another: the nth uses `<name>~<n>` as its prefix.
 
 use std::borrow::Cow;
+use std::hint::black_box;
 
 use hashbrown::HashSet;
 use rayon::prelude::*;
@@ -122,18 +123,20 @@ impl<'a> Keys<'a> {
 
     /// A chunk for each run of rows, all of which are owed and have distinct items.
     pub(super) fn chunks_of_owed(&self, runs: &[&[RowIndex]]) -> Result<Vec<Chunk>> {
-        let entry = |&row: &RowIndex| {
-            let last = self
-                .history
-                .last_number(self.catalog.row(row.get()).fingerprint());
-            Entry {
+        let entries = |run: &[RowIndex]| {
+            // Gathered in loops of their own, in which the cache misses overlap.
+            let rows = || run.iter().map(|row| self.catalog.row(row.get()));
+            let items: Vec<_> = rows().map(|row| *row.fingerprint()).collect();
+            rows().for_each(|row| _ = black_box(row.item().bytes().next_back()));
+            let entry = |(&row, item)| Entry {
                 row,
-                take: last + 1,
+                take: self.history.last_number(item) + 1,
                 is_owed: true,
-            }
+            };
+            run.iter().zip(&items).map(entry).collect()
         };
         let runs = runs.par_iter().with_min_len(CHUNKS_A_THREAD_MIN);
-        let chunks = runs.map(|run| self.chunk(run.iter().map(entry).collect(), None));
+        let chunks = runs.map(|run| self.chunk(entries(run), None));
         // In two steps, so that the error is always that of the first row.
         let mut chunks: Vec<Chunk> = chunks
             .collect::<Vec<_>>()

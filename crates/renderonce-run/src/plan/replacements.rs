@@ -30,11 +30,11 @@ pub(crate) fn count(
     work: &Work,
     ledger: &mut Ledger,
 ) -> Result<()> {
-    let history = standing.history;
+    let (history, statuses) = (standing.history, standing.statuses());
     let owed = |status| -> Vec<RowIndex> {
         let entries = work.chunks.iter().flat_map(|chunk| &chunk.entries);
         let rows = entries.filter(|it| it.is_owed).map(|it| it.row);
-        rows.filter(|&row| standing.status(row) == status).collect()
+        rows.filter(|row| statuses[row.get()] == status).collect()
     };
     let is_unasked = |take: &_| {
         history.verdict(*take) != Some(TakeVerdict::Rejected)
