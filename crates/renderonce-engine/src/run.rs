@@ -26,7 +26,7 @@ impl Engine {
     ///
     /// A run that stops short, or leaves failures or doubts, still gives a
     /// [`Summary`], whose `error` says so. `Err` means that nothing was sent,
-    /// unless the ledger could not be read after [`Event::Started`].
+    /// unless the ledger could not be read after [`Event::Started`](crate::Event::Started).
     pub fn run(&self, options: &RunOptions, observer: &mut dyn Observer) -> Result<Summary> {
         let _limit = (self.project.waits).limit(options.stop.clone(), options.timeout);
         let (mut http, sender) = self.connect()?;

@@ -164,15 +164,19 @@ impl Ledger {
         self.read(scope, |reader| Ok(reader.submission(key)?.is_some()))
     }
 
-    /// The positions of those of `takes` whose item and number another submission has claimed.
+    /// The positions of those of `takes` whose item and number another submission has claimed, or
+    /// that a [rival](Self::watch_for_rivals) has overtaken.
     pub fn taken(&mut self, scope: &Scope, takes: &[NewTake]) -> Result<Vec<u32>> {
+        let is_overtaken = |take| self.rivals.as_ref().is_some_and(|it| it.overtake(take));
+        let overtaken: Vec<bool> = takes.iter().map(is_overtaken).collect();
         self.read(scope, |reader| {
             let sql = "SELECT scope FROM takes WHERE fingerprint = ?1 AND number = ?2";
             let mut positions = Vec::new();
-            for take in takes {
+            for (take, &is_overtaken) in takes.iter().zip(&overtaken) {
                 let place = values![&take.fingerprint, take.number];
                 let scopes: Vec<i64> = reader.driver.all(sql, &place, |row| row.next())?;
-                positions.extend(scopes.contains(&reader.scope).then_some(take.position));
+                let is_taken = is_overtaken || scopes.contains(&reader.scope);
+                positions.extend(is_taken.then_some(take.position));
             }
             Ok(positions)
         })

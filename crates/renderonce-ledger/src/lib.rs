@@ -25,6 +25,7 @@ mod postgres;
 mod reader;
 pub mod receipts;
 mod records;
+mod rivals;
 mod rows;
 mod schema;
 mod sqlite;
@@ -60,6 +61,7 @@ pub struct Ledger {
     access: Access,
     waits: Waits,
     files: Option<Files>,
+    rivals: Option<rivals::Rivals>,
     focus: Option<(Focus, std::sync::Arc<found::Found>)>,
     /// Called before each write with no changes, and after it with those that were made.
     pub around_writes: Option<WriteHook>,
@@ -261,8 +263,12 @@ impl Ledger {
         self.hook(&[])?;
         let (files, mut decisions, mut receipts) = (self.files.clone(), None, Ok(()));
         let focus = self.focus.as_ref().map(|(focus, _)| focus.clone());
+        let mut rivals = self.rivals.take();
         let stored = self.transaction(Access::Write, |driver| {
             let lines = steps::apply(driver, scope, changes, files.is_some())?;
+            if let Some(rivals) = &mut rivals {
+                rivals.check(driver, scope, changes)?;
+            }
             if let Some(focus) = &focus {
                 focus.check(driver, scope, changes)?;
             }
@@ -286,6 +292,7 @@ impl Ledger {
             }
             Ok(())
         });
+        self.rivals = rivals;
         if let Some(decisions) = decisions.filter(|_| stored.is_err()) {
             decisions.take_back();
         }

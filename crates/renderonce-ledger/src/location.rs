@@ -118,6 +118,7 @@ pub(super) fn ledger(
         access,
         waits,
         files: None,
+        rivals: None,
         focus: None,
         around_writes: None,
     }

@@ -43,7 +43,11 @@ pub fn carry_out(
         .apply(&scope, &[Change::Withdraw, Change::Recount])?;
     wait_for_senders(&mut session)?;
     saved.inspect(|saved| saved.tell(&mut items.photos));
+    session.ledger.watch_for_rivals(&scope)?;
     let look = look_before_paying(&mut session, items, options)?;
+    if items.photos.is_empty() {
+        session.ledger.ignore_rivals();
+    }
     let replay = session.replay();
     let Session {
         ledger, mut api, ..

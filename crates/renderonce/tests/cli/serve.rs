@@ -497,3 +497,49 @@ fn cancel_takes_back_what_is_queued() {
     assert_eq!(shop.json(&["status"])["rows"]["new"], 1);
     assert_eq!(shop.sandbox.bill().submits, 1);
 }
+
+fn a_run_leaves_out_what_is_posted_with_another_token_meanwhile(ledger: &[&str]) {
+    use crate::photo_host::{self, PhotoHost, saved};
+
+    let (shop, host) = (shop(0, FORMAT, "10"), PhotoHost::start());
+    let photo = photo_host::product(0, [200, 30, 30]);
+    host.put("/a.png", saved(&photo, image::ImageFormat::Png));
+    let url = |token: usize| format!("{}/a.png?token={token}", host.url);
+    shop.edit(
+        CAMPAIGN,
+        "[item]",
+        "[chunks]\nsize = 2\n[item]\ninput.image_url = \"{{ image }}\"",
+    );
+    let rows = (0..8).map(|n| format!("S{n},Item {n},{}\n", url(0)));
+    shop.write(
+        "catalog.csv",
+        format!("sku,title,image\n{}", String::from_iter(rows)),
+    );
+    let server = Server::start(&shop, ledger);
+    shop.sandbox.switch(|it| it.answer_delay_ms = 2000);
+    let mut run = shop.spawn(&[&["run", "--yes", "--quiet"], ledger].concat());
+    wait_until("the first chunk", || shop.sandbox.bill().submits == 1);
+    shop.sandbox.switch(|it| it.answer_delay_ms = 0);
+    let last = json!({"sku": "S7", "title": "Item 7", "image": url(1)});
+    assert_eq!(server.post(&last, 60).line(200)["status"], "done");
+    assert!(run.wait().unwrap().success());
+    assert_eq!(
+        (shop.sandbox.bill().renders, shop.pay_with(ledger, 0)),
+        (8, 0)
+    );
+}
+
+#[test]
+fn a_run_gives_way_to_a_post_on_sqlite() {
+    a_run_leaves_out_what_is_posted_with_another_token_meanwhile(&[]);
+}
+
+#[test]
+#[ignore = "needs checks/postgres.sh"]
+fn a_run_gives_way_to_a_post_on_postgresql() {
+    let database = crate::database::Database::new();
+    a_run_leaves_out_what_is_posted_with_another_token_meanwhile(&[
+        "--ledger",
+        database.url.as_str(),
+    ]);
+}
