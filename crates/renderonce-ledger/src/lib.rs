@@ -111,7 +111,7 @@ impl Ledger {
         Ok(scopes.filter(|scope| scope.campaign == campaign).collect())
     }
 
-    /// As in a [`Snapshot`].
+    /// As in a [`Snapshot`](model::Snapshot).
     pub fn submissions(&mut self, scope: &Scope) -> Result<Vec<Submission>> {
         let all = self.read(scope, |reader| reader.submissions(&ALL))?;
         let all = all.into_iter().map(|(_, submission)| submission);
