@@ -13,8 +13,8 @@ use renderonce_ledger::{Access, Ledger, Location};
 use renderonce_run::project::Project;
 use renderonce_run::runner::{Event, Observer};
 use renderonce_run::service::{Api, Bounds, Http, Sender};
-use renderonce_run::session::Session;
 use renderonce_run::standing::doubt::Replay;
+use renderonce_session::Session;
 use renderonce_sume::Client;
 
 use crate::render::Singles;

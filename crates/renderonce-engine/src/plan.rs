@@ -10,10 +10,10 @@ use renderonce_photos::Photos;
 use renderonce_run::plan::{Selection, saved};
 use renderonce_run::report::Plan;
 use renderonce_run::service::{Api, Bounds};
-use renderonce_run::session::prepare::{
+use renderonce_run::standing::Standing;
+use renderonce_session::prepare::{
     PlanFilter, PreparedPlan, is_price_asked, prepare, purpose, read_owed_photos,
 };
-use renderonce_run::standing::Standing;
 
 use crate::Engine;
 

@@ -4,7 +4,7 @@ use renderonce_base::Result;
 use renderonce_run::report::Recovered;
 use renderonce_run::runner::Observer;
 use renderonce_run::service::Bounds;
-use renderonce_run::session::recover::recover;
+use renderonce_session::recover::recover;
 
 use crate::Engine;
 

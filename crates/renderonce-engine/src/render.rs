@@ -17,8 +17,8 @@ use renderonce_run::report::{Plan, RowStatus};
 use renderonce_run::results::Results;
 use renderonce_run::runner::{self, Event, Observer, RunOptions};
 use renderonce_run::service::Service;
-use renderonce_run::session::single::{Single, check_rows, focus_of};
 use renderonce_run::standing::{History, Standing};
+use renderonce_session::single::{Single, check_rows, focus_of};
 use serde_json::Value;
 
 pub use self::shared::OpenLedger;

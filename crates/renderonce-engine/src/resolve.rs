@@ -5,7 +5,7 @@ use renderonce_ledger::model::{Change, State, Step, Submission};
 use renderonce_ledger::{Access, Ledger};
 use renderonce_run::runner::Observer;
 use renderonce_run::service::Bounds;
-use renderonce_run::session::resolve::adopt;
+use renderonce_session::resolve::adopt;
 
 use crate::Engine;
 

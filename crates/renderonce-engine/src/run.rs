@@ -14,9 +14,9 @@ use renderonce_run::report::{Status, Summary};
 use renderonce_run::runner as run;
 use renderonce_run::runner::{Observer, RunOptions, RunOutcome};
 use renderonce_run::service::Service;
-use renderonce_run::session::carry_out::{CarriedOut, carry_out};
-use renderonce_run::session::idle;
 use renderonce_run::standing::{History, Standing, doubt};
+use renderonce_session::carry_out::{CarriedOut, carry_out};
+use renderonce_session::idle;
 
 use crate::{Engine, doctor};
 

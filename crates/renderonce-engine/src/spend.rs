@@ -12,8 +12,8 @@ use renderonce_keys::Fingerprint;
 use renderonce_ledger::model::{Ending, Take};
 use renderonce_ledger::{Access, Ledger};
 use renderonce_run::report::{Spend, SpendGroup};
-use renderonce_run::session::caps::shared_budgets;
 use renderonce_run::standing::History;
+use renderonce_session::caps::shared_budgets;
 use renderonce_sume::Usd;
 
 use crate::{Engine, LedgerAt};

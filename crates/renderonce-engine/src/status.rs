@@ -6,8 +6,8 @@ use renderonce_photos::Purpose;
 use renderonce_run::project::Opened;
 
 use renderonce_run::report::{RowHistory, Status};
-use renderonce_run::session::caps;
 use renderonce_run::standing::{Standing, status};
+use renderonce_session::caps;
 
 use crate::Engine;
 

@@ -220,7 +220,7 @@ pub fn reject_flagged(
 
 /// Takes back each rejection by a check that no take has answered, and that today's settings would
 /// not make. Gives whether `history` is out of date.
-pub(crate) fn undo_groundless(
+pub fn undo_groundless(
     campaign: &Campaign,
     catalog: &Catalog,
     history: &History,

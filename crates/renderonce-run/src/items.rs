@@ -39,7 +39,7 @@ impl Items {
     }
 
     /// A copy of the rows as they are filed, which knows nothing of their photos.
-    pub(crate) fn copy_of_rows(&self) -> Self {
+    pub fn copy_of_rows(&self) -> Self {
         Self::new(&self.reader, self.catalog.clone(), Photos::default())
     }
 
@@ -57,7 +57,7 @@ impl Items {
     }
 
     /// Has `work` read photos, which may file rows anew.
-    pub(crate) fn with_photos<T>(
+    pub fn with_photos<T>(
         &mut self,
         history: &History,
         ledger: &mut Ledger,
@@ -131,7 +131,7 @@ impl Items {
     }
 
     /// How the items that hold reasons differ from their rows' own.
-    pub(crate) fn changes_by_reasons(&self) -> impl Iterator<Item = ChangedRow> {
+    pub fn changes_by_reasons(&self) -> impl Iterator<Item = ChangedRow> {
         self.with_reasons.iter().map(|(row, _, own)| {
             let (row, mut members) = (self.catalog.row(*row), Vec::new());
             differences(

@@ -5,7 +5,7 @@ mod groups;
 pub mod keys;
 pub mod price;
 mod remarks;
-pub(crate) mod replacements;
+pub mod replacements;
 pub mod sample;
 pub mod saved;
 pub mod titles;
@@ -59,13 +59,13 @@ impl Resend {
 /// All that a run would send, in the order that it goes.
 #[derive(Default)]
 pub struct Purchase {
-    pub(crate) resends: Vec<Resend>,
+    pub resends: Vec<Resend>,
     pub work: Work,
 }
 
 impl Purchase {
     /// The settings and the count of items of each submission.
-    pub(crate) fn lots(&self) -> impl Iterator<Item = (Settings, usize)> + Clone {
+    pub fn lots(&self) -> impl Iterator<Item = (Settings, usize)> + Clone {
         let resends = self.resends.iter().map(Resend::lot);
         resends.chain(
             self.work
@@ -219,7 +219,7 @@ impl Plan {
     }
 
     /// Says, for a run under a cap, how far the cap can be trusted.
-    pub(crate) fn note_unproven_price(&mut self) {
+    pub fn note_unproven_price(&mut self) {
         if self.spends() && !self.price_is_proven && !self.actions.contains(&Action::ProvePrice) {
             self.notes.push(
                 "no real charge has proven this price yet. Under a cap, one submission goes alone \

@@ -1,7 +1,7 @@
 //! A campaign with the place of its ledger: all that is needed to read where its rows stand.
 
 mod photos;
-pub(crate) mod upstream;
+pub mod upstream;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::RefUnwindSafe;

@@ -8,9 +8,9 @@
 mod downloads;
 mod follower;
 mod options;
-pub(crate) mod spending;
+pub mod spending;
 mod state;
-pub(crate) mod submitter;
+pub mod submitter;
 mod supply;
 mod tasks;
 mod uploads;
@@ -108,7 +108,7 @@ impl<'a> Runner<'a> {
     }
 
     /// A runner that sends `purchase`, and collects that and what earlier runs left.
-    pub(crate) fn to_carry_out(
+    pub fn to_carry_out(
         campaign: &'a Campaign,
         standing: &'a Standing<'a>,
         (purchase, outlet): (Purchase, Outlet<'a>),
@@ -182,7 +182,7 @@ impl<'a> Runner<'a> {
         })
     }
 
-    pub(crate) fn has_work(&self) -> bool {
+    pub fn has_work(&self) -> bool {
         self.follower.has_work()
     }
 

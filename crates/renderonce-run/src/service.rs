@@ -96,7 +96,7 @@ pub fn bad_credentials(cause: impl std::fmt::Display) -> Error {
 }
 
 /// `what` could not be had from the service.
-pub(crate) fn read_error(what: &str, fault: ReadFault) -> Error {
+pub fn read_error(what: &str, fault: ReadFault) -> Error {
     let message = format!("cannot read {what}: {fault}");
     let error = match fault {
         ReadFault::Credentials(fault) => return bad_credentials(fault),

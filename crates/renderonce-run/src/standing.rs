@@ -1,6 +1,6 @@
 //! Where each row stands: the catalog joined to the ledger, by fingerprint.
 
-pub(crate) mod aliases;
+pub mod aliases;
 pub mod changes;
 pub mod doubt;
 pub mod status;
@@ -248,7 +248,7 @@ impl<'a> Standing<'a> {
     }
 
     /// The rows' items, and those whose renders they keep.
-    pub(crate) fn items_in_use(&self) -> hashbrown::HashSet<&'a Fingerprint> {
+    pub fn items_in_use(&self) -> hashbrown::HashSet<&'a Fingerprint> {
         let kept = self
             .rows
             .iter()
@@ -286,7 +286,7 @@ impl<'a> Standing<'a> {
     }
 
     /// The rows that a user named, each once and in the catalog's order.
-    pub(crate) fn find_all(&self, ids: &[String]) -> Result<Vec<RowIndex>> {
+    pub fn find_all(&self, ids: &[String]) -> Result<Vec<RowIndex>> {
         let mut rows = Vec::new();
         for id in ids {
             rows.extend(self.find(id)?);

@@ -5,7 +5,7 @@ use renderonce_campaign::Target;
 use renderonce_catalog::Catalog;
 use renderonce_run::runner::{Event, Observer};
 use renderonce_run::service::Api;
-use renderonce_run::session::Session;
+use renderonce_session::Session;
 use renderonce_sume::Wire;
 
 use super::openapi::Document;

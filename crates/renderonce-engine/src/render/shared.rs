@@ -8,7 +8,7 @@ use renderonce_base::system::lock;
 use renderonce_ledger::{Ledger, Pool};
 use renderonce_run::project::files_of;
 use renderonce_run::service::{Http, Sender};
-use renderonce_run::session::single::Memory;
+use renderonce_session::single::Memory;
 
 use super::RenderOptions;
 use crate::Engine;

@@ -30,7 +30,7 @@ pub struct Work {
     /// Edited chunks whose named keys are spent.
     pub conflicts: Vec<Chunk>,
     /// How many owed rows are served by another row's render.
-    pub(crate) sharing: usize,
+    pub sharing: usize,
 }
 
 pub fn cut(campaign: &Campaign, standing: &Standing<'_>, pick: &Pick<'_>) -> Result<Work> {
@@ -38,11 +38,7 @@ pub fn cut(campaign: &Campaign, standing: &Standing<'_>, pick: &Pick<'_>) -> Res
 }
 
 /// For rows that are not the whole catalog, and so cannot tell its chunks.
-pub(crate) fn cut_owed(
-    campaign: &Campaign,
-    standing: &Standing<'_>,
-    pick: &Pick<'_>,
-) -> Result<Work> {
+pub fn cut_owed(campaign: &Campaign, standing: &Standing<'_>, pick: &Pick<'_>) -> Result<Work> {
     cut_as(OnEdit::RenderRow, campaign, standing, pick)
 }
 

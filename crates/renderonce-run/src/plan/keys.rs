@@ -22,7 +22,7 @@ const CHUNKS_A_THREAD_MIN: usize = 256;
 
 /// A refusal uses up a key, and leaves no job and no receipt. So a recovered ledger has gaps among
 /// the keys of one body, and later keys are looked for past so many of them.
-pub(crate) const KEY_GAPS_MAX: u32 = 8;
+pub const KEY_GAPS_MAX: u32 = 8;
 
 /// A submission that is planned. It is never empty.
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ pub struct Entry {
     /// a failure of the first would hide the second's render, and `retry` would pay again.
     pub take: u32,
     /// Otherwise it is sent only because its chunk is sent whole.
-    pub(crate) is_owed: bool,
+    pub is_owed: bool,
 }
 
 impl Chunk {
@@ -154,7 +154,7 @@ impl<'a> Keys<'a> {
     }
 
     /// The key of the nth submission of these rows' items. There is at least one row.
-    pub(crate) fn nth_key(
+    pub fn nth_key(
         &self,
         nth: u32,
         rows: impl Iterator<Item = RowIndex> + Clone,

@@ -30,7 +30,7 @@ impl Prices {
         }
     }
 
-    pub(crate) fn is_proven(&self, settings: Settings) -> bool {
+    pub fn is_proven(&self, settings: Settings) -> bool {
         self.proofs.contains_key(&settings)
     }
 
@@ -48,12 +48,12 @@ impl Prices {
     }
 
     /// What to count a render at that was quoted so.
-    pub(crate) fn at_least(&self, quote: Quote) -> Usd {
+    pub fn at_least(&self, quote: Quote) -> Usd {
         quote.price.max(self.of(quote.settings).unwrap_or_default())
     }
 
     /// The quote for a submission that has none, as its settings were not stored.
-    pub(crate) fn dearest(&self) -> Quote {
+    pub fn dearest(&self) -> Quote {
         let estimate = match &self.estimates {
             Estimates::Flat(price) => Some(*price),
             Estimates::BySettings(prices) => prices.values().max().copied(),

@@ -23,7 +23,7 @@ use crate::standing::Standing;
 const VALUE_CHARS_MAX: usize = 60;
 
 /// Counts the replacements of `work`, and has `plan` say so if they are too many for an unattended run.
-pub(crate) fn count(
+pub fn count(
     plan: &mut Plan,
     campaign: &Campaign,
     standing: &Standing<'_>,

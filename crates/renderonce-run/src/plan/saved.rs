@@ -233,7 +233,7 @@ impl SavedPlan {
     }
 
     /// Has each of its rows filed as it was, if the photos are still the same under today's URLs.
-    pub(crate) fn tell(&self, photos: &mut Photos) {
+    pub fn tell(&self, photos: &mut Photos) {
         for ((item, _), take) in &self.takes {
             if let Some((record, _)) = &take.photos {
                 photos.expect(&take.id, *item, record.clone());
@@ -257,7 +257,7 @@ impl SavedPlan {
     }
 
     /// The ids of the rows that it has takes for.
-    pub(crate) fn ids(&self) -> HashSet<&str> {
+    pub fn ids(&self) -> HashSet<&str> {
         self.takes.values().map(|it| it.id.as_str()).collect()
     }
 

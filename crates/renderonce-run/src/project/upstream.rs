@@ -131,7 +131,7 @@ impl Project {
 }
 
 /// The names of the campaigns that `campaign` builds on, directly or through others.
-pub(crate) fn names(campaign: &Campaign) -> HashSet<String> {
+pub fn names(campaign: &Campaign) -> HashSet<String> {
     let upstreams_of = |campaign: &Campaign| -> Vec<Campaign> {
         let load = |it: &Upstream| Campaign::load(campaign.folder.join(&it.campaign)).ok();
         campaign.used_upstreams().filter_map(load).collect()

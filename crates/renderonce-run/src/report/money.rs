@@ -4,7 +4,7 @@ use renderonce_sume::Usd;
 use serde::Serialize;
 
 /// What a campaign may spend, over all of its runs and targets.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Budget {
     /// The most that it may spend.

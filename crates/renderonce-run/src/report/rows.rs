@@ -114,7 +114,7 @@ pub struct ChangedMember {
 }
 
 impl ChangedMember {
-    pub(crate) fn new(member: &str, old: Option<&Value>, new: Option<&Value>) -> Self {
+    pub fn new(member: &str, old: Option<&Value>, new: Option<&Value>) -> Self {
         Self {
             member: member.to_owned(),
             old: old.cloned(),

@@ -114,7 +114,7 @@ pub struct Canceled {
 }
 
 /// What a recovery added to the ledger.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Recovered {
     /// The submissions that the ledger lacked, or had in doubt.

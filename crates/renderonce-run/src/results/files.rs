@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use renderonce_keys::Fingerprint;
 use renderonce_ledger::model::{Ending, File};
 
-pub(crate) const FOLDER: &str = "media";
+pub const FOLDER: &str = "media";
 const STEM_CHARS_MAX: usize = 48;
 
 /// The path of one of a take's files for the row `id`, inside the results folder.

@@ -18,7 +18,7 @@ use renderonce_ledger::model::{
 };
 use renderonce_sume::Usd;
 
-pub(crate) use self::caps::{Cap, CapKind};
+pub use self::caps::{Cap, CapKind};
 use super::state::RunState;
 use crate::plan::price::Prices;
 use crate::report::Plan;
@@ -43,7 +43,7 @@ impl Permit {
     }
 }
 
-pub(crate) struct Spending {
+pub struct Spending {
     caps: Vec<Cap>,
     /// Others spend from it too, so the ledger has the last word on it.
     budget: Option<Limit>,
@@ -93,7 +93,7 @@ enum Obstacle {
 
 impl Spending {
     /// `left` is what earlier runs left, each with whether it belongs to the saved plan.
-    pub(crate) fn new(
+    pub fn new(
         caps: Vec<Cap>,
         prices: Prices,
         left: impl IntoIterator<Item = (bool, Unsettled)>,
@@ -134,7 +134,7 @@ impl Spending {
     }
 
     /// Has the ledger check every claim and send against `budget`.
-    pub(crate) fn under(self, budget: Option<Limit>) -> Self {
+    pub fn under(self, budget: Option<Limit>) -> Self {
         Self { budget, ..self }
     }
 
@@ -149,11 +149,11 @@ impl Spending {
     }
 
     /// Refuses, whole, a plan that does not fit under a cap.
-    pub(crate) fn check(&self, plan: &Plan) -> Result<()> {
+    pub fn check(&self, plan: &Plan) -> Result<()> {
         self.caps.iter().try_for_each(|cap| cap.check(plan))
     }
 
-    pub(crate) fn is_capped(&self) -> bool {
+    pub fn is_capped(&self) -> bool {
         !self.caps.is_empty() || self.budget.is_some()
     }
 

@@ -1,7 +1,7 @@
 //! Claiming and sending: the only code that can build a submit.
 
 mod answers;
-pub(crate) mod declined;
+pub mod declined;
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -444,7 +444,7 @@ fn submit(permit: &Permit, payload: &Payload) -> Call {
     Call::Api(Request::submit(&payload.route, permit.key(), &payload.body))
 }
 
-pub(crate) fn unreadable(key: &IdempotencyKey) -> Error {
+pub fn unreadable(key: &IdempotencyKey) -> Error {
     let message = format!(
         "the service took {key}, but its answer holds no id, so nothing new is sent to this target"
     );

@@ -62,7 +62,7 @@ impl Api<'_> {
     }
 
     /// Fails if the command must end before so long has passed.
-    pub(crate) fn pause(&mut self, length: Duration) -> Result<()> {
+    pub fn pause(&mut self, length: Duration) -> Result<()> {
         let until = self.service.now() + length;
         while self.service.now() < until {
             self.check_bounds()?;
@@ -72,7 +72,7 @@ impl Api<'_> {
     }
 
     /// Locks what another thread may hold while it waits for the service or the ledger.
-    pub(crate) fn lock<'m, T>(&mut self, mutex: &'m Mutex<T>) -> Result<MutexGuard<'m, T>> {
+    pub fn lock<'m, T>(&mut self, mutex: &'m Mutex<T>) -> Result<MutexGuard<'m, T>> {
         loop {
             match mutex.try_lock() {
                 Ok(guard) => return Ok(guard),

@@ -136,7 +136,7 @@ pub(crate) fn is_inspected(file: &File) -> bool {
 }
 
 /// Measures the picture at `path`. `None` if the file cannot be read.
-pub(crate) fn inspect(path: &Path) -> Option<Inspection> {
+pub fn inspect(path: &Path) -> Option<Inspection> {
     match path.metadata().ok()?.len() {
         ..=INSPECTED_BYTES_MAX => Some(Inspection::of(&std::fs::read(path).ok()?)),
         _ => Some(Inspection::Unread),

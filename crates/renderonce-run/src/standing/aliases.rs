@@ -9,10 +9,7 @@ use super::Standing;
 
 /// A take names one row. Without these, a row that shares it, or was renamed,
 /// would have no render to `keep` after an edit, and would be paid for.
-pub(crate) fn changes(
-    standing: &Standing<'_>,
-    planned: impl Iterator<Item = RowIndex>,
-) -> Vec<Change> {
+pub fn changes(standing: &Standing<'_>, planned: impl Iterator<Item = RowIndex>) -> Vec<Change> {
     let history = standing.history;
     let rows = || {
         standing

@@ -23,7 +23,7 @@ pub struct Replay<'a> {
 
 impl Replay<'_> {
     /// Why `submission` must be settled by hand and not sent again, if it must.
-    pub(crate) fn why_needs_resolve(&self, submission: &Submission) -> Option<&'static str> {
+    pub fn why_needs_resolve(&self, submission: &Submission) -> Option<&'static str> {
         Some(match (submission.state, &submission.first_send) {
             (State::Conflict, _) => "the service knows this key with another body",
             (State::Lost, _) => {
@@ -52,7 +52,7 @@ impl Replay<'_> {
     }
 
     /// Whether a single render is waiting for the answer to its send.
-    pub(crate) fn is_being_sent(&self, submission: &Submission) -> bool {
+    pub fn is_being_sent(&self, submission: &Submission) -> bool {
         submission
             .sender_at(self.calendar_ms)
             .is_some_and(|it| it != Lease::RUN)
@@ -72,7 +72,7 @@ impl Replay<'_> {
             .collect()
     }
 
-    pub(crate) fn doubt(&self, history: &History, index: SubmissionIndex) -> Doubt {
+    pub fn doubt(&self, history: &History, index: SubmissionIndex) -> Doubt {
         let submission = history.snapshot.submission_at(index);
         let takes = history.snapshot.takes_in(index).iter();
         let obstacle = self.why_needs_resolve(submission);

@@ -9,7 +9,7 @@ use renderonce_sume::Usd;
 use crate::report::Plan;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum CapKind {
+pub enum CapKind {
     /// The most that this run may spend.
     Run,
     /// The campaign's budget.
@@ -21,13 +21,13 @@ pub(crate) enum CapKind {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Cap {
+pub struct Cap {
     pub kind: CapKind,
     pub usd: Usd,
     /// What counts against it and will not change: charges, and work on other targets.
     pub spent: Usd,
     /// What was committed before the run. A run that adds nothing to it has not passed the cap.
-    pub(crate) inherited: Usd,
+    pub inherited: Usd,
 }
 
 impl Cap {

@@ -11,7 +11,7 @@ use crate::runner::state::{Lane, RunState};
 use crate::service::Ticket;
 
 /// How long to wait for a charge that nobody is seen to be asking for.
-pub(crate) const PROOF_PATIENCE: Duration = Duration::from_secs(30);
+pub const PROOF_PATIENCE: Duration = Duration::from_secs(30);
 const PROOF_POLL: Duration = Duration::from_millis(200);
 
 impl Submitter<'_> {
@@ -110,7 +110,7 @@ impl Submitter<'_> {
 }
 
 /// The end of a wait for another's charge, of which the ledger told with `awaited`.
-pub(crate) fn unproven(awaited: &Error) -> Error {
+pub fn unproven(awaited: &Error) -> Error {
     Error::new(ErrorKind::Funds, OVER_CAP, awaited)
         .resumable("let that submission end, or run its campaign to collect it")
 }

@@ -12,21 +12,21 @@ use renderonce_ledger::model::{Change, OVER_CAP, STALE};
 
 use super::memory::{Caught, files_identity};
 use super::{Single, check_rows, focus_of};
-use crate::decide::reworded;
-use crate::items::Items;
-use crate::plan::Purchase;
-use crate::plan::chunks::{self, Pick, Work};
-use crate::plan::keys::Keys;
-use crate::plan::price::{Estimates, Prices};
-use crate::project::files_of;
+use crate::look::look_for_product;
+use crate::recover::Recovery;
 use crate::recovery::jobs;
-use crate::runner::submitter::unreadable;
-use crate::runner::{Event, Role};
-use crate::service::target;
-use crate::session::look::look_for_product;
-use crate::session::recover::Recovery;
-use crate::session::{caps, prepare};
-use crate::standing::{History, Standing, aliases};
+use crate::{caps, prepare};
+use renderonce_run::decide::reworded;
+use renderonce_run::items::Items;
+use renderonce_run::plan::Purchase;
+use renderonce_run::plan::chunks::{self, Pick, Work};
+use renderonce_run::plan::keys::Keys;
+use renderonce_run::plan::price::{Estimates, Prices};
+use renderonce_run::project::files_of;
+use renderonce_run::runner::submitter::unreadable;
+use renderonce_run::runner::{Event, Role};
+use renderonce_run::service::target;
+use renderonce_run::standing::{History, Standing, aliases};
 
 /// Each lost race means that another caller has claimed something, so these are plenty.
 const CLAIM_TRIES: u32 = 32;

@@ -5,20 +5,20 @@ use renderonce_campaign::Campaign;
 use renderonce_ledger::model::Change;
 use renderonce_sume::Usd;
 
-use super::look::look_before_paying;
-use super::prepare::{PlanFilter, PreparedPlan, prepare, read_owed_photos};
-use super::{Session, caps, idle};
-use crate::decide::reworded;
-use crate::items::Items;
-use crate::plan::Purchase;
-use crate::plan::saved::SavedPlan;
-use crate::project::files_of;
-use crate::report::Plan;
-use crate::runner::spending::Spending;
-use crate::runner::{Event, Observer, Outlet, Role, RunOptions, RunOutcome, Runner};
-use crate::service::{Api, target};
+use crate::look::look_before_paying;
+use crate::prepare::{PlanFilter, PreparedPlan, prepare, read_owed_photos};
+use crate::{Session, caps, idle};
+use renderonce_run::decide::reworded;
+use renderonce_run::items::Items;
+use renderonce_run::plan::Purchase;
+use renderonce_run::plan::saved::SavedPlan;
+use renderonce_run::project::files_of;
+use renderonce_run::report::Plan;
+use renderonce_run::runner::spending::Spending;
+use renderonce_run::runner::{Event, Observer, Outlet, Role, RunOptions, RunOutcome, Runner};
+use renderonce_run::service::{Api, target};
 
-use crate::standing::{History, Standing, aliases};
+use renderonce_run::standing::{History, Standing, aliases};
 
 /// What came of a run.
 pub struct CarriedOut {

@@ -5,12 +5,12 @@ use renderonce_base::Result;
 use renderonce_catalog::Catalog;
 use renderonce_ledger::model::{Change, Payload, State, Step, Submission};
 
-use super::Session;
-use crate::service::target;
-use crate::standing::History;
+use crate::Session;
+use renderonce_run::service::target;
+use renderonce_run::standing::History;
 
 /// A body counts only if the receipt's digest says that it is, byte for byte, what was sent.
-pub(super) fn restore(
+pub(crate) fn restore(
     session: &mut Session<'_>,
     catalog: &Catalog,
     history: &History,

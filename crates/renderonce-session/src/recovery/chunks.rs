@@ -6,10 +6,10 @@ use renderonce_campaign::Campaign;
 use renderonce_ledger::model::NewTake;
 use renderonce_ledger::receipts::Receipt;
 
-use crate::plan::chunks::{self, Pick};
-use crate::plan::keys::{Chunk, Entry, Keys};
-use crate::service::Api;
-use crate::standing::Standing;
+use renderonce_run::plan::chunks::{self, Pick};
+use renderonce_run::plan::keys::{Chunk, Entry, Keys};
+use renderonce_run::service::Api;
+use renderonce_run::standing::Standing;
 
 /// Those of `receipts` whose keys today's catalog gives again, each with its items.
 ///

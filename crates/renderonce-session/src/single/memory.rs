@@ -16,7 +16,7 @@ use renderonce_ledger::model::Settings;
 use renderonce_sume::Usd;
 use renderonce_sume::jobs::Listed;
 
-use crate::runner::RunOutcome;
+use renderonce_run::runner::RunOutcome;
 
 /// After so many renders in a row that could not be collected, one is sent each [`TRIAL_EVERY`].
 const UNCOLLECTED_MAX: u32 = 3;

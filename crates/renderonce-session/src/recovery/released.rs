@@ -7,8 +7,8 @@ use renderonce_ledger::model::{Change, NewTake, State, Step, Submission, Take, T
 use renderonce_ledger::receipts::Receipt;
 use renderonce_sume::Wire;
 
-use crate::service::Api;
-use crate::standing::History;
+use renderonce_run::service::Api;
+use renderonce_run::standing::History;
 
 /// The changes that give released submissions back the takes that `found` tells of, if they have
 /// ended by now and one that `is_wanted` has its files.

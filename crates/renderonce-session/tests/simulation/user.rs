@@ -14,8 +14,8 @@ use renderonce_campaign::Campaign;
 use renderonce_ledger::Ledger;
 use renderonce_ledger::model::Kind;
 use renderonce_run::service::{Api, Bounds, Sender};
-use renderonce_run::session::Session;
 use renderonce_run::standing::History;
+use renderonce_session::Session;
 
 use renderonce_sandbox::Switches;
 

@@ -4,8 +4,8 @@ use renderonce_base::Result;
 use renderonce_photos::Purpose;
 
 use super::{Single, check_rows, focus_of, invalid_product};
-use crate::items::Items;
-use crate::standing::Standing;
+use renderonce_run::items::Items;
+use renderonce_run::standing::Standing;
 
 impl Single<'_> {
     /// Files the product by its photos, as a run does. It fails if one is not fit to be paid for.

@@ -4,8 +4,8 @@ use renderonce_base::{Error, ErrorKind, Result, Scope};
 use renderonce_keys::IdempotencyKey;
 use renderonce_ledger::model::{Step, Submission};
 
-use super::Session;
-use crate::service::read_error;
+use crate::Session;
+use renderonce_run::service::read_error;
 
 /// The step that gives `key`, of so many items, the queue or job `id`, unless that is visibly other work.
 pub fn adopt(

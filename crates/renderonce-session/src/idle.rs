@@ -11,11 +11,11 @@ use renderonce_campaign::Campaign;
 use renderonce_ledger::model::{State, TakeState};
 use renderonce_ledger::{Ledger, stamp};
 
-use crate::results::files;
-use crate::standing::Standing;
+use renderonce_run::results::files;
+use renderonce_run::standing::Standing;
 
 /// Whether all is as the last run that left nothing open left it.
-pub(super) fn is_as_left(
+pub(crate) fn is_as_left(
     campaign: &Campaign,
     standing: &Standing<'_>,
     ledger: &mut Ledger,
@@ -74,7 +74,7 @@ fn digest(
         .hash(&mut digest);
     standing.history.decisions().count().hash(&mut digest);
     for row in standing.indexes().map(|row| standing.row(row)) {
-        (row.id(), crate::standing::hash(row.fingerprint())).hash(&mut digest);
+        (row.id(), renderonce_run::standing::hash(row.fingerprint())).hash(&mut digest);
     }
     for file in std::fs::read_dir(results.join(files::FOLDER))
         .into_iter()

@@ -10,13 +10,13 @@ use renderonce_ledger::receipts::{Missing, Receipt};
 use renderonce_photos::Purpose;
 use renderonce_sume::jobs::Listed;
 
-use super::Session;
-use crate::items::Items;
-use crate::plan::keys::Keys;
+use crate::Session;
 use crate::recovery::{chunks, jobs, released};
-use crate::report::Recovered;
-use crate::runner::{Reread, Runner};
-use crate::standing::{History, Standing};
+use renderonce_run::items::Items;
+use renderonce_run::plan::keys::Keys;
+use renderonce_run::report::Recovered;
+use renderonce_run::runner::{Reread, Runner};
+use renderonce_run::standing::{History, Standing};
 
 /// Recovers all that it can, and reads the account's whole list of jobs for that.
 pub fn recover(mut session: Session<'_>, items: &mut Items) -> Result<Recovered> {
@@ -72,13 +72,12 @@ pub fn recover(mut session: Session<'_>, items: &mut Items) -> Result<Recovered>
             format!("{it}. Recover again with the catalog and the settings of that time")
         }),
     );
-    Ok(Recovered {
-        submissions: recovery.submissions,
-        takes: recovery.takes,
-        unused_receipts: recovery.unusable.len(),
-        rows: Standing::new(&items.catalog, &history).counts(),
-        warnings: recovery.warnings,
-    })
+    let mut report = Recovered::default();
+    (report.submissions, report.takes) = (recovery.submissions, recovery.takes);
+    report.unused_receipts = recovery.unusable.len();
+    report.rows = Standing::new(&items.catalog, &history).counts();
+    report.warnings = recovery.warnings;
+    Ok(report)
 }
 
 /// Version 1 named no service.
@@ -88,18 +87,18 @@ fn is_of(receipt: &Receipt, origin: &str) -> bool {
 
 /// What a recovery added, and what it could not.
 #[derive(Default)]
-pub(super) struct Recovery {
+pub(crate) struct Recovery {
     submissions: usize,
-    pub(super) takes: usize,
+    pub(crate) takes: usize,
     /// Those of the submissions that the ledger had never heard of.
     new_keys: Vec<IdempotencyKey>,
-    pub(super) unusable: Vec<Receipt>,
-    pub(super) warnings: Vec<String>,
+    pub(crate) unusable: Vec<Receipt>,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Recovery {
     /// Recovers what the receipts know and the ledger does not, if there is any such thing.
-    pub(super) fn if_lost(session: &mut Session<'_>, catalog: &Catalog) -> Result<Self> {
+    pub(crate) fn if_lost(session: &mut Session<'_>, catalog: &Catalog) -> Result<Self> {
         let missing = session
             .ledger
             .complete_receipts(&session.campaign.scope())?;
@@ -110,7 +109,7 @@ impl Recovery {
     }
 
     /// Adds what is `missing` to the ledger, and reads the results of all that has not ended.
-    pub(super) fn of(
+    pub(crate) fn of(
         missing: Missing,
         lists_all_jobs: bool,
         session: &mut Session<'_>,
@@ -141,7 +140,7 @@ impl Recovery {
     }
 
     /// Fails if a receipt could not be used, since its rows would look as if never paid for.
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let Some(first) = self.unusable.first() else {
             return Ok(());
         };
@@ -234,7 +233,7 @@ impl Recovery {
 }
 
 /// Asks once about all that has not ended in `scope`. Gives a warning if the service did not answer.
-pub(super) fn read_results(session: &mut Session<'_>, scope: &Scope) -> Result<Option<String>> {
+pub(crate) fn read_results(session: &mut Session<'_>, scope: &Scope) -> Result<Option<String>> {
     let history = History::read(session.ledger, scope)?;
     let runner = Runner::to_look(
         session.campaign,

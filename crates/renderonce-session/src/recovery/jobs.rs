@@ -12,9 +12,9 @@ use renderonce_sume::ReadFault;
 use renderonce_sume::jobs::{self, Listed};
 use serde::{Deserialize, Serialize};
 
-use crate::plan::keys::{KEY_GAPS_MAX, Keys};
-use crate::service::Api;
-use crate::standing::History;
+use renderonce_run::plan::keys::{KEY_GAPS_MAX, Keys};
+use renderonce_run::service::Api;
+use renderonce_run::standing::History;
 
 /// How far back a run looks, where no time bounds it. A recovery reads them all.
 const NEWEST: usize = 10_000;

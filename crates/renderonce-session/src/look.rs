@@ -10,32 +10,32 @@ use renderonce_ledger::receipts::Receipt;
 use renderonce_sume::Usd;
 use renderonce_sume::jobs::Listed;
 
-use super::recover::{Recovery, read_results};
-use super::{Session, bodies, prepare};
-use crate::checks::undo_groundless;
-use crate::items::Items;
-use crate::plan::keys::Keys;
+use crate::recover::{Recovery, read_results};
 use crate::recovery::{jobs, released};
-use crate::report::RowStatus;
-use crate::runner::{Reread, RunOptions, Runner};
-use crate::standing::{History, fold};
+use crate::{Session, bodies, prepare};
+use renderonce_run::checks::undo_groundless;
+use renderonce_run::items::Items;
+use renderonce_run::plan::keys::Keys;
+use renderonce_run::report::RowStatus;
+use renderonce_run::runner::{Reread, RunOptions, Runner};
+use renderonce_run::standing::{History, fold};
 
 /// The history after those steps.
-pub(super) struct Look {
-    pub(super) history: History,
+pub(crate) struct Look {
+    pub(crate) history: History,
     /// Items whose last render had no file, and could not be read again.
-    pub(super) held_back: HashSet<Fingerprint>,
-    pub(super) charged: Usd,
+    pub(crate) held_back: HashSet<Fingerprint>,
+    pub(crate) charged: Usd,
     /// How many unfinished takes of earlier runs these steps have found to be over.
-    pub(super) ended: usize,
+    pub(crate) ended: usize,
     /// The receipts that a run which starts over sets aside.
-    pub(super) unusable: Vec<Receipt>,
-    pub(super) notes: Vec<String>,
-    pub(super) warnings: Vec<String>,
+    pub(crate) unusable: Vec<Receipt>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) warnings: Vec<String>,
 }
 
 /// Unless it starts over, it fails if the receipts tell of work that cannot be recovered.
-pub(super) fn look_before_paying(
+pub(crate) fn look_before_paying(
     session: &mut Session<'_>,
     items: &mut Items,
     options: &RunOptions,
@@ -84,7 +84,7 @@ pub(super) fn look_before_paying(
 
 /// The steps that concern a product's rows, whose `history` has just been read. `unrecorded` are the
 /// account's jobs that the ledger lacked when they were last listed.
-pub(super) fn look_for_product(
+pub(crate) fn look_for_product(
     session: &mut Session<'_>,
     catalog: &Catalog,
     history: History,

@@ -10,11 +10,11 @@ use renderonce_run::report::Plan;
 use renderonce_run::runner as run;
 use renderonce_run::runner::{Event, Observer, RunOptions};
 use renderonce_run::service::{Bounds, Service};
-use renderonce_run::session::carry_out::carry_out;
-use renderonce_run::session::prepare::{PlanFilter, prepare};
 use renderonce_run::standing::Standing;
 use renderonce_run::standing::doubt::Replay;
 use renderonce_sandbox::Costs;
+use renderonce_session::carry_out::carry_out;
+use renderonce_session::prepare::{PlanFilter, prepare};
 use serde_json::Value;
 
 use super::User;

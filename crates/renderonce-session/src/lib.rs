@@ -1,5 +1,9 @@
 //! What a command does while it has a campaign's ledger and its service: looking, planning,
 //! carrying out, recovering and resolving.
+//!
+//! This crate serves `renderonce-engine`. Only what the engine re-exports is promised to stay.
+
+#![allow(missing_docs)]
 
 mod bodies;
 pub mod caps;
@@ -8,6 +12,7 @@ pub mod idle;
 mod look;
 pub mod prepare;
 pub mod recover;
+pub mod recovery;
 pub mod resolve;
 pub mod single;
 
@@ -16,10 +21,10 @@ use renderonce_campaign::Campaign;
 use renderonce_ledger::Ledger;
 use renderonce_ledger::receipts::{Adopted, Receipt};
 
-use crate::project::history_of;
-use crate::service::{Api, Sender};
-use crate::standing::History;
-use crate::standing::doubt::Replay;
+use renderonce_run::project::history_of;
+use renderonce_run::service::{Api, Sender};
+use renderonce_run::standing::History;
+use renderonce_run::standing::doubt::Replay;
 
 /// A campaign with its ledger and its service. A simulation supplies its own.
 pub struct Session<'a> {

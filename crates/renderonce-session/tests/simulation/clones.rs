@@ -12,9 +12,9 @@ use renderonce_run::decide::{Request, Rows, decide, marks};
 use renderonce_run::report::Plan;
 use renderonce_run::runner::{Observer, RunOptions};
 use renderonce_run::service::{Api, Bounds, Sender, Service};
-use renderonce_run::session::Session;
-use renderonce_run::session::carry_out::carry_out;
 use renderonce_run::standing::{History, Standing};
+use renderonce_session::Session;
+use renderonce_session::carry_out::carry_out;
 
 use super::fuse::Crash;
 use super::shop::{Shop, title_of};

@@ -10,17 +10,17 @@ use renderonce_ledger::model::{Proof, RowIndex, State, TakeState};
 use renderonce_photos::Purpose;
 use renderonce_sume::{ReadFault, Usd};
 
-use super::caps::{self, BudgetUse};
-use crate::items::{Check, Items};
-use crate::plan::chunks::{self, Pick};
-use crate::plan::price::{Estimates, Prices};
-use crate::plan::saved::SavedPlan;
-use crate::plan::{self, Background, Purchase, Resend, Selection, replacements, sample};
-use crate::project::upstream;
-use crate::report::{Plan, RowStatus};
-use crate::service::{Api, target};
-use crate::standing::doubt::Replay;
-use crate::standing::{History, Standing, changes};
+use crate::caps::{self, BudgetUse};
+use renderonce_run::items::{Check, Items};
+use renderonce_run::plan::chunks::{self, Pick};
+use renderonce_run::plan::price::{Estimates, Prices};
+use renderonce_run::plan::saved::SavedPlan;
+use renderonce_run::plan::{self, Background, Purchase, Resend, Selection, replacements, sample};
+use renderonce_run::project::upstream;
+use renderonce_run::report::{Plan, RowStatus};
+use renderonce_run::service::{Api, target};
+use renderonce_run::standing::doubt::Replay;
+use renderonce_run::standing::{History, Standing, changes};
 
 /// How many changed rows a plan explains. Each costs a read of a stored body.
 const CHANGES_MAX: usize = 200;
@@ -33,8 +33,8 @@ const ESTIMATES_MAX: usize = 100;
 pub struct PreparedPlan {
     pub plan: Plan,
     pub purchase: Purchase,
-    pub(super) prices: Prices,
-    pub(super) budget: Option<BudgetUse>,
+    pub(crate) prices: Prices,
+    pub(crate) budget: Option<BudgetUse>,
 }
 
 /// What narrows a plan.
@@ -219,7 +219,7 @@ fn selected_rows(
 }
 
 /// The doubts that go again, and then what single renders have queued.
-pub(super) fn resends(
+pub(crate) fn resends(
     campaign: &Campaign,
     standing: &Standing<'_>,
     ledger: &mut Ledger,
@@ -256,7 +256,7 @@ pub(super) fn resends(
 }
 
 /// Format 1 stored no proofs, so there the last charge stands for one.
-pub(super) fn proofs(campaign: &Campaign, ledger: &mut Ledger) -> Result<Vec<Proof>> {
+pub(crate) fn proofs(campaign: &Campaign, ledger: &mut Ledger) -> Result<Vec<Proof>> {
     let scope = campaign.scope();
     let mut proofs = ledger.proofs(&scope)?;
     if proofs.is_empty()
@@ -277,7 +277,7 @@ pub fn is_price_asked(campaign: &Campaign) -> bool {
 }
 
 /// The service may round each job's charge up to a cent, so a job's estimate is.
-pub(super) fn estimates(
+pub(crate) fn estimates(
     campaign: &Campaign,
     standing: &Standing<'_>,
     purchase: &Purchase,

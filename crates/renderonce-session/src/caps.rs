@@ -9,13 +9,13 @@ use renderonce_ledger::model::{Change, Limit, SharedBudget, State};
 use renderonce_ledger::{Ledger, Unsettled};
 use renderonce_sume::Usd;
 
-use crate::plan::Resend;
-use crate::plan::price::{Estimates, Prices};
-use crate::plan::saved::SavedPlan;
-use crate::report::{Budget, Plan, SharedUse};
-use crate::runner::RunOptions;
-use crate::runner::spending::{Cap, CapKind, Spending};
-use crate::standing::History;
+use renderonce_run::plan::Resend;
+use renderonce_run::plan::price::{Estimates, Prices};
+use renderonce_run::plan::saved::SavedPlan;
+use renderonce_run::report::{Budget, Plan, SharedUse};
+use renderonce_run::runner::RunOptions;
+use renderonce_run::runner::spending::{Cap, CapKind, Spending};
+use renderonce_run::standing::History;
 
 /// What the ledger has against a campaign's budget.
 pub struct BudgetUse {
@@ -94,12 +94,10 @@ pub fn shared_budgets(ledger: &mut Ledger, calendar_ms: u64) -> Result<Vec<Share
 }
 
 fn report(usd: Usd, is_monthly: bool, committed_usd: Usd) -> Budget {
-    Budget {
-        usd,
-        per: is_monthly.then_some("month"),
-        committed_usd,
-        left_usd: usd.less(committed_usd),
-    }
+    let mut budget = Budget::default();
+    (budget.usd, budget.per) = (usd, is_monthly.then_some("month"));
+    (budget.committed_usd, budget.left_usd) = (committed_usd, usd.less(committed_usd));
+    budget
 }
 
 /// `resends` are left out, as the plan counts them.

@@ -19,17 +19,17 @@ use renderonce_ledger::Focus;
 use renderonce_ledger::model::{Change, Lease, STALE, State, Step, Submission};
 
 pub use self::memory::Memory;
-use super::look::look_for_product;
-use super::{Session, caps, prepare};
-use crate::checks;
-use crate::items::Items;
-use crate::plan::price::Prices;
-use crate::plan::{Purchase, Resend};
-use crate::report::RowStatus;
-use crate::runner::spending::Spending;
-use crate::runner::submitter::declined::{PROOF_PATIENCE, unproven};
-use crate::runner::{Event, Observer, Outlet, Role, RunOutcome, Runner};
-use crate::standing::{History, Standing, doubt};
+use crate::look::look_for_product;
+use crate::{Session, caps, prepare};
+use renderonce_run::checks;
+use renderonce_run::items::Items;
+use renderonce_run::plan::price::Prices;
+use renderonce_run::plan::{Purchase, Resend};
+use renderonce_run::report::RowStatus;
+use renderonce_run::runner::spending::Spending;
+use renderonce_run::runner::submitter::declined::{PROOF_PATIENCE, unproven};
+use renderonce_run::runner::{Event, Observer, Outlet, Role, RunOutcome, Runner};
+use renderonce_run::standing::{History, Standing, doubt};
 
 /// How often the ledger is read while another caller has the next move.
 const POLL_MIN: Duration = Duration::from_millis(20);

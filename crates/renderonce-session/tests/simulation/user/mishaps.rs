@@ -6,10 +6,10 @@ use renderonce_ledger::model::{Change, Step, TakeState};
 use renderonce_run::report::Doubt;
 use renderonce_run::runner::RunOptions;
 use renderonce_run::service::{Bounds, Service};
-use renderonce_run::session::recover::recover;
-use renderonce_run::session::resolve::adopt;
 use renderonce_run::standing::doubt::Replay;
 use renderonce_sandbox::Render;
+use renderonce_session::recover::recover;
+use renderonce_session::resolve::adopt;
 
 use super::User;
 use crate::shop::{title_of, titles_in};
