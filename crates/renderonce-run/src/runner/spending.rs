@@ -1,4 +1,4 @@
-//! The one door for money: only this can make the [`Permit`] that every send needs.
+//! The one door for money: only this can make the `Permit` that every send needs.
 //!
 //! A cap counts what is committed: the charges, and each render whose charge is still to come, at
 //! the highest of its estimate, its reservation and the proven price of its settings. While a price
