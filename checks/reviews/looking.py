@@ -201,7 +201,7 @@ def awkward_text_stays_text(desk: Desk) -> None:
     desk.call("export team/pages/review.html")
     page = desk.open("team/pages/review.html")
     expect_loaded(desk.cards.locator("img"), len(AWKWARD))
-    titles = [title.replace("\x1b", "␛") for title in AWKWARD.values()]
+    titles = [it.replace("\x1b", "␛").replace("&amp;", "&") for it in AWKWARD.values()]
     expect("the titles", desk.cards.locator("h3").all_text_contents(), titles)
     desk.press("Enter")
     for _ in AWKWARD:

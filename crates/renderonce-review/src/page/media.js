@@ -164,6 +164,12 @@ export function frameOf(file, poster, label, isOpened) {
   // A browser plays a clicked video only after a moment, by which the reviewer may have moved on.
   player.onplay = () =>
     player.closest("[aria-current=false], [inert]") ? player.pause() : pauseAllBut(player);
+  // Some browsers ignore a click on a video of which nothing is loaded.
+  player.onclick = (event) => {
+    if (!player.paused || player.readyState > 0) return;
+    event.preventDefault();
+    player.play().catch(() => {});
+  };
   const still = poster?.is_remote && !isOpened ? null : poster?.href;
   const begin = async () => {
     // With a poster there is something to see before anything is read.
