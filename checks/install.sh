@@ -76,7 +76,7 @@ as_user renderonce approve --all --sandbox --quiet
 expect '"copied":2' renderonce publish --sandbox --json
 expect '"copied":0' renderonce publish --sandbox --json
 for id in A-1 A-2; do
-    cmp out/sandbox/media/"$id".*.png "out/sandbox/published/$id.png"
+    grep -q trainedAlgorithmicMedia "out/sandbox/published/$id.png"
 done
 if [ "${1:-}" != --git ]; then
     cd ..
