@@ -6,6 +6,7 @@
 mod clones;
 mod fuse;
 mod judge;
+mod race;
 mod scenes;
 mod shop;
 mod story;
@@ -147,7 +148,7 @@ fn clones_agree_and_a_decision_buys_one_take() {
 /// Each meets a mix of faults that one seed in thousands does.
 #[test]
 fn the_seeds_that_are_hardest_pass() {
-    for seed in [1319, 6721, 9205, 17440, 72076, 78962, 80438, 85638] {
+    for seed in [388, 1319, 6721, 9205, 17440, 72076, 78962, 80438, 85638] {
         User::new(seed, false).live();
     }
 }

@@ -41,12 +41,22 @@ impl State {
     /// Lets time pass until some process can go on, and gives it the turn.
     fn choose(&mut self) {
         self.running = loop {
-            let waiting = || self.processes.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref()?)));
+            let waiting = || {
+                self.processes
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(at, it)| Some((at, it.as_ref()?)))
+            };
             let Some(soonest) = waiting().map(|(_, it)| it.until).min() else {
                 break None;
             };
-            let is_ready = |it: &Waiting| it.until <= self.world.now() || (it.wakes_for_answers && !it.answers.is_empty());
-            let ready: Vec<usize> = waiting().filter(|(_, it)| is_ready(it)).map(|it| it.0).collect();
+            let is_ready = |it: &Waiting| {
+                it.until <= self.world.now() || (it.wakes_for_answers && !it.answers.is_empty())
+            };
+            let ready: Vec<usize> = waiting()
+                .filter(|(_, it)| is_ready(it))
+                .map(|it| it.0)
+                .collect();
             if !ready.is_empty() {
                 break Some(ready[self.world.random.usize(..ready.len())]);
             }
@@ -81,7 +91,10 @@ impl Turns {
     pub(super) fn add(self: &Arc<Self>, delay: Duration) -> Process {
         let mut state = self.state();
         let until = state.world.now() + delay;
-        state.processes.push(Some(Waiting { until, ..Waiting::default() }));
+        state.processes.push(Some(Waiting {
+            until,
+            ..Waiting::default()
+        }));
         Process {
             turns: self.clone(),
             number: state.processes.len() - 1,
@@ -107,7 +120,11 @@ pub(super) struct Process {
 impl Process {
     pub(super) fn wait_for_turn(&self) {
         let is_others = |state: &mut State| state.running != Some(self.number);
-        drop(self.turns.handed_over.wait_while(self.turns.state(), is_others));
+        drop(
+            self.turns
+                .handed_over
+                .wait_while(self.turns.state(), is_others),
+        );
     }
 
     fn hand_over(&self, until: Duration, wakes_for_answers: bool) {
@@ -126,7 +143,10 @@ impl Process {
     pub(super) fn let_others_in(&self) {
         let mut state = self.turns.state();
         let is_stalled = state.has_stalls && one_in(&mut state.world.random, 40);
-        let ms = state.world.random.u64(..if is_stalled { STALL_MAX_MS } else { 20 });
+        let ms = state
+            .world
+            .random
+            .u64(..if is_stalled { STALL_MAX_MS } else { 20 });
         drop(state);
         self.hand_over(self.now() + Duration::from_millis(ms), false);
         self.crash.crash_point();
@@ -134,7 +154,9 @@ impl Process {
 
     pub(super) fn end(&self, how: String) {
         let mut state = self.turns.state();
-        state.world.tell(format!("process {} ends: {how}", self.number));
+        state
+            .world
+            .tell(format!("process {} ends: {how}", self.number));
         state.processes[self.number] = None;
         drop(state);
         self.turns.begin();

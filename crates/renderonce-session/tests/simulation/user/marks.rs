@@ -38,6 +38,11 @@ impl User {
     /// Marks one row or all, twice, as marking twice is marking once.
     pub(super) fn mark(&mut self, mark: Kind, at: Option<usize>) {
         let (campaign, catalog) = self.shop.open();
+        // For a render whose file is late, `redo` is a retry.
+        let takes = self.history(&campaign).snapshot.takes;
+        if mark == Kind::Redo && takes.iter().any(|it| it.state == TakeState::Empty) {
+            self.world.pass_time(LATE_MAX_MS);
+        }
         let ids: Vec<String> = at
             .map(|at| self.shop.rows[at].0.clone())
             .into_iter()
