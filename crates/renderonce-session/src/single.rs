@@ -166,15 +166,26 @@ impl<'a> Single<'a> {
         }
     }
 
-    /// Withdraws what waits for a charge that does not come, and has new products refused for now.
+    /// Has new products refused for now. What is queued is withdrawn, unless the charge may yet come,
+    /// as that of another campaign whose callers have died.
     fn give_up_on_proof(&mut self, history: &History, error: Error) -> Result<Error> {
-        let queued = history
-            .snapshot
-            .submissions
-            .iter()
-            .filter(|it| it.is_queued());
-        self.queued = queued.map(|it| it.key.clone()).collect();
-        self.withdraw();
+        let Session {
+            campaign, ledger, ..
+        } = &mut self.session;
+        let shared = campaign.budget.as_ref().and_then(|it| it.shared.as_deref());
+        let mut may_come = false;
+        for scope in ledger.budget_scopes(&campaign.name, shared)? {
+            let mut left = ledger.unsettled(&scope)?.into_iter();
+            may_come |= left.any(|it| it.is_open() && !it.submission.is_queued());
+        }
+        if !may_come {
+            let submissions = history.snapshot.submissions.iter();
+            self.queued = submissions
+                .filter(|it| it.is_queued())
+                .map(|it| it.key.clone())
+                .collect();
+            self.withdraw();
+        }
         let proofs = prepare::proofs(self.session.campaign, self.session.ledger)?;
         self.memory
             .note_unproven(&error, proofs.len(), self.session.api.service.now());

@@ -543,3 +543,17 @@ fn a_run_gives_way_to_a_post_on_postgresql() {
         database.url.as_str(),
     ]);
 }
+
+#[test]
+#[ignore = "waits half a minute"]
+fn a_product_whose_price_cannot_be_proven_is_refused() {
+    let shop = shop(0, FORMAT, "10");
+    shop.sandbox
+        .switch(|it| it.costs = renderonce_sandbox::Costs::Missing);
+    let server = Server::start(&shop, &[]);
+    assert_eq!(server.post(&product(0), 60).line(200)["status"], "done");
+    for (n, wait) in [(1, 100), (2, 0)] {
+        assert_eq!(server.post(&product(n), wait).status, 402);
+    }
+    assert_eq!(shop.sandbox.bill().submits, 1);
+}
