@@ -174,8 +174,10 @@ impl<'a> Single<'a> {
         } = &mut self.session;
         let shared = campaign.budget.as_ref().and_then(|it| it.shared.as_deref());
         let mut may_come = false;
-        for scope in ledger.budget_scopes(&campaign.name, shared)? {
-            let mut left = ledger.unsettled(&scope)?.into_iter();
+        // This campaign's own have just been asked about.
+        let scopes = ledger.budget_scopes(&campaign.name, shared)?;
+        for scope in scopes.iter().filter(|it| **it != history.scope) {
+            let mut left = ledger.unsettled(scope)?.into_iter();
             may_come |= left.any(|it| it.is_open() && !it.submission.is_queued());
         }
         if !may_come {
